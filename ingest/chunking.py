@@ -1,0 +1,115 @@
+"""Cut a document into passages that the encoder reads whole, at the most natural joints that allow it."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import PurePosixPath
+
+from ingest.document import Block, Document
+from knowledge.base.text import split_sentences, storable
+from knowledge.passage import SECTION_SEPARATOR, Passage
+
+VERSION = 1  # raise it when a reader or the chunker would give other passages for the same file
+LONGEST_PASSAGE = 2000  # characters: an encoder may take any amount of unknown text as one token
+
+# From the coarsest to the finest. Each keeps every character.
+_JOINTS: list[Callable[[str], list[str]]] = [
+    lambda text: text.splitlines(keepends=True),
+    split_sentences,
+    re.compile(r"(?<=[，；：、])|(?<=[,;:] )").split,
+    re.compile(r"(?<=\s)(?=\S)").split,
+    lambda text: [text[: len(text) // 2], text[len(text) // 2 :]],
+]
+
+
+@dataclass(frozen=True)
+class Chunker:
+    count: Callable[[str], int]
+    limit: int  # tokens in a passage and its headings
+
+    def passages(self, path: str, document: Document) -> list[Passage]:
+        blocks = [replace(block, text=storable(block.text)) for block in document.blocks]
+        blocks = [block for block in blocks if block.text.strip()]
+        opening = blocks[0].text if blocks and blocks[0].kind == "heading" else None
+        title = storable(document.title or opening or re.sub(r"[-_]+", " ", PurePosixPath(path).stem))
+        passages = []
+        for headings, section in _sections(blocks):
+            place = Passage(text="", path=path, title=title, url=document.url)
+            place, cut_off = self._under(place, [heading for heading in headings if heading != title])
+            section = [Block("paragraph", heading, page=section[0].page) for heading in cut_off] + section
+            for page, on_page in groupby(section, key=lambda block: block.page):
+                passages += self._pack(replace(place, page=page), list(on_page))
+        return passages
+
+    def _under(self, place: Passage, headings: list[str]) -> tuple[Passage, list[str]]:
+        """Give `place` its heading path, within half of the limit. Returns the headings that didn't fit."""
+        title = self._split(place.title, self.limit // 4)[0].strip()
+        for start in range(len(headings) + 1):  # the nearest heading says the most
+            place = replace(place, title=title, section=SECTION_SEPARATOR.join(headings[start:]))
+            if self._fits(place.heading, self.limit // 2):
+                break
+        return place, headings[:start]
+
+    def _pack(self, place: Passage, blocks: Sequence[Block]) -> Iterator[Passage]:
+        room = self.limit - self.count(place.heading) - 1
+        pieces = [piece.strip("\n ") + "\n\n" for block in blocks for piece in self._pieces(block, room)]
+        for text in self._merge(pieces, room):
+            if text.strip():
+                yield replace(place, text=text.strip())
+
+    def _pieces(self, block: Block, room: int) -> list[str]:
+        """Each piece of a table gets the header, and each piece of code its fences."""
+        if self._fits(block.text, room):
+            return [block.text]
+        lines = block.text.splitlines(keepends=True)
+        head, body, tail = "", block.text, ""
+        if block.kind == "table":
+            head, body = "".join(lines[:2]), "".join(lines[2:])
+        elif block.kind == "code":
+            head, body, tail = lines[0], "".join(lines[1:-1]), f"\n{lines[-1]}"
+        if not body or not self._fits(head + tail, room * 2 // 3):
+            return self._split(block.text, room)
+        return [head + piece.rstrip() + tail for piece in self._split(body, room - self.count(head + tail) - 1)]
+
+    def _split(self, text: str, room: int, depth: int = 0) -> list[str]:
+        if len(text) <= 1 or self._fits(text, room):
+            return [text]
+        parts = _JOINTS[min(depth, len(_JOINTS) - 1)](text)
+        return self._merge([piece for part in parts for piece in self._split(part, room, depth + 1)], room)
+
+    def _merge(self, pieces: Sequence[str], room: int) -> list[str]:
+        """Join neighbours for as long as they fit."""
+        merged, start = [], 0
+        sizes = [self.count(piece) for piece in pieces]
+        while start < len(pieces):
+            end, size = start + 1, sizes[start]
+            while end < len(pieces) and size + sizes[end] <= room:
+                size, end = size + sizes[end], end + 1
+            while end > start + 1 and not self._fits("".join(pieces[start:end]), room):
+                end -= max(1, (end - start) // 8)  # token counts don't quite add up
+            merged.append("".join(pieces[start:end]))
+            start = end
+        return merged
+
+    def _fits(self, text: str, room: int) -> bool:
+        return len(text) <= LONGEST_PASSAGE and self.count(text) <= room
+
+
+def _sections(blocks: Sequence[Block]) -> Iterator[tuple[list[str], list[Block]]]:
+    """Each run of text with the headings above it. A heading with nothing under it counts as text."""
+    above: list[Block] = []
+    run: list[Block] = []
+    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+        if block.kind != "heading":
+            run.append(block)
+            continue
+        if run:
+            yield [heading.text for heading in above], run
+        above, run = [heading for heading in above if heading.level < block.level], []
+        if following is None or (following.kind == "heading" and following.level <= block.level):
+            run.append(replace(block, kind="paragraph"))
+        else:
+            above.append(block)
+    if run:
+        yield [heading.text for heading in above], run

@@ -1,0 +1,153 @@
+"""An HTML tree as blocks."""
+
+import re
+from collections.abc import Iterator
+
+from lxml.html import HtmlElement, HTMLParser, document_fromstring
+
+from ingest.document import Block, table
+from knowledge.base.text import join_lines
+
+HEADINGS = {f"h{level}": level for level in range(1, 7)}
+MINOR_HEADING = 7  # a bold line or a question that heads what follows it
+LONGEST_MINOR_HEADING = 160
+_UNSEEN = {"script", "style", "template", "noscript", "svg", "head", "s", "del"}
+_CONTAINERS = {
+    *("html", "body", "main", "article", "section", "div", "p", "blockquote", "aside", "header", "footer"),
+    *("details", "summary", "dl", "dt", "dd", "figure", "figcaption", "li", "form", "center", "hr", "nav"),
+    *("table", "thead", "tbody", "tr", "td", "th", "caption", "ul", "ol", "pre", *HEADINGS),
+}
+_BREAK = "\u2028"  # a <br>, as against a line end in the source
+_QUESTION = re.compile(r"(?:Q\d*[:.：] ?)?[^.!?。！？\n]+[?？]")
+
+
+def parse(html: str) -> HtmlElement:
+    parser = HTMLParser(remove_comments=True, remove_pis=True, encoding="utf-8", huge_tree=True)
+    root = document_fromstring(html.encode(errors="replace") if html.strip() else b"<p></p>", parser=parser)
+    return root
+
+
+def blocks_of(root: HtmlElement) -> list[Block]:
+    for element in list(root.iter(*_UNSEEN)):
+        element.drop_tree()
+    return [block for block in _blocks(root) if block.text.strip()]
+
+
+def _blocks(element: HtmlElement) -> Iterator[Block]:
+    tag = element.tag
+    if tag in HEADINGS or tag in ("summary", "dt"):
+        yield Block("heading", _one_line(element), HEADINGS.get(str(tag), MINOR_HEADING))
+    elif tag in ("ul", "ol"):
+        yield Block("list", "\n".join(_items(element, "")))
+    elif tag == "pre":
+        yield from _preformatted(element)
+    elif tag == "table" and _holds_data(element):
+        yield from (Block("paragraph", _one_line(caption)) for caption in element.findall("caption"))
+        yield table(_rows(element))
+    elif tag == "p" and (heading := _bold_opening(element)):
+        yield Block("heading", heading, MINOR_HEADING)
+        yield from _children(element)
+    else:
+        yield from _children(element)
+
+
+def _children(element: HtmlElement) -> Iterator[Block]:
+    loose = element.text or ""
+    for child in element:
+        if child.tag in _CONTAINERS or next(child.iter(*_CONTAINERS), None) is not None:
+            yield paragraph(_tidy(loose))
+            yield from _blocks(child)
+            loose = ""
+        else:
+            loose += _inline(child)
+        loose += child.tail or ""
+    yield paragraph(_tidy(loose))
+
+
+def paragraph(text: str) -> Block:
+    """A question that stands alone heads its answer, as in most FAQs."""
+    if len(text) <= LONGEST_MINOR_HEADING and _QUESTION.fullmatch(text):
+        return Block("heading", text, MINOR_HEADING)
+    return Block("paragraph", text)
+
+
+def _bold_opening(element: HtmlElement) -> str | None:
+    """Take out and return bold text that serves as a heading: a whole line, or a question."""
+    if (element.text or "").strip() or not len(element) or element[0].tag not in ("strong", "b"):
+        return None
+    bold = element[0]
+    text = _one_line(bold)
+    alone = len(element) == 1 and not (bold.tail or "").strip() and not text.endswith((".", "。", "!", "！"))
+    if len(text) > LONGEST_MINOR_HEADING or not (alone or text.endswith(("?", "？"))):
+        return None
+    bold.drop_tree()
+    return text
+
+
+def _preformatted(element: HtmlElement) -> Iterator[Block]:
+    if code := element.text_content().strip("\n").rstrip():
+        yield Block("code", f"```\n{code}\n```")
+
+
+def _items(element: HtmlElement, indent: str) -> Iterator[str]:
+    start = element.get("start", "1")
+    number = int(start) if start.isdecimal() else 1
+    for item in element.iterchildren("*"):
+        if item.tag in ("ul", "ol"):
+            yield from _items(item, indent + "   ")
+            continue
+        sublists = [inner for inner in item.iter("ul", "ol") if next(inner.iterancestors("ul", "ol")) is element]
+        nested = [line for inner in sublists for line in _items(inner, indent + "   ")]
+        for inner in sublists:
+            inner.drop_tree()
+        if text := _one_line(item):
+            yield f"{indent}{f'{number}.' if element.tag == 'ol' else '-'} {text}"
+            number += 1
+        yield from nested
+
+
+def _holds_data(element: HtmlElement) -> bool:
+    """As against a table that only lays out a page."""
+    rows = element.findall(".//tr")
+    inner = next(element.iterdescendants("table", "h1", "h2"), None)
+    return inner is None and len(rows) > 1 and any(len(row) > 1 for row in rows)
+
+
+def _rows(element: HtmlElement) -> Iterator[list[str]]:
+    """A merged cell is repeated in every place that it covers, so that each row stands alone."""
+    hanging: dict[int, tuple[str, int]] = {}
+    for row in element.iter("tr"):
+        cells: list[str] = []
+        waiting = list(row.iterchildren("td", "th"))
+        while waiting or len(cells) in hanging:
+            if len(cells) in hanging:
+                text, rows_left, width = *hanging.pop(len(cells)), 1
+            else:
+                cell = waiting.pop(0)
+                text, rows_left, width = _one_line(cell), _span(cell, "rowspan"), _span(cell, "colspan")
+            for _ in range(width):
+                if rows_left > 1:
+                    hanging[len(cells)] = text, rows_left - 1
+                cells.append(text)
+        yield cells
+
+
+def _span(cell: HtmlElement, name: str) -> int:
+    value = cell.get(name, "1")
+    return min(max(int(value), 1), 100) if value.isdecimal() else 1
+
+
+def _inline(element: HtmlElement) -> str:
+    if element.tag == "br":
+        return _BREAK
+    text = (element.text or "") + "".join(_inline(child) + (child.tail or "") for child in element)
+    return f"\n{text}\n" if element.tag in _CONTAINERS else text
+
+
+def _one_line(element: HtmlElement) -> str:
+    return join_lines(_tidy(_inline(element)).splitlines())
+
+
+def _tidy(text: str) -> str:
+    lines = (re.sub(r"[ \t\xa0]+", " ", join_lines(line.split("\n"))) for line in text.split(_BREAK))
+    return "\n".join(filter(None, lines))

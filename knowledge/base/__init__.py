@@ -1,0 +1,1 @@
+"""What all three packages share: errors, base settings, the database and the handling of text."""

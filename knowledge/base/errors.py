@@ -1,0 +1,49 @@
+"""Every error raised on purpose. Each message names the cause and the fix.
+
+SupportBotError
+├── SettingsError   a setting is unknown or has a bad value
+├── InputError      a message, name or history can't be accepted
+├── FolderError     the documents' folder is missing, empty or not the one this home mirrors
+├── NoIndexError    nothing has been ingested yet
+├── StoreError      the home or the database can't be used
+├── ModelError      a search model can't be loaded
+└── LLMError        the chat model can't be used
+"""
+
+
+class SupportBotError(Exception):
+    pass
+
+
+class SettingsError(SupportBotError):
+    pass
+
+
+class InputError(SupportBotError, ValueError):
+    pass
+
+
+class FolderError(SupportBotError):
+    pass
+
+
+class NoIndexError(SupportBotError):
+    pass
+
+
+class StoreError(SupportBotError):
+    pass
+
+
+class ModelError(SupportBotError):
+    pass
+
+
+class LLMError(SupportBotError):
+    pass
+
+
+def first_line(error: BaseException) -> str:
+    """Enough of a library's error to quote in one of ours."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:200].rstrip(".") if lines else type(error).__name__

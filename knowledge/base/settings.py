@@ -1,0 +1,76 @@
+"""The settings that ingest and search share, and the way every setting is loaded."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic_core import ErrorDetails
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+from pydantic_settings import SettingsError as UnreadableVariable
+
+from knowledge.base.errors import SettingsError, first_line
+
+CONFIG_FILE = Path("supportbot.toml")
+
+T = TypeVar("T")
+
+
+def _split_at_commas(value: object) -> object:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+CommaList = Annotated[tuple[T, ...], NoDecode, BeforeValidator(_split_at_commas)]
+
+
+class KnowledgeSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SUPPORTBOT_", env_ignore_empty=True, frozen=True)
+    # The config file also holds the bot's settings, which only the bot's own class can judge.
+    knows_every_setting: ClassVar[bool] = False
+
+    home: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Path(".supportbot")
+    languages: CommaList[Literal["en", "zh"]] = ()
+    encoder: str | None = None
+    reranker: str | None = None
+    device: str = "cpu"
+    passage_tokens: int = Field(200, ge=32, le=2048)
+
+    @classmethod
+    def load(cls, **arguments: Any) -> Self:
+        """Arguments (but for those that are None), then variables, then the config file, then defaults."""
+        filed = {
+            name: value
+            for name, value in _read_config_file().items()
+            if cls.knows_every_setting or name in cls.model_fields
+        }
+        given = {name: value for name, value in arguments.items() if value is not None}
+        try:
+            return cls(**filed | EnvSettingsSource(cls)() | given)
+        except UnreadableVariable as error:
+            raise SettingsError(f"Bad setting: {first_line(error)}. Write that variable as JSON.") from error
+        except ValidationError as error:
+            raise SettingsError(cls._explain(error.errors()[0])) from None  # the cause may quote a secret
+
+    @classmethod
+    def _explain(cls, fault: ErrorDetails) -> str:
+        reason = fault["msg"].removeprefix("Value error, ").rstrip(".")
+        if not fault["loc"]:
+            return f"Bad settings: {reason}."
+        name = str(fault["loc"][0])
+        if name not in cls.model_fields:
+            near = difflib.get_close_matches(name, cls.model_fields, n=1)
+            return f"Unknown setting {name!r}. " + (f"Did you mean {near[0]!r}?" if near else "Remove it.")
+        where = ".".join(part for part in fault["loc"] if isinstance(part, str))
+        return f"Bad setting {where!r}: {reason}. Correct it in SUPPORTBOT_{name.upper()} or {CONFIG_FILE}."
+
+
+def _read_config_file() -> dict[str, Any]:
+    try:
+        return tomllib.loads(CONFIG_FILE.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise SettingsError(
+            f"Can't read {CONFIG_FILE}: {first_line(error)}. Correct it and save it as UTF-8."
+        ) from error

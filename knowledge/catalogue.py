@@ -1,0 +1,134 @@
+"""The truth about what has been ingested. The indexes are derived from it."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import sqlalchemy as sql
+
+from knowledge import tables
+from knowledge.base.database import Database
+from knowledge.encoders.runtime import Vectors
+from knowledge.passage import Passage
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+PASSAGE_FIELDS = ("id", "path", "title", "section", "page", "url", "text")
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Generation:
+    """One published state of the documents."""
+
+    id: int
+    token: str  # names its index files, and is never used twice
+    time: datetime
+    folder: str
+    languages: list[str]
+    encoder: str
+    reranker: str
+    chunking: str
+    last_passage: int
+
+
+@dataclass(frozen=True)
+class DocumentRecord:
+    path: str
+    digest: str
+    language: str
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Entry:
+    passage: Passage
+    vector_key: str
+
+
+class Catalogue:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        database.migrate("knowledge", MIGRATIONS)
+
+    def current(self) -> Generation | None:
+        rows = self._rows(sql.select(tables.generations).order_by(tables.generations.c.id.desc()).limit(1))
+        return Generation(*rows[0]) if rows else None
+
+    def documents(self) -> dict[str, DocumentRecord]:
+        return {row.path: DocumentRecord(*row) for row in self._rows(sql.select(tables.documents))}
+
+    def count_passages(self, generation: Generation) -> int:
+        return int(self._rows(sql.select(sql.func.count()).where(_current_in(generation)))[0][0])
+
+    def entries(self, generation: Generation) -> list[Entry]:
+        return self._entries(_current_in(generation))
+
+    def fetch(self, ids: Collection[int]) -> list[Entry]:
+        return self._entries(tables.passages.c.id.in_(ids))
+
+    def vectors(self, keys: Iterable[str]) -> dict[str, Vectors]:
+        return {
+            row.key: np.frombuffer(row.vector, dtype="<f4")
+            for batch in batches(list(keys), 5000)
+            for row in self._rows(sql.select(tables.vectors).where(tables.vectors.c.key.in_(batch)))
+        }
+
+    def vector_keys(self) -> set[str]:
+        return {row.key for row in self._rows(sql.select(tables.vectors.c.key))}
+
+    def save_vectors(self, vectors: Mapping[str, Vectors]) -> None:
+        rows = [{"key": key, "vector": vector.astype("<f4").tobytes()} for key, vector in vectors.items()]
+        with self._database.write() as connection:
+            connection.execute(tables.vectors.insert(), rows)
+
+    def publish(
+        self,
+        generation: Generation,
+        documents: Sequence[DocumentRecord],
+        entries: Sequence[Entry],
+        retired_paths: Collection[str],
+    ) -> None:
+        """Make `generation` current, in one commit."""
+        passages = tables.passages
+        passage_rows = [
+            {name: getattr(entry.passage, name) for name in PASSAGE_FIELDS}
+            | {"born": generation.id, "vector_key": entry.vector_key}
+            for entry in entries
+        ]
+        with self._database.write() as connection:
+            # Passages outlive their generation by one, for the questions that are being answered from it.
+            connection.execute(passages.delete().where(passages.c.died.is_not(None)))
+            for paths in batches(list(retired_paths), 5000):
+                connection.execute(tables.documents.delete().where(tables.documents.c.path.in_(paths)))
+                connection.execute(passages.update().where(passages.c.path.in_(paths)).values(died=generation.id))
+            if documents:
+                connection.execute(tables.documents.insert(), [asdict(record) for record in documents])
+            if passage_rows:
+                connection.execute(passages.insert(), passage_rows)
+            in_use = sql.select(passages.c.vector_key)
+            connection.execute(tables.vectors.delete().where(tables.vectors.c.key.not_in(in_use)))
+            connection.execute(tables.generations.insert(), asdict(generation))
+
+    def _entries(self, condition: sql.ColumnElement[bool]) -> list[Entry]:
+        columns = tables.passages.c[(*PASSAGE_FIELDS, "vector_key")]
+        return [
+            Entry(Passage(**dict(zip(PASSAGE_FIELDS, row, strict=False))), row.vector_key)
+            for row in self._rows(sql.select(*columns).where(condition).order_by(columns.id))
+        ]
+
+    def _rows(self, query: sql.Executable) -> Sequence[Any]:
+        with self._database.read() as connection:
+            return connection.execute(query).all()
+
+
+def _current_in(generation: Generation) -> sql.ColumnElement[bool]:
+    born, died = tables.passages.c.born, tables.passages.c.died
+    return (born <= generation.id) & (died.is_(None) | (died > generation.id))
+
+
+def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

@@ -1,0 +1,72 @@
+"""Which models serve which languages, and the two things they do."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Self
+
+import numpy as np
+
+from knowledge.base.text import normalise
+from knowledge.encoders.runtime import Runtime, Vectors, open_runtime
+
+
+@dataclass(frozen=True)
+class SearchModels:
+    encoder: str
+    reranker: str
+
+    @classmethod
+    def for_languages(cls, languages: Collection[str]) -> Self:
+        if "zh" in languages:
+            return cls(
+                "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+                "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1",
+            )
+        return cls("sentence-transformers/all-MiniLM-L6-v2", "cross-encoder/ms-marco-MiniLM-L6-v2")
+
+
+class Encoder:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self.name = runtime.card.name
+        self.folder = runtime.folder
+        self._prompts = runtime.card.prompts
+        # How many of a passage's tokens are read before the model silently stops.
+        self.token_limit = runtime.card.max_tokens - runtime.special_tokens
+        self.token_limit -= self.count_tokens(self._prompts["document"])
+
+    def count_tokens(self, text: str) -> int:
+        return self._runtime.count_tokens(normalise(text))
+
+    def encode_passages(self, texts: Sequence[str]) -> Vectors:
+        return self._encode(self._prompts["document"], texts)
+
+    def encode_queries(self, texts: Sequence[str]) -> Vectors:
+        return self._encode(self._prompts["query"], texts)
+
+    def _encode(self, prompt: str, texts: Sequence[str]) -> Vectors:
+        vectors = self._runtime.run([(prompt + normalise(text),) for text in texts])
+        return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), dtype=np.float32)
+
+
+class Reranker:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    def score(self, question: str, texts: Sequence[str]) -> list[float]:
+        """One logit for each text: above zero, it more likely answers the question than not."""
+        if not texts:
+            return []
+        question = normalise(question)
+        return [float(row[-1]) for row in self._runtime.run([(question, normalise(text)) for text in texts])]
+
+
+@cache
+def load_encoder(name: str, device: str = "cpu") -> Encoder:
+    return Encoder(open_runtime(name, "encoder", device))
+
+
+@cache
+def load_reranker(name: str, device: str = "cpu") -> Reranker:
+    return Reranker(open_runtime(name, "reranker", device))

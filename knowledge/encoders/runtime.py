@@ -1,0 +1,130 @@
+"""Run a model: its cached int8 copy in onnxruntime where there is one, else the original."""
+
+import hashlib
+import logging
+import os
+import re
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+from tokenizers import Tokenizer
+
+from knowledge.base.errors import ModelError, first_line
+from knowledge.encoders.card import CARD_FILE, ONNX_FILE, TOKENIZER_FILE, Card, Role
+
+Vectors = NDArray[np.float32]
+Input = tuple[str, ...]  # one text for an encoder; a question and a text for a reranker
+
+EXPORT_VERSION = 1  # raise it when export.py would write something else
+
+log = logging.getLogger("supportbot")
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SUPPORTBOT_CACHE") or user_cache_path("supportbot")).expanduser()
+
+
+class Runtime:
+    def __init__(self, folder: Path, device: str) -> None:
+        self.folder = folder
+        self.card = Card.model_validate_json((folder / CARD_FILE).read_bytes())
+        # Never reconfigured after this, so any thread may count or encode with it.
+        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+        self.special_tokens: int = self._tokenizer.num_special_tokens_to_add(self.card.role == "reranker")
+        fast = device == "cpu" and not self.card.why_not_onnx
+        self.run = self._open_onnx() if fast else self._open_original(device)
+
+    def count_tokens(self, text: str) -> int:
+        return len(self._tokenizer.encode(text, add_special_tokens=False))
+
+    def _open_onnx(self) -> Callable[[Sequence[Input]], Vectors]:
+        import onnxruntime
+
+        # One unpadded text per call and one single-threaded call per core beats batching on a CPU.
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 3
+        session = onnxruntime.InferenceSession(self.folder / ONNX_FILE, options, ["CPUExecutionProvider"])
+        wanted = [node.name for node in session.get_inputs()]
+
+        def run_one(texts: Input) -> Vectors:
+            tokens = self._tokenize(texts)
+            output: Vectors = session.run(None, {name: np.array([tokens[name]]) for name in wanted})[0][0]
+            return output
+
+        return lambda inputs: np.stack(list(_workers(os.getpid()).map(run_one, inputs)))
+
+    def _tokenize(self, texts: Input) -> dict[str, list[int]]:
+        parts = [self._tokenizer.encode(text, add_special_tokens=False) for text in texts]
+        room = self.card.max_tokens - self.special_tokens
+        for left, part in zip(range(len(parts), 0, -1), parts, strict=True):
+            part.truncate(room // left)  # a long question leaves the text half of the room
+            room -= len(part)
+        tokens = self._tokenizer.post_process(*parts)
+        return {"input_ids": tokens.ids, "token_type_ids": tokens.type_ids}
+
+    def _open_original(self, device: str) -> Callable[[Sequence[Input]], Vectors]:
+        from knowledge.encoders.original import load_original, run_original
+
+        model, lock = load_original(self.card.name, self.card.role, device), threading.Lock()
+
+        def run(inputs: Sequence[Input]) -> Vectors:
+            with lock:
+                return run_original(model, inputs)
+
+        return run
+
+
+@cache
+def _workers(_pid: int) -> ThreadPoolExecutor:
+    """One pool for each process, since threads don't survive a fork."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return ThreadPoolExecutor(cores, thread_name_prefix="supportbot-model")
+
+
+def open_runtime(name: str, role: Role, device: str) -> Runtime:
+    digest = hashlib.sha256(f"{EXPORT_VERSION} {role} {name}".encode()).hexdigest()[:8]
+    folder = cache_folder() / "models" / f"{re.sub(r'[^A-Za-z0-9.-]+', '-', name)[-60:]}-{digest}"
+    try:
+        if not folder.exists():
+            _prepare(name, role, folder)
+        return Runtime(folder, device)
+    except ModelError:
+        raise
+    except Exception as error:  # onnxruntime and tokenizers raise bare Exceptions
+        raise ModelError(
+            f"Can't load {name} from {folder}: {first_line(error)}. "
+            "Delete that folder, or set SUPPORTBOT_CACHE to a writable one."
+        ) from error
+
+
+def _prepare(name: str, role: Role, folder: Path) -> None:
+    """Export in a process of its own, so that torch is never imported into this one."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if folder.exists():
+            return
+        log.info("Downloading and preparing %s. This happens once on each machine.", name)
+        draft = Path(f"{folder}.draft")
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        command = [sys.executable, "-P", "-m", "knowledge.encoders.export", name, role, str(draft)]
+        search_path = {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+        export = subprocess.run(command, env=os.environ | search_path, capture_output=True, check=False)
+        if export.returncode:
+            shutil.rmtree(draft)
+            last_words = export.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise ModelError(last_words or f"Preparing {name} was cut short. It needs 3 GB of free memory.")
+        draft.rename(folder)

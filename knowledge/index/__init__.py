@@ -1,0 +1,1 @@
+"""The indexes derived from one generation of the catalogue, and their files."""

@@ -1,0 +1,104 @@
+"""Where index files live, and who may open them.
+
+Embedded Chroma corrupts a folder that two processes open, even if both only read. So a published
+generation is never opened: writers and readers alike work on a private copy, and a writer publishes
+its copy by renaming it. A copy is locked for as long as its owner lives, and swept away after that.
+"""
+
+import json
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+MANIFEST = "manifest.json"
+
+
+class PrivateCopy:
+    def __init__(self, root: Path) -> None:
+        """An empty folder under a path never used before: Chroma caches its engines by path."""
+        root.mkdir(parents=True, exist_ok=True)
+        self.path = root / uuid.uuid4().hex
+        self._lock = FileLock(f"{self.path}.lock", thread_local=False)
+        with FileLock(f"{root}.lock"):
+            _sweep(root)
+            self._lock.acquire()
+            self.path.mkdir()
+
+    def discard(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+        self._lock.release()
+        Path(self._lock.lock_file).unlink(missing_ok=True)
+
+
+class IndexFiles:
+    def __init__(self, home: Path) -> None:
+        self._published = home / "index" / "published"
+        self._private = home / "index" / "private"
+
+    def is_whole(self, token: str) -> bool:
+        return _is_whole(self._published / token)
+
+    def blank(self) -> PrivateCopy:
+        return PrivateCopy(self._private)
+
+    def copy(self, token: str) -> PrivateCopy | None:
+        """None if the files are damaged or were retired meanwhile. Chroma can crash on a cut file."""
+        copy = self.blank()
+        try:
+            shutil.copytree(self._published / token, copy.path, dirs_exist_ok=True)
+            if _is_whole(copy.path):
+                return copy
+        except OSError:
+            pass
+        copy.discard()
+        return None
+
+    def publish(self, copy: PrivateCopy, token: str) -> None:
+        """Put a closed copy in place. It counts once the catalogue names `token`."""
+        (copy.path / MANIFEST).write_text(json.dumps(_sizes(copy.path)), encoding="utf-8")
+        for path in [*copy.path.rglob("*"), copy.path]:
+            _flush(path)
+        self._published.mkdir(exist_ok=True)
+        copy.path.rename(self._published / token)
+        _flush(self._published)
+
+    def retire_all_but(self, token: str) -> None:
+        for folder in list(self._published.iterdir()):
+            if folder.name != token:
+                shutil.rmtree(folder, ignore_errors=True)  # a reader halfway through sees a broken manifest
+
+
+def _sweep(root: Path) -> None:
+    for name in {path.stem for path in root.iterdir()}:
+        lock = root / f"{name}.lock"
+        try:
+            with FileLock(lock, timeout=0):
+                shutil.rmtree(root / name, ignore_errors=True)
+        except Timeout:
+            continue
+        lock.unlink(missing_ok=True)
+
+
+def _sizes(folder: Path) -> dict[str, int]:
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != MANIFEST)
+    return {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        return bool(json.loads((folder / MANIFEST).read_bytes()) == _sizes(folder))
+    except (OSError, ValueError):
+        return False
+
+
+def _flush(path: Path) -> None:
+    if os.name == "nt" and path.is_dir():  # Windows can't open a folder
+        return
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

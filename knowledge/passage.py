@@ -1,0 +1,38 @@
+import re
+from dataclasses import dataclass, field
+
+SECTION_SEPARATOR = " > "
+LIST_ITEM = re.compile(r"\s*(?:[-*•●▪◦‧]\s+|\d{1,3}[.)]\s+|\d{1,3}[、．](?!\d)|\d{1,3}\.(?=[^\x00-\x7f]))")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Passage:
+    """A piece of a document, in the document's own words. Lists, tables and code are written as Markdown."""
+
+    text: str
+    path: str
+    title: str
+    section: str = ""
+    page: int | None = None
+    url: str | None = None
+    score: float = 0.0
+    id: int = field(default=0, repr=False, compare=False)  # consecutive within a document
+
+    @property
+    def heading(self) -> str:
+        """The title and the heading path, as in "Refunds > Gift cards"."""
+        return SECTION_SEPARATOR.join(filter(None, [self.title, self.section]))
+
+    @property
+    def with_heading(self) -> str:
+        """What the search reads: a passage often leaves its subject to the headings above it."""
+        return f"{self.heading}\n{self.text}"
+
+
+def table_cells(text: str) -> list[list[str]]:
+    """The rows of a block that is a table, its header first. Nothing for any other block."""
+    lines = text.splitlines()
+    if len(lines) < 2 or not lines[0].startswith("|") or not lines[1].startswith("|---"):
+        return []
+    rows = [re.split(r"(?<!\\)\|", line)[1:-1] for line in [lines[0], *lines[2:]]]
+    return [[cell.strip().replace("\\|", "|") for cell in row] for row in rows if row]

@@ -1,0 +1,54 @@
+"""The catalogue's tables. A change here needs a migration in migrations/."""
+
+from sqlalchemy import JSON, Column, Integer, LargeBinary, MetaData, String, Table, Text
+
+from knowledge.base.database import Timestamp
+
+metadata = MetaData()
+
+generations = Table(
+    "generations",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("token", String, nullable=False),
+    Column("time", Timestamp, nullable=False),
+    Column("folder", Text, nullable=False),
+    Column("languages", JSON, nullable=False),
+    Column("encoder", Text, nullable=False),
+    Column("reranker", Text, nullable=False),
+    Column("chunking", String, nullable=False),
+    Column("last_passage", Integer, nullable=False),
+)
+
+documents = Table(
+    "documents",
+    metadata,
+    Column("path", Text, primary_key=True),
+    Column("digest", String, nullable=False),
+    Column("language", String, nullable=False),
+    Column("warnings", JSON, nullable=False),
+)
+
+# A passage is current from generation `born` up to, but not including, generation `died`.
+passages = Table(
+    "passages",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("born", Integer, nullable=False),
+    Column("died", Integer),
+    Column("path", Text, nullable=False, index=True),
+    Column("title", Text, nullable=False),
+    Column("section", Text, nullable=False),
+    Column("page", Integer),
+    Column("url", Text),
+    Column("text", Text, nullable=False),
+    Column("vector_key", String, nullable=False),
+)
+
+# Keyed by a hash of the encoder and what it read, so the same text is never embedded twice.
+vectors = Table(
+    "vectors",
+    metadata,
+    Column("key", String, primary_key=True),
+    Column("vector", LargeBinary, nullable=False),
+)
