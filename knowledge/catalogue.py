@@ -104,7 +104,9 @@ class Catalogue:
             connection.execute(passages.delete().where(passages.c.died.is_not(None)))
             for paths in batches(list(retired_paths), 5000):
                 connection.execute(tables.documents.delete().where(tables.documents.c.path.in_(paths)))
-                connection.execute(passages.update().where(passages.c.path.in_(paths)).values(died=generation.id))
+                connection.execute(
+                    passages.update().where(passages.c.path.in_(paths)).values(died=generation.id)
+                )
             if documents:
                 connection.execute(tables.documents.insert(), [asdict(record) for record in documents])
             if passage_rows:

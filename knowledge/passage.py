@@ -1,5 +1,8 @@
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+
+from knowledge.base.text import has_chinese
 
 SECTION_SEPARATOR = " > "
 LIST_ITEM = re.compile(r"\s*(?:[-*•●▪◦‧]\s+|\d{1,3}[.)]\s+|\d{1,3}[、．](?!\d)|\d{1,3}\.(?=[^\x00-\x7f]))")
@@ -36,3 +39,9 @@ def table_cells(text: str) -> list[list[str]]:
         return []
     rows = [re.split(r"(?<!\\)\|", line)[1:-1] for line in [lines[0], *lines[2:]]]
     return [[cell.strip().replace("\\|", "|") for cell in row] for row in rows if row]
+
+
+def row_text(cells: Sequence[tuple[str, str]]) -> str:
+    """A table's row in words, each cell after its header."""
+    colon, separator = ("：", "；") if has_chinese("".join(header for header, _ in cells)) else (": ", "; ")
+    return separator.join(f"{header}{colon}{cell}" if header else cell for header, cell in cells if cell)

@@ -53,7 +53,9 @@ class Publisher:
     def index_is_whole(self) -> bool:
         return self.current is not None and self._files.is_whole(self.current.token)
 
-    def embed(self, passages: Sequence[Passage], encoder: Encoder, progress: Callable[[int, int], None]) -> int:
+    def embed(
+        self, passages: Sequence[Passage], encoder: Encoder, progress: Callable[[int, int], None]
+    ) -> int:
         """Store a vector for each passage that has none, and return how many that was."""
         stored = self.catalogue.vector_keys()
         texts = {_vector_key(encoder.name, passage): passage.with_heading for passage in passages}

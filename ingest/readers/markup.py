@@ -23,8 +23,7 @@ _QUESTION = re.compile(r"(?:Q\d*[:.：] ?)?[^.!?。！？\n]+[?？]")
 
 def parse(html: str) -> HtmlElement:
     parser = HTMLParser(remove_comments=True, remove_pis=True, encoding="utf-8", huge_tree=True)
-    root = document_fromstring(html.encode(errors="replace") if html.strip() else b"<p></p>", parser=parser)
-    return root
+    return document_fromstring(html.encode(errors="replace") if html.strip() else b"<p></p>", parser=parser)
 
 
 def blocks_of(root: HtmlElement) -> list[Block]:
@@ -96,7 +95,9 @@ def _items(element: HtmlElement, indent: str) -> Iterator[str]:
         if item.tag in ("ul", "ol"):
             yield from _items(item, indent + "   ")
             continue
-        sublists = [inner for inner in item.iter("ul", "ol") if next(inner.iterancestors("ul", "ol")) is element]
+        sublists = [
+            inner for inner in item.iter("ul", "ol") if next(inner.iterancestors("ul", "ol")) is element
+        ]
         nested = [line for inner in sublists for line in _items(inner, indent + "   ")]
         for inner in sublists:
             inner.drop_tree()

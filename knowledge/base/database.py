@@ -81,6 +81,11 @@ class Database:
             with self.write() as connection:
                 _upgrade(connection, migrations, version_table)
 
+    def scrub(self) -> None:
+        """Deleted rows are overwritten in the database, but their old pages linger in the log until this."""
+        with self.read() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
         self._engine.dispose()
 

@@ -22,7 +22,8 @@ def load_original(name: str, role: Role, device: str) -> Any:
     except Exception as error:
         raise ModelError(
             f"Can't download or load the {role} {name} on {device}: {first_line(error)}. "
-            f"Check the name and the connection to huggingface.co, or set SUPPORTBOT_{role.upper()} to a folder."
+            f"Check the name and the connection to huggingface.co, "
+            f"or set SUPPORTBOT_{role.upper()} to a folder."
         ) from error
 
 

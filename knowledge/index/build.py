@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
+
 from knowledge.catalogue import Catalogue, Entry
 from knowledge.index.keywords import KeywordIndex
 from knowledge.index.names import Names
 from knowledge.index.vectors import VectorIndex
 
-VECTORS, KEYWORDS, NAMES = "chroma", "keywords", "names.json"
+VECTORS, KEYWORDS, NAMES, SAMPLE = "chroma", "keywords", "names.json", "sample.npy"
+SAMPLE_SIZE = 400  # vectors, which tell how far a similarity stands out from the usual
 
 
 def build_indexes(folder: Path, entries: Sequence[Entry], catalogue: Catalogue) -> None:
@@ -23,3 +26,6 @@ def build_indexes(folder: Path, entries: Sequence[Entry], catalogue: Catalogue) 
         index.add({entry.passage.id: vectors[entry.vector_key] for entry in new})
     KeywordIndex.write(folder / KEYWORDS, passages)
     Names.write(folder / NAMES, passages)
+    # Keys are hashes, so the lowest are a fair sample, and the same one however the index came about.
+    sample = catalogue.vectors(sorted({entry.vector_key for entry in entries})[:SAMPLE_SIZE])
+    np.save(folder / SAMPLE, np.array([sample[key] for key in sorted(sample)], dtype=np.float32))

@@ -23,7 +23,9 @@ class KeywordIndex:
     def write(folder: Path, passages: Sequence[Passage]) -> None:
         bm25 = bm25s.BM25(k1=1.2, b=0.75)
         # bm25s can't index nothing, so a passage without terms gets one that no query has.
-        bm25.index([terms(passage.with_heading) or ["_"] for passage in passages] or [["_"]], show_progress=False)
+        bm25.index(
+            [terms(passage.with_heading) or ["_"] for passage in passages] or [["_"]], show_progress=False
+        )
         bm25.save(folder, show_progress=False)
         np.save(folder / "ids.npy", np.array([passage.id for passage in passages], dtype=np.int64))
 
@@ -31,3 +33,12 @@ class KeywordIndex:
         """One for each of `ids`."""
         known = self._bm25.get_tokens_ids(list(dict.fromkeys(terms(text))))
         return np.asarray(self._bm25.get_scores_from_ids(known)[: len(self.ids)], dtype=np.float32)
+
+    def rarity(self, term: str) -> float:
+        """Inverse document frequency: highest for a term that no passage has."""
+        return float(np.log((len(self.ids) + 1) / (self.frequency(term) + 0.5)))
+
+    def frequency(self, term: str) -> int:
+        """How many passages have the term."""
+        column, starts = self._bm25.vocab_dict.get(term), self._bm25.scores["indptr"]
+        return 0 if column is None else int(starts[column + 1] - starts[column])

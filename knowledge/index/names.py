@@ -44,7 +44,10 @@ class Names:
         self._by_stems: dict[tuple[str, ...], list[Name]] = defaultdict(list)
         self._by_stem: dict[str, list[Name]] = defaultdict(list)
         self._groups: dict[int, list[Name]] = defaultdict(list)
+        self._variants_by_label: dict[str, list[Name]] = defaultdict(list)
         for name, stems in names:
+            if name.variant:
+                self._variants_by_label[name.label].append(name)
             self._by_stems[tuple(stems)].append(name)
             self._groups[name.group].append(name)
             for stem in stems:
@@ -61,7 +64,9 @@ class Names:
             for number, (labels, variant) in enumerate(dict.fromkeys(_groups(passages)))
             for label, text in zip(labels, _distinctive(labels), strict=True)
         ]
-        path.write_text(json.dumps([(astuple(name), stems_of(name.text)) for name in names]), encoding="utf-8")
+        path.write_text(
+            json.dumps([(astuple(name), stems_of(name.text)) for name in names]), encoding="utf-8"
+        )
 
     def variants_in(self, text: str) -> list[Mention]:
         """The longest names first. One spelling may be a name in several groups."""
@@ -76,8 +81,15 @@ class Names:
                     found += [Mention(name, span[0].start, span[-1].end) for name in names if name.variant]
         return found
 
+    def subjects_of(self, passage: Passage) -> frozenset[Name]:
+        """The variants under whose title or heading the passage stands."""
+        labels = [passage.title, *passage.section.split(SECTION_SEPARATOR)]
+        return frozenset(name for label in labels for name in self._variants_by_label.get(label, []))
+
     def sharing_a_word(self, text: str) -> set[Name]:
-        return {name for stem in stems_of(text) if stem not in STOP_WORDS for name in self._by_stem.get(stem, [])}
+        return {
+            name for stem in stems_of(text) if stem not in STOP_WORDS for name in self._by_stem.get(stem, [])
+        }
 
     def rivals(self, name: Name) -> list[Name]:
         return [other for other in self._groups[name.group] if other != name]
@@ -104,13 +116,18 @@ def _groups(passages: Sequence[Passage]) -> Iterator[tuple[tuple[str, ...], bool
         labels = _nameable(texts)
         for parallel in _parallel({label: texts[label] for label in labels}):
             variants.update(_distinctive(parallel))
-            yield parallel, True
+            # A copy of a page, under another title, is no variant of it.
+            if len({tuple(passage.text for passage in texts[label]) for label in parallel}) > 1:
+                yield parallel, True
         if labels:
             yield labels, False
     for header, *rows in tables.values():
         columns, first_cells = _nameable(header[1:]), _nameable(row[0] for row in rows)
-        compares_columns = _compares_columns(header, columns, variants)
-        yield from ((labels, variant) for labels, variant in [(columns, compares_columns), (first_cells, not compares_columns)] if labels)
+        along_the_top = _compares_columns(header, columns, variants)
+        if columns:
+            yield columns, along_the_top
+        if first_cells:
+            yield first_cells, not along_the_top
 
 
 def _compares_columns(header: list[str], columns: tuple[str, ...], variants: set[str]) -> bool:

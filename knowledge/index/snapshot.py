@@ -3,9 +3,12 @@
 import os
 import weakref
 
+import numpy as np
+
 from knowledge.catalogue import Catalogue, Generation
 from knowledge.encoders import load_encoder, load_reranker
-from knowledge.index.build import KEYWORDS, NAMES, VECTORS, build_indexes
+from knowledge.encoders.runtime import Vectors
+from knowledge.index.build import KEYWORDS, NAMES, SAMPLE, VECTORS, build_indexes
 from knowledge.index.files import IndexFiles, PrivateCopy
 from knowledge.index.keywords import KeywordIndex
 from knowledge.index.names import Names
@@ -25,6 +28,7 @@ class Snapshot:
             build_indexes(copy.path, catalogue.entries(generation), catalogue)
         self.keywords = KeywordIndex(copy.path / KEYWORDS)
         self.names = Names.read(copy.path / NAMES)
+        self.sample: Vectors = np.load(copy.path / SAMPLE)
         self.vectors = VectorIndex(copy.path / VECTORS)
         weakref.finalize(self, _close, self.vectors, copy, os.getpid())
 
