@@ -1,0 +1,1 @@
+"""Turn a follow-up into a search that stands on its own."""

@@ -1,0 +1,157 @@
+"""Call any chat model within a bounded time, with one kind of error."""
+
+from __future__ import annotations
+
+import contextvars
+import logging
+import queue
+import threading
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from bot.llm.failures import MisconfiguredError, UnavailableError, explain
+from bot.llm.thinking import without_thinking
+from bot.llm.tokens import count_tokens
+from bot.settings import Settings
+from knowledge.base.errors import LLMError
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+    from langchain_core.messages import AIMessage, BaseMessage
+    from langchain_core.tools import BaseTool
+
+REST_S = 30  # for which a provider that is down is left alone
+TIMEOUTS_IN_ALL = 4  # a reply that keeps trickling in is given this many time-outs
+
+log = logging.getLogger("supportbot")
+
+
+@dataclass
+class Call:
+    """What one use of the model cost and, once it has ended, the model's whole last message."""
+
+    tokens: int = 0
+    message: AIMessage | None = None
+    stop: threading.Event = field(default_factory=threading.Event)  # set it to hang up
+
+
+class LLM:
+    def __init__(self, model: str | BaseChatModel, settings: Settings) -> None:
+        self.name = model if isinstance(model, str) else str(getattr(model, "model_name", model.get_name()))
+        if isinstance(model, str):
+            from bot.llm.connect import connect
+
+            model = connect(model, settings)
+        self.model, self._settings = model, settings
+        self.outage: LLMError | None = None
+        self._retry_at = 0.0
+
+    def check(self, call: bool) -> None:
+        """Raise a MisconfiguredError if a call shows one: a new call, or else the last."""
+        if call:
+            self._retry_at = 0.0
+            try:
+                self.complete("Reply with the word OK.", "Are you there?", 16)
+            except LLMError as error:
+                if not isinstance(error, MisconfiguredError):
+                    log.warning("Answers are quoted until the LLM works. %s", error)
+        if isinstance(self.outage, MisconfiguredError):
+            raise MisconfiguredError(*self.outage.args)
+
+    def complete(self, instructions: str, content: str, most_tokens: int, call: Call | None = None) -> str:
+        from langchain_core.messages import HumanMessage, SystemMessage
+
+        text = ""
+        with closing(
+            self.stream([SystemMessage(instructions), HumanMessage(content)], call or Call())
+        ) as pieces:
+            for piece in pieces:
+                text += piece
+                if count_tokens(text) > 2 * most_tokens:
+                    break
+        if not text.strip():
+            raise LLMError("The LLM's reply was empty.")
+        return text.strip()
+
+    def stream(
+        self, messages: Sequence[BaseMessage], call: Call, tools: Sequence[BaseTool] = ()
+    ) -> Generator[str]:
+        if self.outage:
+            if time.monotonic() < self._retry_at:
+                raise type(self.outage)(*self.outage.args)
+            self._retry_at = time.monotonic() + REST_S  # this call finds out; the others don't wait with it
+        call.message = None
+        chunks = self._chunks(messages, call, tools)
+        try:
+            yield from without_thinking(chunks)
+        except (MisconfiguredError, UnavailableError) as error:
+            self.outage, self._retry_at = type(error)(*error.args), time.monotonic() + REST_S
+            raise
+        finally:
+            chunks.close()
+            if call.message is not None:
+                usage = call.message.usage_metadata
+                estimate = sum(count_tokens(message.text) for message in [*messages, call.message])
+                call.tokens += usage["total_tokens"] if usage else estimate
+
+    def _chunks(
+        self, messages: Sequence[BaseMessage], call: Call, tools: Sequence[BaseTool]
+    ) -> Generator[str]:
+        """The model runs in a thread, since not every model has a time-out of its own."""
+        inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        abandoned = threading.Event()
+        context = contextvars.copy_context()  # it carries the host's LangChain callbacks
+        threading.Thread(
+            target=context.run, args=(self._run, messages, tools, inbox, abandoned), daemon=True
+        ).start()
+        try:
+            for chunk in self._await_each(inbox, call.stop):
+                self.outage = None
+                call.message = chunk if call.message is None else call.message + chunk
+                yield chunk.text
+        finally:
+            abandoned.set()
+
+    def _await_each(self, inbox: queue.SimpleQueue[Any], stop: threading.Event) -> Iterator[Any]:
+        timeout = self._settings.llm_timeout
+        started = heard = time.monotonic()
+        while not stop.is_set():
+            if time.monotonic() > min(heard + timeout, started + TIMEOUTS_IN_ALL * timeout) and inbox.empty():
+                raise explain(TimeoutError())
+            try:
+                item = inbox.get(timeout=0.1)
+            except queue.Empty:
+                continue
+            if item is None:
+                return
+            if isinstance(item, Exception):
+                raise explain(item) from item
+            heard = time.monotonic()
+            yield item
+        raise LLMError("The customer left before the answer was complete.")
+
+    def _run(
+        self,
+        messages: Sequence[BaseMessage],
+        tools: Sequence[BaseTool],
+        inbox: queue.SimpleQueue[Any],
+        abandoned: threading.Event,
+    ) -> None:
+        from langsmith import tracing_context
+
+        try:
+            model = self.model.bind_tools(tools) if tools else self.model
+            # An inherited LANGSMITH_TRACING must not be enough to upload customers' conversations.
+            with nullcontext() if self._settings.tracing else tracing_context(enabled=False):
+                chunks: Any = model.stream(list(messages))
+                with closing(chunks):
+                    for chunk in chunks:
+                        if abandoned.is_set():
+                            return
+                        inbox.put(chunk)
+            inbox.put(None)
+        except Exception as error:
+            inbox.put(error)

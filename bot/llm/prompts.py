@@ -1,0 +1,12 @@
+"""Mark text from documents and customers as data within a prompt."""
+
+import re
+
+_OUR_TAG = re.compile(
+    r"<(?=\s*/?\s*(?:passage|facts|summary|conversation|message|guidance)\b)", re.IGNORECASE
+)
+
+
+def as_data(tag: str, text: str, attributes: str = "") -> str:
+    """The text can neither close its own tag nor open another."""
+    return f"<{tag}{attributes}>\n{_OUR_TAG.sub('&lt;', text)}\n</{tag}>"
