@@ -1,0 +1,9 @@
+"""What the bot remembers: each session's turns, and lasting facts about each customer.
+
+A host can bring its own `HistoryStrategy` or `FactStore`; these are the types they are written in.
+"""
+
+from bot.memory.facts import Fact, FactStore
+from bot.memory.history import Conversation, History, HistoryStrategy, Round
+
+__all__ = ["Conversation", "Fact", "FactStore", "History", "HistoryStrategy", "Round"]

@@ -1,0 +1,100 @@
+"""Pick out the facts that a customer asks about, and those that bear on a question."""
+
+from collections.abc import Sequence
+
+from bot.memory.facts import Fact
+from bot.understanding.concepts import BUILT_IN, IDENTITY, NOTE, VERBATIM
+from bot.understanding.phrasebook import Phrasebook
+from bot.understanding.reading import Clause
+from bot.understanding.values import gist
+from knowledge.base.text import has_chinese
+
+MOST_IN_A_PROMPT = 12
+MOST_OF_A_CONCEPT = 4
+NEAR = 0.35  # cosine between a fact and a question that it may bear on
+SAME = 0.55  # cosine between a fact and a question about it
+ALWAYS_RELEVANT = ("language", "plan", "restriction")  # missing an allergy costs more than a line
+NAMED_CONCEPTS = frozenset(concept.keyword for concept in BUILT_IN) - {NOTE}
+
+
+def is_about_everything(clause: Clause, book: Phrasebook) -> bool:
+    grammar = book.grammar
+    return grammar.has("everything", clause.text) and not topic_of(clause, book)
+
+
+def topic_of(clause: Clause, book: Phrasebook) -> frozenset[str]:
+    """What is to be recalled or forgotten, without the words that ask for it."""
+    return gist(
+        book.grammar.without(
+            clause.text, "everything", "recalling", "remembering", "forget", "question", "pronoun"
+        ),
+        book,
+    )
+
+
+def asked_about(clause: Clause, facts: Sequence[Fact], book: Phrasebook) -> list[Fact]:
+    """The facts meant by "what's my dog called?" or "forget where I work"."""
+    topic = topic_of(clause, book)
+    shares = {fact: len(topic & _gist_of(fact, book)) / len(topic) for fact in facts} if topic else {}
+    best = max(shares.values(), default=0)
+    if best > 0.66:
+        return [fact for fact in facts if shares[fact] == best]
+    of_concept = [fact for fact in facts if fact.concept == clause.concept != NOTE]
+    if of_concept and not _goes_beyond(topic, of_concept[0].concept, book):
+        return of_concept
+    if best >= 0.5 and clause.concept in (None, NOTE):
+        return [fact for fact in facts if shares[fact] == best and fact.concept not in IDENTITY]
+    loose = [fact for fact in facts if fact.concept in VERBATIM or fact.concept not in NAMED_CONCEPTS]
+    closeness = _closeness(clause.text, loose, book)
+    return [fact for fact in loose if closeness[fact] >= max(SAME, max(closeness.values()) - 0.05)]
+
+
+def is_personal(clause: Clause, book: Phrasebook) -> bool:
+    """Whether only memory could answer it, so that the documents need not be tried."""
+    topic = topic_of(clause, book)
+    if not topic or book.grammar.has("recalling", clause.text):
+        return True
+    return clause.concept not in (None, NOTE) and not _goes_beyond(topic, clause.concept or NOTE, book)
+
+
+def covers(clause: Clause, facts: Sequence[Fact], book: Phrasebook) -> bool:
+    """Whether a question is only a fact turned around: "what do I grow?" after "I grow orchids"."""
+    grammar, topic = book.grammar, topic_of(clause, book)
+    if not topic or grammar.has("advice", clause.text) or not grammar.has("self", clause.text):
+        return False
+    return grammar.has("question", clause.text) and any(topic < _gist_of(fact, book) for fact in facts)
+
+
+def bearing_on(question: str, facts: Sequence[Fact], book: Phrasebook) -> list[Fact]:
+    """A handful, however many there are. Contact details are left out unless the question is about them."""
+    closeness, asked = _closeness(question, facts, book), gist(question, book)
+    wants_advice = book.grammar.has("recommending", question)
+    chosen: list[Fact] = []
+
+    def rank(fact: Fact) -> float:
+        standing = fact.concept in ALWAYS_RELEVANT or (wants_advice and fact.concept == "preference")
+        return closeness[fact] + standing + 0.2 * bool(asked & gist(fact.concept, book))
+
+    for fact in sorted(facts, key=rank, reverse=True):
+        crowded = sum(other.concept == fact.concept for other in chosen) >= MOST_OF_A_CONCEPT
+        if rank(fact) >= NEAR and not crowded and len(chosen) < MOST_IN_A_PROMPT:
+            chosen.append(fact)
+    return chosen
+
+
+def _goes_beyond(topic: frozenset[str], concept: str, book: Phrasebook) -> bool:
+    """ "My plan's storage" and "my dog's name" have a word that no phrase of their concept has."""
+    unknown = topic - book.vocabulary(concept)
+    return len(unknown) > (1 if any(map(has_chinese, unknown)) and concept != "name" else 0)
+
+
+def _gist_of(fact: Fact, book: Phrasebook) -> frozenset[str]:
+    return gist(fact.value if fact.concept in VERBATIM else f"{book.label(fact.concept)} {fact.value}", book)
+
+
+def _closeness(text: str, facts: Sequence[Fact], book: Phrasebook) -> dict[Fact, float]:
+    wordings = [fact.value if fact.concept in VERBATIM else f"{fact.concept}: {fact.value}" for fact in facts]
+    return {
+        fact: float(book.vector(text) @ book.vector(wording))
+        for fact, wording in zip(facts, wordings, strict=True)
+    }

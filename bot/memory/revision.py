@@ -1,0 +1,109 @@
+"""Which of a customer's facts a new claim repeats, replaces or ends, so that no two contradict each other."""
+
+from collections.abc import Sequence
+
+from bot.memory.facts import Fact
+from bot.understanding.claims import Claim
+from bot.understanding.concepts import NOTE, VERBATIM
+from bot.understanding.reading import Reader
+from bot.understanding.values import gist, slot_value
+from knowledge.base.terms import words
+from knowledge.base.text import fold
+from knowledge.index.names import Names
+
+_NUMBER_WORDS = frozenset(
+    ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+) | frozenset("一二两三四五六七八九十")
+
+
+class Revision:
+    def __init__(self, claim: Claim, multiple: bool, reader: Reader, names: Names) -> None:
+        self._claim, self._multiple, self._reader, self._names = claim, multiple, reader, names
+        self._gist = self._gist_of(claim.value)
+        self._object = self._object_of(claim.concept, claim.value)
+
+    def repeats(self, fact: Fact) -> bool:
+        claim = self._claim
+        if fact.concept != claim.concept or claim.denies != self._denies(fact):
+            return False
+        if claim.concept not in VERBATIM:
+            return fold(fact.value) == fold(claim.value)
+        # "I like jazz" and "I love jazz" are one fact; "I keep bees" and "I fear bees" are two.
+        same_object = (
+            claim.concept == "preference" and self._object_of(fact.concept, fact.value) == self._object
+        )
+        return same_object or self._gist_of(fact.value) == self._gist
+
+    def ends(self, fact: Fact) -> bool:
+        claim = self._claim
+        if claim.denies != self._denies(fact):
+            return self._is_about(fact)
+        if claim.denies:
+            return False
+        if fact.concept != claim.concept:
+            return self._turns_against(fact)
+        if not self._multiple:
+            return not self._of_unrelated_kinds(fact.value, claim.value)
+        if claim.concept in VERBATIM:
+            return self._updates(fact)
+        return claim.replaces
+
+    def _denies(self, fact: Fact) -> bool:
+        grammar = self._reader.book(fact.value).grammar
+        return fact.concept in VERBATIM and (
+            grammar.has("negation", fact.value) or grammar.has("ended", fact.value)
+        )
+
+    def _is_about(self, fact: Fact) -> bool:
+        if fact.concept in ("name", "email", "phone") and fact.concept != self._claim.concept:
+            return False
+        theirs = self._object_of(fact.concept, fact.value)
+        if theirs and theirs <= self._gist_of(self._claim.value):
+            return True
+        # "I don't have a dog any more" ends the dog's name too.
+        whole = self._gist_of(fact.value if fact.concept in VERBATIM else f"{fact.concept} {fact.value}")
+        return bool(self._object) and self._object <= whole and (self._claim.ends or len(self._object) > 1)
+
+    def _turns_against(self, fact: Fact) -> bool:
+        """ "I hate olives" after "I love olives", or the reverse."""
+        opposed = {fact.concept, self._claim.concept} == {"preference", "restriction"}
+        return opposed and self._object_of(fact.concept, fact.value) == self._object
+
+    def _updates(self, fact: Fact) -> bool:
+        """The same statement with another number, or with another object and a word like "now"."""
+        theirs = self._gist_of(fact.value)
+        if _without_numbers(theirs) == _without_numbers(self._gist):
+            return True
+        frame = (
+            self._gist - self._object or {word.stem for word in words(self._claim.value)[1:2]} & self._gist
+        )
+        return (
+            self._claim.replaces
+            and self._claim.concept in (NOTE, "activity")
+            and bool(frame)
+            and frame <= theirs
+        )
+
+    def _of_unrelated_kinds(self, one: str, other: str) -> bool:
+        """A phone plan and a broadband plan can both be current."""
+        groups = [
+            {mention.name.group for mention in self._names.variants_in(value)} for value in (one, other)
+        ]
+        return (
+            self._claim.concept == "plan"
+            and all(groups)
+            and groups[0].isdisjoint(groups[1])
+            and not self._claim.replaces
+        )
+
+    def _gist_of(self, text: str) -> frozenset[str]:
+        return gist(text, self._reader.book(text))
+
+    def _object_of(self, concept: str, value: str) -> frozenset[str]:
+        """ "Jazz", of "I like jazz"."""
+        slot = slot_value(value, concept, self._reader.book(value)) if concept in VERBATIM else None
+        return self._gist_of(slot or value)
+
+
+def _without_numbers(stems: frozenset[str]) -> Sequence[str]:
+    return sorted(stem for stem in stems - _NUMBER_WORDS if not stem.isdecimal())

@@ -1,0 +1,31 @@
+"""Whom something is stored about. The prefixes keep users, visitors and organisations from ever colliding."""
+
+from knowledge.base.errors import InputError
+from knowledge.base.text import storable
+
+LONGEST_ID = 256
+
+
+def checked_id(kind: str, value: object) -> str:
+    """An empty or mangled id would merge different people, so it is refused rather than repaired."""
+    if isinstance(value, int) and not isinstance(value, bool):
+        return str(value)
+    if not isinstance(value, str) or not value.strip() or len(value) > LONGEST_ID or storable(value) != value:
+        raise InputError(f"A {kind} id must be printable text of 1 to {LONGEST_ID} characters.")
+    return value
+
+
+def user_subject(user: str) -> str:
+    return f"user:{checked_id('user', user)}"
+
+
+def visitor_subject(session: str) -> str:
+    return f"visitor:{checked_id('session', session)}"
+
+
+def organisation_subject(organisation: str) -> str:
+    return f"organisation:{checked_id('organisation', organisation)}"
+
+
+def user_of(subject: str) -> str | None:
+    return subject.removeprefix("user:") if subject.startswith("user:") else None
