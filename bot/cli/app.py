@@ -1,0 +1,46 @@
+"""What the commands share: their options, and the way they open a bot."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import knowledge
+from bot import SupportBot
+from bot.cli.show import progress_bars
+from bot.settings import Settings
+from ingest import ingest_folder
+from knowledge.encoders.runtime import cache_folder
+
+SAMPLE = Path(knowledge.__file__).with_name("sample")
+
+app = typer.Typer(
+    help="A customer-support bot that answers from your documents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Home = Annotated[Path | None, typer.Option(help="The folder that holds the index and the memory.")]
+Demo = Annotated[bool, typer.Option("--demo", help="Use the sample help centre, in a home of its own.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def located(home: Path | None, demo: bool) -> dict[str, Any]:
+    """The settings that say where the state is. The demo never touches a real home."""
+    if not demo:
+        return {"home": home}
+    if home:
+        raise typer.BadParameter("The demo has a home of its own. Leave out --home or --demo.")
+    place: dict[str, Any] = {"home": cache_folder() / "demo"}
+    with progress_bars() as progress:
+        ingest_folder(SAMPLE, force=True, progress=progress, **place)
+    return place
+
+
+def open_bot(home: Path | None, demo: bool = False) -> SupportBot:
+    return SupportBot(**located(home, demo))
+
+
+def load_settings(home: Path | None) -> Settings:
+    return Settings.load(home=home)

@@ -1,0 +1,104 @@
+"""How things look in a terminal. Text from documents, customers and models is never read as markup."""
+
+import json
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from datetime import datetime
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.progress import MofNCompleteColumn, Progress, TaskID
+from rich.table import Table
+from rich.text import Text
+
+from bot import Answer, Fact, Passage
+from knowledge.base.text import storable
+
+out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+class StatusLines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        err.print(self.format(record), style="yellow" if record.levelno > logging.INFO else "dim")
+
+
+def say(text: str = "", style: str | None = None, end: str = "\n") -> None:
+    out.print(storable(text), style=style, end=end)
+
+
+def complain(message: str) -> None:
+    err.print(Text.assemble(("Error: ", "bold red"), storable(message)))
+
+
+def show_json(value: object) -> None:
+    print(json.dumps(value, ensure_ascii=False, default=lambda one: one.isoformat()))
+
+
+def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(*headers, box=None, pad_edge=False, header_style="bold", show_header=any(headers))
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in rows:
+        table.add_row(*(Text(_cell(value)) for value in row))
+    out.print(table, soft_wrap=False)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def place_of(passage: Passage) -> str:
+    return f"{passage.heading} ({passage.path}{f', page {passage.page}' if passage.page else ''})"
+
+
+def show_sources(answer: Answer) -> None:
+    for number, source in enumerate(answer.sources, 1):
+        say(f"  [{number}] {place_of(source)}", "dim")
+
+
+def show_passages(passages: Sequence[Passage]) -> None:
+    for passage in passages:
+        say(f"{passage.score:6.2f}  {place_of(passage)}", "bold")
+        out.print(Padding(Text(passage.text), (0, 0, 1, 8), expand=False), soft_wrap=False)
+
+
+def show_facts(facts: Sequence[Fact]) -> None:
+    if not facts:
+        say("Nothing is remembered.")
+        return
+    rows = [
+        (fact.concept, fact.value, "(set by the host)" if fact.by_host else fact.quote, fact.time, fact.ended)
+        for fact in facts
+    ]
+    columns = 5 if any(fact.ended for fact in facts) else 4
+    show_table(
+        ["Concept", "Value", "In their words", "Since", "Until"][:columns], [row[:columns] for row in rows]
+    )
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+    bars = Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=err,
+        transient=True,
+        disable=not err.is_terminal,
+    )
+    stages: dict[str, TaskID] = {}
+
+    def advance(stage: str, done: int, total: int) -> None:
+        if stage not in stages:
+            stages[stage] = bars.add_task(stage)
+        bars.update(stages[stage], completed=done, total=total)
+
+    with bars if err.is_terminal else nullcontext():
+        yield advance
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, datetime):
+        return f"{value.astimezone():%Y-%m-%d %H:%M}"
+    return "" if value is None else storable(str(value))
