@@ -55,15 +55,7 @@ def set_up(extras: str) -> None:
 
 
 def install(*arguments: str, quiet: bool = False) -> bool:
-    command = [
-        str(BIN / "python"),
-        "-m",
-        "pip",
-        "install",
-        "--quiet",
-        "--disable-pip-version-check",
-        *arguments,
-    ]
+    command = [str(BIN / "python"), "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *arguments]
     return subprocess.run(command, capture_output=quiet, check=False).returncode == 0
 
 

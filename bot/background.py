@@ -18,9 +18,7 @@ class Background:
 
     def start(self, subject: str, job: Callable[[], None]) -> None:
         with self._guard:
-            self._last[subject] = threading.Thread(
-                target=self._run, args=(subject, job, self._last.get(subject))
-            )
+            self._last[subject] = threading.Thread(target=self._run, args=(subject, job, self._last.get(subject)))
             self._last[subject].start()
 
     def wait(self, subject: str | None = None) -> None:

@@ -1,7 +1,11 @@
+"""Keep the turns of one session in order."""
+
 import threading
 from collections import deque
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+
+LONGEST_WAIT_S = 120  # a stream that is left open and unread must not block its session for good
 
 
 class KeyedLocks:
@@ -19,7 +23,7 @@ class KeyedLocks:
             queue.append(turn)
             queue[0].set()
         try:
-            turn.wait()
+            turn.wait(LONGEST_WAIT_S)
             yield
         finally:
             with self._guard:

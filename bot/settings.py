@@ -1,11 +1,48 @@
 """Every setting. docs/settings.md describes them."""
 
-from typing import ClassVar, Literal, Self
+import re
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import DirectoryPath, Field, HttpUrl, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    AnyUrl,
+    DirectoryPath,
+    Field,
+    HttpUrl,
+    IPvAnyNetwork,
+    Secret,
+    SecretStr,
+    UrlConstraints,
+    model_validator,
+)
 
 from bot.understanding.concepts import Concept, ScopeLevel
 from knowledge.base.settings import CommaList, KnowledgeSettings
+
+
+def _origin(text: str) -> str:
+    """As a browser spells it."""
+    origin = text.lower().rstrip("/")
+    if not re.fullmatch(r"https?://[^\s/*]+", origin):
+        raise ValueError("write each origin as https://HOST or https://HOST:PORT, with no path or wildcard")
+    return origin.removesuffix(":443" if origin.startswith("https") else ":80")
+
+
+def _address(text: str) -> str:
+    if not re.fullmatch(r"[^\s@<>,]+@[^\s@<>,]+", text):
+        raise ValueError("write a bare email address")
+    return text
+
+
+def _long(secret: SecretStr) -> SecretStr:
+    if len(secret.get_secret_value().encode()) < 32:
+        raise ValueError("it needs 32 bytes or more, such as `openssl rand -hex 32` prints")
+    return secret
+
+
+Address = Annotated[str, AfterValidator(_address)]
+LongSecret = Annotated[SecretStr, AfterValidator(_long)]
 
 
 class Settings(KnowledgeSettings):
@@ -27,6 +64,10 @@ class Settings(KnowledgeSettings):
     temperature: float | None = Field(None, ge=0, le=2)
     prompt_tokens: int = Field(3000, ge=800)
     answer_tokens: int = Field(600, ge=16)
+    daily_tokens: int | None = Field(None, ge=1)
+    tool_calls: int = Field(3, ge=0)
+    cache_size: int = Field(10_000, ge=0)
+    cache_hours: float = Field(24, gt=0)
     tracing: bool = False
 
     # Short-term memory
@@ -52,6 +93,31 @@ class Settings(KnowledgeSettings):
     product: str = "default"
     retention_days: float | None = Field(None, gt=0)
 
+    # Handoff
+    webhook_url: HttpUrl | None = None
+    webhook_secret: LongSecret | None = None
+    smtp_url: (
+        Secret[Annotated[AnyUrl, UrlConstraints(allowed_schemes=["smtp", "smtps"], host_required=True)]] | None
+    ) = None
+    ticket_from: Address | None = None
+    ticket_to: CommaList[Address] = ()
+    tickets_per_hour: int = Field(10, ge=0)
+
+    # The web server
+    api_key: SecretStr | None = None
+    admin_token: SecretStr | None = Field(None, min_length=12)
+    jwt_secret: LongSecret | None = None
+    jwt_audience: str = "supportbot"
+    allowed_origins: CommaList[Annotated[str, AfterValidator(_origin)]] = ()
+    trusted_proxies: CommaList[IPvAnyNetwork] = ()
+    messages_per_minute: int = Field(60, ge=0)
+    sessions_per_hour: int = Field(120, ge=0)
+    largest_body: int = Field(1_000_000, ge=1000)
+    concurrent_requests: int = Field(200, ge=1)
+    log_messages: bool = False
+    base_url: HttpUrl | None = None
+    draft_folder: Path | None = None
+
     def scope_name(self, level: ScopeLevel) -> str:
         """Each scope lies within the wider ones: two products' "billing" features are not one."""
         return {
@@ -69,4 +135,10 @@ class Settings(KnowledgeSettings):
             and self.summary_after_messages + self.summary_keep > self.buffer_messages
         ):
             raise ValueError("buffer_messages must be at least summary_after_messages plus summary_keep")
+        if self.webhook_url and not self.webhook_secret:
+            raise ValueError("webhook_url needs a webhook_secret of 32 characters or more, to sign with")
+        if self.smtp_url and not (self.ticket_from and self.ticket_to):
+            raise ValueError("smtp_url needs the addresses ticket_from and ticket_to")
+        if self.jwt_secret and self.jwt_secret in (self.api_key, self.admin_token, self.webhook_secret):
+            raise ValueError("jwt_secret must differ from the other keys and secrets")
         return self

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from bot.llm import LLM
-from bot.settings import Settings
-from knowledge.library import Library
+from bot.parts import Parts
 
 
 @dataclass(frozen=True)
@@ -22,10 +20,10 @@ class Status:
     llm: str | None
 
     @classmethod
-    def of(cls, library: Library, llm: LLM | None, settings: Settings) -> Self:
-        generation, catalogue = library.generation(), library.catalogue
+    def of(cls, parts: Parts) -> Self:
+        generation, catalogue = parts.library.generation(), parts.library.catalogue
         return cls(
-            str(settings.home),
+            str(parts.settings.home),
             generation.folder,
             generation.time,
             len(catalogue.documents()),
@@ -33,5 +31,5 @@ class Status:
             generation.languages,
             generation.encoder,
             generation.reranker,
-            llm.name if llm else None,
+            parts.llm.name if parts.llm else None,
         )

@@ -70,9 +70,7 @@ class Chunker:
             head, body, tail = lines[0], "".join(lines[1:-1]), f"\n{lines[-1]}"
         if not body or not self._fits(head + tail, room * 2 // 3):
             return self._split(block.text, room)
-        return [
-            head + piece.rstrip() + tail for piece in self._split(body, room - self.count(head + tail) - 1)
-        ]
+        return [head + piece.rstrip() + tail for piece in self._split(body, room - self.count(head + tail) - 1)]
 
     def _split(self, text: str, room: int, depth: int = 0) -> list[str]:
         if len(text) <= 1 or self._fits(text, room):

@@ -31,8 +31,6 @@ class Document:
 
 def table(rows: Iterable[Sequence[str]], page: int | None = None) -> Block:
     """The first row is the header."""
-    lines = [
-        "| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in row) + " |" for row in rows
-    ]
+    lines = ["| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in row) + " |" for row in rows]
     columns = lines[0].count(" | ") + 1
     return Block("table", "\n".join([lines[0], "|" + "---|" * columns, *lines[1:]]), page=page)

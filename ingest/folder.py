@@ -30,18 +30,14 @@ def _walk(directory: Path, root: Path, home: Path, listing: Listing) -> None:
     try:
         children = sorted(directory.iterdir())
     except OSError as error:
-        listing.problems.append(
-            Problem(_name(directory, root), f"the folder can't be opened: {error.strerror}")
-        )
+        listing.problems.append(Problem(_name(directory, root), f"the folder can't be opened: {error.strerror}"))
         return
     for path in children:
         name = _name(path, root)
         if path.name.startswith((".", "~$")) or path == home:  # ~$ marks an Office lock file
             continue
         if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(root):
-            listing.problems.append(
-                Problem(name, "it links to a place outside the folder; copy it in instead")
-            )
+            listing.problems.append(Problem(name, "it links to a place outside the folder; copy it in instead"))
         elif path.is_dir():
             if not path.is_symlink():  # what it leads to is read under its own name
                 _walk(path, root, home, listing)

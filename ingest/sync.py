@@ -43,12 +43,7 @@ def ingest_folder(
 
 class _Sync:
     def __init__(
-        self,
-        root: Path,
-        listing: Listing,
-        publisher: Publisher,
-        settings: KnowledgeSettings,
-        progress: Progress,
+        self, root: Path, listing: Listing, publisher: Publisher, settings: KnowledgeSettings, progress: Progress
     ) -> None:
         self.root, self.listing, self.publisher = root, listing, publisher
         self.settings, self.progress = settings, progress
@@ -58,9 +53,7 @@ class _Sync:
 
     def run(self, force: bool) -> IngestReport:
         unopened = tuple(f"{problem.path}/" for problem in self.listing.problems)
-        removed = [
-            path for path in self.known if path not in self.listing.files and not path.startswith(unopened)
-        ]
+        removed = [path for path in self.known if path not in self.listing.files and not path.startswith(unopened)]
         if not force:
             self._refuse_accidents(removed)
         self._read(everything=False)
@@ -71,8 +64,10 @@ class _Sync:
             self._read(everything=True)
             removed += [path for path in self.failed if path in self.known]  # their passages no longer fit
         embedded = 0
-        if self.fresh or (before and (removed or recipe != before or not self.publisher.index_is_whole())):
+        if self.fresh or (before and (removed or recipe != before)):
             embedded = self._publish(recipe, removed)
+        else:
+            self.publisher.mend()
         return self._report(removed, embedded, rebuilt)
 
     def _refuse_accidents(self, removed: list[str]) -> None:
@@ -117,9 +112,7 @@ class _Sync:
     def _publish(self, recipe: Recipe, removed: list[str]) -> int:
         encoder = load_encoder(recipe.models.encoder, self.settings.device)
         load_reranker(recipe.models.reranker, self.settings.device)  # fail now, not at a customer's question
-        chunker = chunking.Chunker(
-            encoder.count_tokens, min(encoder.token_limit, self.settings.passage_tokens)
-        )
+        chunker = chunking.Chunker(encoder.count_tokens, min(encoder.token_limit, self.settings.passage_tokens))
         passages = []
         for done, (name, (_, document)) in enumerate(self.fresh.items(), 1):
             passages += chunker.passages(name, document)

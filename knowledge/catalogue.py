@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import sqlalchemy as sql
 
 from knowledge import tables
 from knowledge.base.database import Database
+from knowledge.base.errors import StoreError
 from knowledge.encoders.runtime import Vectors
 from knowledge.passage import Passage
 
@@ -33,6 +34,7 @@ class Generation:
     reranker: str
     chunking: str
     last_passage: int
+    collection: str  # names its vectors on a server, for as long as the encoder stays
 
 
 @dataclass(frozen=True)
@@ -55,17 +57,21 @@ class Catalogue:
         database.migrate("knowledge", MIGRATIONS)
 
     def current(self) -> Generation | None:
-        rows = self._rows(sql.select(tables.generations).order_by(tables.generations.c.id.desc()).limit(1))
-        return Generation(*rows[0]) if rows else None
+        return next(iter(self.newest(1)), None)
+
+    def newest(self, count: int) -> list[Generation]:
+        query = sql.select(tables.generations).order_by(tables.generations.c.id.desc()).limit(count)
+        return [Generation(**row._mapping) for row in self._database.rows(query)]
 
     def documents(self) -> dict[str, DocumentRecord]:
-        return {row.path: DocumentRecord(*row) for row in self._rows(sql.select(tables.documents))}
+        return {row.path: DocumentRecord(*row) for row in self._database.rows(sql.select(tables.documents))}
 
     def count_passages(self, generation: Generation) -> int:
-        return int(self._rows(sql.select(sql.func.count()).where(_current_in(generation)))[0][0])
+        return int(self._database.rows(sql.select(sql.func.count()).where(_current_in(generation)))[0][0])
 
-    def entries(self, generation: Generation) -> list[Entry]:
-        return self._entries(_current_in(generation))
+    def entries(self, generation: Generation, paths: Collection[str] | None = None) -> list[Entry]:
+        of_paths = sql.true() if paths is None else tables.passages.c.path.in_(paths)
+        return self._entries(_current_in(generation) & of_paths)
 
     def fetch(self, ids: Collection[int]) -> list[Entry]:
         return self._entries(tables.passages.c.id.in_(ids))
@@ -74,16 +80,16 @@ class Catalogue:
         return {
             row.key: np.frombuffer(row.vector, dtype="<f4")
             for batch in batches(list(keys), 5000)
-            for row in self._rows(sql.select(tables.vectors).where(tables.vectors.c.key.in_(batch)))
+            for row in self._database.rows(sql.select(tables.vectors).where(tables.vectors.c.key.in_(batch)))
         }
 
     def vector_keys(self) -> set[str]:
-        return {row.key for row in self._rows(sql.select(tables.vectors.c.key))}
+        return {row.key for row in self._database.rows(sql.select(tables.vectors.c.key))}
 
     def save_vectors(self, vectors: Mapping[str, Vectors]) -> None:
         rows = [{"key": key, "vector": vector.astype("<f4").tobytes()} for key, vector in vectors.items()]
         with self._database.write() as connection:
-            connection.execute(tables.vectors.insert(), rows)
+            connection.execute(self._database.insert(tables.vectors).on_conflict_do_nothing(), rows)
 
     def publish(
         self,
@@ -100,31 +106,28 @@ class Catalogue:
             for entry in entries
         ]
         with self._database.write() as connection:
+            insert = self._database.insert(tables.generations).on_conflict_do_nothing()
+            if not connection.scalar(insert.returning(tables.generations.c.id), asdict(generation)):
+                # The lock on ingesting is lost when the database restarts.
+                raise StoreError("Another ingest was published meanwhile. Run this one again.")
             # Passages outlive their generation by one, for the questions that are being answered from it.
             connection.execute(passages.delete().where(passages.c.died.is_not(None)))
             for paths in batches(list(retired_paths), 5000):
                 connection.execute(tables.documents.delete().where(tables.documents.c.path.in_(paths)))
-                connection.execute(
-                    passages.update().where(passages.c.path.in_(paths)).values(died=generation.id)
-                )
+                connection.execute(passages.update().where(passages.c.path.in_(paths)).values(died=generation.id))
             if documents:
                 connection.execute(tables.documents.insert(), [asdict(record) for record in documents])
             if passage_rows:
                 connection.execute(passages.insert(), passage_rows)
-            in_use = sql.select(passages.c.vector_key)
-            connection.execute(tables.vectors.delete().where(tables.vectors.c.key.not_in(in_use)))
-            connection.execute(tables.generations.insert(), asdict(generation))
+            unused = sql.select(tables.vectors.c.key).except_(sql.select(passages.c.vector_key))
+            connection.execute(tables.vectors.delete().where(tables.vectors.c.key.in_(unused)))
 
     def _entries(self, condition: sql.ColumnElement[bool]) -> list[Entry]:
         columns = tables.passages.c[(*PASSAGE_FIELDS, "vector_key")]
         return [
             Entry(Passage(**dict(zip(PASSAGE_FIELDS, row, strict=False))), row.vector_key)
-            for row in self._rows(sql.select(*columns).where(condition).order_by(columns.id))
+            for row in self._database.rows(sql.select(*columns).where(condition).order_by(columns.id))
         ]
-
-    def _rows(self, query: sql.Executable) -> Sequence[Any]:
-        with self._database.read() as connection:
-            return connection.execute(query).all()
 
 
 def _current_in(generation: Generation) -> sql.ColumnElement[bool]:

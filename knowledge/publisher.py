@@ -3,17 +3,16 @@
 import hashlib
 import uuid
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import Self
-
-from filelock import FileLock
 
 from knowledge.base.database import Database, now
 from knowledge.base.settings import KnowledgeSettings
 from knowledge.catalogue import Catalogue, DocumentRecord, Entry, Generation, batches
 from knowledge.encoders import Encoder, SearchModels
-from knowledge.index.files import IndexFiles
+from knowledge.index.files import IndexFiles, PrivateCopy
+from knowledge.index.vectors import shared_index
 from knowledge.passage import Passage
 
 EMBEDDING_BATCH = 128  # saved together, so an interrupted ingest loses no more than this
@@ -35,27 +34,28 @@ class Recipe:
 
 
 class Publisher:
-    def __init__(self, catalogue: Catalogue, files: IndexFiles) -> None:
-        self.catalogue, self._files = catalogue, files
+    def __init__(self, catalogue: Catalogue, settings: KnowledgeSettings) -> None:
+        self.catalogue, self._settings, self._files = catalogue, settings, IndexFiles(settings)
         self.current = catalogue.current()
 
     @classmethod
     @contextmanager
     def open(cls, settings: KnowledgeSettings) -> Iterator[Self]:
         """Waits for its turn: there is one writer at a time."""
-        database = Database(settings.home)
-        try:
-            with database.explained(), FileLock(settings.home / "ingest.lock"):
-                yield cls(Catalogue(database), IndexFiles(settings.home))
-        finally:
-            database.close()
+        with closing(Database(settings)) as database, database.lock("ingest"):
+            yield cls(Catalogue(database), settings)
 
-    def index_is_whole(self) -> bool:
-        return self.current is not None and self._files.is_whole(self.current.token)
+    def mend(self) -> None:
+        """Derive again, from the catalogue, whatever is missing of the current generation's indexes."""
+        if not (current := self.current):
+            return
+        if not self._files.is_whole(current.token):
+            self._write_files(current, self.catalogue.entries(current), self._files.blank())
+            self._files.retire_all_but(current.token)
+        if not self._files.hold_vectors:
+            self._write_shared(current, self.catalogue.entries(current), current.last_passage)
 
-    def embed(
-        self, passages: Sequence[Passage], encoder: Encoder, progress: Callable[[int, int], None]
-    ) -> int:
+    def embed(self, passages: Sequence[Passage], encoder: Encoder, progress: Callable[[int, int], None]) -> int:
         """Store a vector for each passage that has none, and return how many that was."""
         stored = self.catalogue.vector_keys()
         texts = {_vector_key(encoder.name, passage): passage.with_heading for passage in passages}
@@ -68,15 +68,9 @@ class Publisher:
         return done
 
     def publish(
-        self,
-        recipe: Recipe,
-        documents: Sequence[DocumentRecord],
-        passages: Sequence[Passage],
-        removed: Collection[str],
+        self, recipe: Recipe, documents: Sequence[DocumentRecord], passages: Sequence[Passage], removed: Collection[str]
     ) -> None:
         """Replace `documents` by their embedded `passages`, and drop the `removed` paths."""
-        from knowledge.index.build import build_indexes  # a sync with nothing to do never gets here
-
         current = self.current
         last_id = current.last_passage if current else 0
         new = [
@@ -96,18 +90,48 @@ class Publisher:
             reranker=recipe.models.reranker,
             chunking=recipe.chunking,
             last_passage=last_id + len(new),
+            collection=current.collection if current and current.encoder == recipe.models.encoder else new_collection(),
         )
         # Chroma never frees what is deleted, so a large change starts from nothing.
         reusable = self._files.copy(current.token) if current and 2 * len(kept) > len(before) else None
-        copy = reusable or self._files.blank()
-        try:
-            build_indexes(copy.path, kept + new, self.catalogue)
-            self._files.publish(copy, generation.token)
-        finally:
-            copy.discard()
+        self._write_files(generation, kept + new, reusable or self._files.blank())
+        self._write_shared(generation, kept + new, last_id, spared={entry.passage.id for entry in before})
+        self._drop_unused_collection()
         self.catalogue.publish(generation, documents, new, retired)
         self._files.retire_all_but(generation.token)
         self.current = generation
+
+    def _write_files(self, generation: Generation, entries: Sequence[Entry], copy: PrivateCopy) -> None:
+        from knowledge.index.build import build_files  # a sync with nothing to do never gets here
+
+        try:
+            build_files(copy.path, entries, self.catalogue, self._files.hold_vectors)
+            self._files.publish(copy, generation.token)
+        finally:
+            copy.discard()
+
+    def _write_shared(
+        self, generation: Generation, entries: Sequence[Entry], last_published: int, spared: Collection[int] = ()
+    ) -> None:
+        """Readers pick out their own generation's ids, so nothing here shows before the catalogue's commit."""
+        from knowledge.index.build import update_vectors
+
+        if index := shared_index(self._settings, generation.collection):
+            with closing(index):
+                # An ingest that was cut short may have given these ids to other passages.
+                index.remove(sorted(number for number in index.ids() if number > last_published))
+                update_vectors(index, entries, self.catalogue, spared)
+
+    def _drop_unused_collection(self) -> None:
+        """An earlier encoder's vectors outlive their generation by one, as passages do."""
+        names = [generation.collection for generation in self.catalogue.newest(2)]
+        if len(set(names)) == 2 and (index := shared_index(self._settings, names[1])):
+            with closing(index):
+                index.drop()
+
+
+def new_collection() -> str:
+    return f"passages_{uuid.uuid4().hex}"
 
 
 def _vector_key(encoder: str, passage: Passage) -> str:

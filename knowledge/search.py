@@ -1,6 +1,6 @@
 """Search one generation: fuse vectors and keywords, then rerank the best with a cross-encoder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -18,17 +18,18 @@ RERANKED = 8
 ROWS_READ = 3  # of a table, by the reranker
 KEYWORD_WEIGHT = 0.4  # against 1 for vectors, both in standard deviations
 RERANKER_WEIGHT = 0.7  # for each logit
+LEAD_IN_WEIGHT = 0.3  # the part of that which goes to the question read after the one before
 RIVAL_OF_NAMED, RIVAL_OF_ASSUMED = 4.0, 2.0  # the cost of being about another plan or product
 
 
 @dataclass(frozen=True)
 class Query:
     text: str
-    context: Mapping[str, float] = field(
-        default_factory=dict
-    )  # earlier turns, weighed against 1 for the text
+    context: Mapping[str, float] = field(default_factory=dict)  # earlier turns, weighed against 1 for the text
     lead_in: str = ""  # the earlier question that the text can't be understood without
     assumed: Sequence[Name] = ()  # variants that the customer means where the text names none
+    preferred: Collection[str] = ()  # paths: if they have passages, no other is searched
+    avoided: Collection[str] = ()
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,9 @@ def search(snapshot: Snapshot, query: Query, count: int) -> list[Hit]:
     texts, weights = [query.text, *query.context], np.array([1, *query.context.values()], dtype=np.float32)
     encoded = snapshot.encoder.encode_queries(texts)
     vector = weights @ encoded
-    keywords = _standardised(
-        weights @ np.stack([_standardised(snapshot.keywords.scores(text)) for text in texts])
-    )
+    keywords = _standardised(weights @ np.stack([_standardised(snapshot.keywords.scores(text)) for text in texts]))
 
-    best_keywords = snapshot.keywords.ids[np.argsort(-keywords, kind="stable")[: max(POOL, count)]]
-    entries = snapshot.catalogue.fetch(
-        {*snapshot.vectors.nearest(vector, max(POOL, count)), *best_keywords.tolist()}
-    )
+    entries = _candidates(snapshot, query, vector, keywords, max(POOL, count))
     stored = snapshot.catalogue.vectors({entry.vector_key for entry in entries})
     entries = _distinct(snapshot, [entry for entry in entries if entry.vector_key in stored])
     if not entries:
@@ -60,24 +56,31 @@ def search(snapshot: Snapshot, query: Query, count: int) -> list[Hit]:
     passages = [entry.passage for entry in entries]
 
     fused = _standardised(vectors @ vector, among=snapshot.sample @ vector)
-    fused += (
-        KEYWORD_WEIGHT
-        * keywords[np.searchsorted(snapshot.keywords.ids, [passage.id for passage in passages])]
-    )
+    fused += KEYWORD_WEIGHT * keywords[np.searchsorted(snapshot.keywords.ids, [passage.id for passage in passages])]
     fused -= _rivalry(snapshot, query, passages)
 
     best = np.argsort(-fused, kind="stable")[: max(RERANKED, count)]
-    question = f"{query.lead_in} {query.text}".strip()
-    logits = snapshot.reranker.score(question, [as_prose(passages[index], question) for index in best])
+    texts = [as_prose(passages[index], query.text) for index in best]
+    logits = np.array(snapshot.reranker.score(query.text, texts))
+    scores = fused[best] + RERANKER_WEIGHT * logits
+    if query.lead_in:  # alone, it would drag the old topic along
+        in_context = np.array(snapshot.reranker.score(f"{query.lead_in} {query.text}", texts))
+        scores += LEAD_IN_WEIGHT * (in_context - logits)
     hits = [
-        Hit(
-            replace(passages[index], score=round(float(fused[index] + RERANKER_WEIGHT * logit), 3)),
-            logit,
-            float(vectors[index] @ encoded[0]),
-        )
-        for index, logit in zip(best, logits, strict=True)
+        Hit(replace(passages[index], score=round(float(score), 3)), float(logit), float(vectors[index] @ encoded[0]))
+        for index, score, logit in zip(best, scores, logits, strict=True)
     ]
     return sorted(hits, key=lambda hit: -hit.passage.score)[:count]
+
+
+def _candidates(snapshot: Snapshot, query: Query, vector: Vectors, keywords: Vectors, count: int) -> list[Entry]:
+    if query.preferred and (entries := snapshot.catalogue.entries(snapshot.generation, query.preferred)):
+        return entries
+    best = np.argpartition(-keywords, min(count, len(keywords)) - 1)[:count]
+    entries = snapshot.catalogue.fetch(
+        {*snapshot.vectors.nearest(vector, count), *snapshot.keywords.ids[best].tolist()}
+    )
+    return [entry for entry in entries if entry.passage.path not in query.avoided]
 
 
 def as_prose(passage: Passage, question: str) -> str:
@@ -86,9 +89,7 @@ def as_prose(passage: Passage, question: str) -> str:
     for index, block in enumerate(blocks):
         if len(table := table_cells(block)) > 1:
             rows = sorted(table[1:], key=lambda row: -len(asked.intersection(terms(" ".join(row)))))
-            blocks[index] = ".\n".join(
-                row_text(list(zip(table[0], row, strict=False))) for row in rows[:ROWS_READ]
-            )
+            blocks[index] = ".\n".join(row_text(list(zip(table[0], row, strict=False))) for row in rows[:ROWS_READ])
     return "\n".join([passage.heading, *blocks])
 
 

@@ -18,6 +18,7 @@ generations = Table(
     Column("reranker", Text, nullable=False),
     Column("chunking", String, nullable=False),
     Column("last_passage", Integer, nullable=False),
+    Column("collection", String, nullable=False),
 )
 
 documents = Table(
@@ -47,8 +48,5 @@ passages = Table(
 
 # Keyed by a hash of the encoder and what it read, so the same text is never embedded twice.
 vectors = Table(
-    "vectors",
-    metadata,
-    Column("key", String, primary_key=True),
-    Column("vector", LargeBinary, nullable=False),
+    "vectors", metadata, Column("key", String, primary_key=True), Column("vector", LargeBinary, nullable=False)
 )

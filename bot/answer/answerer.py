@@ -1,142 +1,87 @@
-"""Answer one question: condense, search, then quote, generate, ask back or decline."""
+"""Answer one question: find what bears on it, then quote, write, ask back or decline."""
 
-import logging
-from collections.abc import Generator
-from contextlib import closing
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bot.answer.checking import Checker
-from bot.answer.confidence import THRESHOLDS, weigh
-from bot.answer.quoting import Quoter
-from bot.answer.result import Answer
-from bot.condense.finding import Finding, find
-from bot.condense.resolving import Resolved, Resolver
-from bot.condense.rewriting import rewrite
-from bot.llm import LLM
+from bot.answer.ambiguity import choices
+from bot.answer.prompting import Brief
+from bot.answer.quoting import Quote, Quoter
+from bot.answer.research import Research, Researcher
+from bot.answer.result import Answer, Pieces
+from bot.answer.writing import Writer
+from bot.condense.finding import Finding
+from bot.lessons.book import Lesson
 from bot.llm.client import Call
 from bot.memory.facts import Fact
 from bot.memory.relevance import bearing_on
-from bot.settings import Settings
 from bot.turn import Turn
 from bot.understanding.reading import Reader
-from knowledge.base.errors import LLMError
-from knowledge.search import Query
 
-PASSAGES = 5
-LLM_LENIENCE = 7.0  # an LLM can tell for itself that a weak match doesn't answer
-
-Pieces = Generator[str, None, Answer]  # the answer's `text` is left to the caller, who joins the pieces
-
-log = logging.getLogger("supportbot")
+LLM_LENIENCE = 4.0  # an LLM can tell for itself that a weak match doesn't answer
 
 
 @dataclass(frozen=True)
 class Answerer:
-    settings: Settings
     reader: Reader
-    llm: LLM | None
-    condenser: LLM | None
+    researcher: Researcher
+    writer: Writer | None
 
     def answer(self, turn: Turn, question: str) -> Pieces:
         call = Call(stop=turn.request.stop)
-        finding, margin = self._find(turn, question, call)
-        answer = Answer(
-            text="", status="declined", query=finding.query, passages=[hit.passage for hit in finding.hits]
+        research = self.researcher.research(turn, question, call)
+        finding = research.finding
+        declined = Answer(
+            text="",
+            status="declined",
+            query=finding.query,
+            passages=[hit.passage for hit in finding.hits],
+            lessons=[lesson.id for lesson in research.lessons if lesson.kind != "guidance" or self.writer],
         )
-        if self.llm and margin > -LLM_LENIENCE:
-            answer = yield from self._generate(self.llm, turn, question, finding, call, answer)
-            if not answer.fallback:
-                return replace(answer, tokens=call.tokens)
-        if margin >= 0:
-            answer = yield from self._quote(turn, finding, answer)
-        elif not answer.sources:
+        answer = yield from self._reply(turn, question, research, call, declined)
+        if answer.status == "declined":
             yield turn.replies.say("declined")
         return replace(answer, tokens=call.tokens)
 
-    def _find(self, turn: Turn, question: str, call: Call) -> tuple[Finding, float]:
-        """What was found, and by how much its best passage clears the bar for answering."""
-        resolver, book = Resolver(self.reader, turn.snapshot), self.reader.book(question)
-        resolved = resolver.resolve(question, turn.history.rounds, turn.facts)
-
-        def attempt(resolved: Resolved) -> tuple[Finding, float]:
-            finding = find(turn.snapshot, resolved, book, PASSAGES)
-            strength = weigh(turn.snapshot, finding, book).strength if finding.hits else float("-inf")
-            return finding, strength - THRESHOLDS[self.settings.caution]
-
-        if not self.condenser or not resolved.previous:
-            return attempt(resolved)
-        # A question that reads as complete and finds its answer needs no rewriting.
-        own = None if resolved.is_follow_up else attempt(resolved)
-        if own and own[1] >= 0:
-            return own
-        try:
-            rewritten = rewrite(
-                question, turn.history, self.condenser, self.settings.condense_prompt, book, call
-            )
-        except LLMError as error:
-            log.warning("A follow-up was searched without the LLM's rewrite. %s", error)
-            rewritten = None
-        if rewritten and rewritten != question:
-            return attempt(
-                Resolved(Query(rewritten, assumed=resolver.resolve(rewritten, [], turn.facts).query.assumed))
-            )
-        return own or attempt(resolved)
-
-    def _quote(self, turn: Turn, finding: Finding, answer: Answer) -> Pieces:
-        quote = Quoter(turn.snapshot, self.reader, finding.query, finding.variants).quote(
-            finding.hits[0].passage
-        )
-        yield ("\n\n" if answer.sources else "") + quote.text
-        sources = [
-            replace(source, support=source.support + quote.source.support)
-            if source.id == quote.source.id
-            else source
-            for source in answer.sources
-        ]
-        if all(source.id != quote.source.id for source in sources):
-            sources.append(quote.source)
-        return replace(
-            answer, status="answered", sources=sources, facts=answer.facts or _behind(finding, turn)
-        )
-
-    def _generate(
-        self, llm: LLM, turn: Turn, question: str, finding: Finding, call: Call, answer: Answer
-    ) -> Pieces:
-        from bot.answer.generating import Brief, build_prompt, checked_sentences
-
-        facts = list(
-            dict.fromkeys(
-                [*_behind(finding, turn), *bearing_on(finding.query, turn.facts, self.reader.book(question))]
-            )
-        )
-        brief = Brief(question, turn.replies.locale, answer.passages, facts, turn.history)
-        messages, passages = build_prompt(brief, self.settings)
-        their_words = [
-            question,
-            *(fact.value for fact in facts),
-            *(past.message for past in turn.history.rounds),
-        ]
-        checker = Checker(passages, "\n".join(their_words))
-        try:
-            with closing(llm.stream(messages, call)) as pieces:
-                answers = yield from checked_sentences(
-                    pieces, checker, brief.locale, 2 * self.settings.answer_tokens
-                )
-            if not answers:
-                yield turn.replies.say("declined")
+    def _reply(self, turn: Turn, question: str, research: Research, call: Call, answer: Answer) -> Pieces:
+        finding, snapshot = research.finding, turn.snapshot
+        if curated := next((lesson for lesson in research.lessons if lesson.kind == "answer"), None):
+            yield curated.text
+            return replace(answer, status="answered", sources=[curated.as_source()], facts=_behind(finding, turn))
+        quote = None
+        if research.margin >= 0:
+            quote = Quoter(snapshot, self.reader, finding.query, finding.variants).quote(finding.hits[0].passage)
+            if turn.awaited != "variant" and (names := choices(finding, quote, snapshot.names)):
+                turn.awaiting = "variant"
+                yield turn.replies.say("which", names=turn.replies.listing(names, "or"))
+                return replace(answer, status="chat")
+        if self.writer and (research.margin > -LLM_LENIENCE or research.lessons or self.writer.toolbox.tools):
+            brief = self._brief(turn, question, finding, research.lessons)
+            answer = yield from self.writer.write(turn, brief, call, answer, cacheable=research.is_standalone)
+            if not answer.fallback:
                 return answer
-            if checker.withheld >= checker.passed:
-                raise LLMError(
-                    "The passages did not bear out the LLM's answer."
-                    if checker.withheld
-                    else "The LLM's reply was empty."
-                )
-        except LLMError as error:
-            log.warning("Fell back to quoting the documents. %s", error)
-            answer = replace(answer, fallback=str(error))
-        if not checker.passed:
+        if not quote:
             return answer
-        return replace(answer, status="answered", sources=checker.sources, facts=facts)
+        yield ("\n\n" if answer.sources else "") + quote.text
+        return replace(_with_quote(answer, quote), facts=answer.facts or _behind(finding, turn))
+
+    def _brief(self, turn: Turn, question: str, finding: Finding, lessons: Sequence[Lesson]) -> Brief:
+        bearing = bearing_on(finding.query, turn.facts, self.reader.book(question))
+        return Brief(
+            question,
+            turn.replies.locale,
+            [hit.passage for hit in finding.hits],
+            list(dict.fromkeys([*_behind(finding, turn), *bearing])),
+            turn.history,
+            [lesson.text for lesson in lessons if lesson.kind == "guidance"],
+        )
+
+
+def _with_quote(answer: Answer, quote: Quote) -> Answer:
+    """What the LLM got out before it failed keeps its sources, and their numbers."""
+    sources = {(source.path, source.id): source for source in answer.sources}
+    cited = sources.get(key := (quote.source.path, quote.source.id))
+    sources[key] = replace(cited, support=cited.support + quote.source.support) if cited else quote.source
+    return replace(answer, status="answered", sources=list(sources.values()))
 
 
 def _behind(finding: Finding, turn: Turn) -> list[Fact]:

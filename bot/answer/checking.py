@@ -47,13 +47,22 @@ class Checker:
     """Passes sentences on with true citations, numbered in order of appearance, or withholds them."""
 
     def __init__(self, passages: Sequence[Passage], customers_words: str) -> None:
-        self._passages = passages
-        self._literals = [literals(passage.with_heading, as_source=True) for passage in passages]
-        self._terms = [set(terms(passage.with_heading)) for passage in passages]
+        self._passages: list[Passage] = []
+        self._literals: list[set[Literal]] = []
+        self._terms: list[set[str]] = []
+        for passage in passages:
+            self.add(passage)
         self._theirs = literals(customers_words, as_source=True)
         self._their_terms = set(terms(customers_words))
         self._support: dict[int, dict[str, None]] = {}
         self.withheld = self.passed = 0
+
+    def add(self, passage: Passage) -> int:
+        """Returns the number by which it is cited."""
+        self._passages.append(passage)
+        self._literals.append(literals(passage.with_heading, as_source=True))
+        self._terms.append(set(terms(passage.with_heading)))
+        return len(self._passages)
 
     @property
     def sources(self) -> list[Source]:
@@ -61,9 +70,7 @@ class Checker:
 
     def check(self, sentence: str) -> str:
         bare = CITATION.sub("", sentence)
-        numbers = [
-            int(number) for group in CITATION.findall(sentence) for number in re.findall(r"\d+", group)
-        ]
+        numbers = [int(number) for group in CITATION.findall(sentence) for number in re.findall(r"\d+", group)]
         cited = [number - 1 for number in dict.fromkeys(numbers) if 0 < number <= len(self._passages)]
         marker = LIST_ITEM.match(bare)
         claim = bare[marker.end() :] if marker else bare
@@ -83,17 +90,11 @@ class Checker:
 
     def _sources_for(self, claim: str, exact: set[Literal], cited: list[int]) -> list[int]:
         shares = [self._share(claim, index) for index in range(len(self._passages))]
-        able = [
-            index for index, held in enumerate(self._literals) if all(one.stands_in(held) for one in exact)
-        ]
+        able = [index for index, held in enumerate(self._literals) if all(one.stands_in(held) for one in exact)]
         best = max(able, key=lambda index: shares[index] or 0, default=None)
         best_share = shares[best] or 0 if best is not None else 0
         # A sentence may draw on several passages, if each has its part in it.
-        useful = [
-            index
-            for index in cited
-            if not exact or any(one.stands_in(self._literals[index]) for one in exact)
-        ]
+        useful = [index for index in cited if not exact or any(one.stands_in(self._literals[index]) for one in exact)]
         together = {one for index in useful for one in self._literals[index]}
         if useful and all(one.stands_in(together) for one in exact):
             share = max(1 if (own := shares[index]) is None else own for index in useful)
@@ -124,16 +125,12 @@ class Checker:
         most = LONGEST_COURTESY * (3 if language_of(claim) == "zh" else 1)
         if claim.rstrip().endswith(("?", "？", ":", "：")):
             return True
-        return len(own) <= (
-            most if claim.rstrip().endswith(("!", "！")) or _THEY_SAID.search(claim) else most // 4
-        )
+        return len(own) <= (most if claim.rstrip().endswith(("!", "！")) or _THEY_SAID.search(claim) else most // 4)
 
     def _supporting(self, claim: str, exact: set[Literal], index: int) -> list[str]:
         """The passage's sentences that hold the claim's literals, or else the most of its words."""
         said = set(terms(claim))
         lines = [line for unit in units_of(self._passages[index].text) for line in unit.lines]
         lines.sort(key=lambda line: -len(said & set(terms(line))))
-        holding = (
-            next((line for line in lines if one.stands_in(literals(line, True))), None) for one in exact
-        )
+        holding = (next((line for line in lines if one.stands_in(literals(line, True))), None) for one in exact)
         return [line for line in holding if line] or lines[:1]

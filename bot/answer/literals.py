@@ -53,9 +53,7 @@ _ENGLISH = "|".join(sorted((word for word in [*_DIGITS, *_SCALES] if word.isasci
 _NUMBER = rf"""\d+(?:,\d{{3}})*(?:\.\d+)?(?:\ ?(?:[千万亿]|thousand|million))?
     | \b(?:{_ENGLISH})(?:(?:[ -]|(?<=hundred)\ and\ )(?:{_ENGLISH}))*\b
     | [零〇一二两三四五六七八九十][零〇一二两三四五六七八九十百千万亿]*"""
-_QUANTITY = re.compile(
-    rf"(?P<before>nt\$|[$€£¥]|百分之)?\ ?(?P<number>{_NUMBER})[ -]?(?P<after>折|月)?", re.VERBOSE
-)
+_QUANTITY = re.compile(rf"(?P<before>nt\$|[$€£¥]|百分之)?\ ?(?P<number>{_NUMBER})[ -]?(?P<after>折|月)?", re.VERBOSE)
 _UNIT = [(re.compile(rf"(?:{spellings})(?![a-z])"), unit, size) for spellings, unit, size in _UNITS]
 _EXACT = re.compile(
     r"""[a-z0-9._%+-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)+
@@ -88,9 +86,7 @@ class Literal(NamedTuple):
     def _matches(self, other: "Literal") -> bool:
         if "number" in (self.unit, other.unit):  # a table has its units in the header
             return (self.written or self.value) == (other.written or other.value)
-        same_unit = self.unit == other.unit or (
-            {self.unit, other.unit} <= MONEY and "money" in (self.unit, other.unit)
-        )
+        same_unit = self.unit == other.unit or ({self.unit, other.unit} <= MONEY and "money" in (self.unit, other.unit))
         return same_unit and self.value == other.value
 
 
@@ -128,11 +124,7 @@ def _dates(text: str) -> Iterator[Literal]:
         if match["month"]:
             yield Literal(str(_MONTHS.index(match["month"]) + 1), "month of the year")
         else:
-            day = (
-                _WEEKDAYS.index(match["day"])
-                if match["day"]
-                else min("一二三四五六日天".index(match["chinese"]), 6)
-            )
+            day = _WEEKDAYS.index(match["day"]) if match["day"] else min("一二三四五六日天".index(match["chinese"]), 6)
             yield Literal(_WEEKDAYS[day], "weekday")
 
 
@@ -140,9 +132,7 @@ def _quantities(text: str, as_source: bool) -> Iterator[Literal]:
     for match in _QUANTITY.finditer(text):
         number, spelled = _value(match["number"]), not match["number"][0].isdecimal()
         written = _plain(number)
-        unit = next(
-            ((m[0], unit, size) for p, unit, size in _UNIT if (m := p.match(text, match.end()))), None
-        )
+        unit = next(((m[0], unit, size) for p, unit, size in _UNIT if (m := p.match(text, match.end()))), None)
         if match["after"] == "折":  # 九折 is 10% off, and 85折 15%
             yield Literal(_plain(100 - (number * 10 if number < 10 else number)), "percent")
         elif match["after"]:

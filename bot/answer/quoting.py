@@ -24,7 +24,7 @@ LIST_REACH = 6  # passages over which a list may run on
 class Quote:
     text: str
     source: Source
-    relevance: float
+    key_line: str  # the sentence, row or list that answers best
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Quoter:
             chosen = self._prose(units, scores, best)
         chosen = [self._completed(unit, passage) if unit.kind == "list" else unit for unit in chosen]
         support = tuple(line for unit in chosen for line in unit.lines)
-        return Quote(_joined(chosen), Source.of(passage, support), scores[best])
+        return Quote(_joined(chosen), Source.of(passage, support), "\n".join(units[best].lines))
 
     def _scores(self, passage: Passage, units: Sequence[Unit]) -> list[float]:
         if len(units) == 1:
@@ -54,8 +54,7 @@ class Quoter:
         logits = self.snapshot.reranker.score(self.question, [f"{heading}\n{unit.text}" for unit in units])
         asked = {term: self.snapshot.keywords.rarity(term) for term in terms(self.question)}
         shares = [
-            sum(asked.get(term, 0) for term in set(terms(unit.text))) / (sum(asked.values()) or 1)
-            for unit in units
+            sum(asked.get(term, 0) for term in set(terms(unit.text))) / (sum(asked.values()) or 1) for unit in units
         ]
         return [logit + 3 * share for logit, share in zip(logits, shares, strict=True)]
 
@@ -71,25 +70,17 @@ class Quoter:
         """Without the columns, or the list items, of other plans or products."""
         if unit.kind == "row":
             cells = unit.cells[:1] + tuple(
-                cell
-                for cell in unit.cells[1:]
-                if not self._is_about_a_rival(replace(unit, cells=(), text=cell[0]))
+                cell for cell in unit.cells[1:] if not self._is_about_a_rival(replace(unit, cells=(), text=cell[0]))
             )
             return replace(unit, text=row_text(cells)) if len(cells) > 1 else unit
         if unit.kind == "list" and not unit.text[0].isdecimal():
             lines = tuple(line for line in unit.lines if not self._is_about_a_rival(replace(unit, text=line)))
-            return (
-                replace(unit, text="\n".join(lines), lines=lines)
-                if 0 < len(lines) < len(unit.lines)
-                else unit
-            )
+            return replace(unit, text="\n".join(lines), lines=lines) if 0 < len(lines) < len(unit.lines) else unit
         return unit
 
     def _rows(self, units: Sequence[Unit], scores: Sequence[float], best: int) -> list[Unit]:
         rows = [index for index, unit in enumerate(units) if unit.block == units[best].block]
-        if named := [
-            index for index in rows if not self._named_in(units[index].cells[0][1]).isdisjoint(self.variants)
-        ]:
+        if named := [index for index in rows if not self._named_in(units[index].cells[0][1]).isdisjoint(self.variants)]:
             rows = [index for index in named if scores[index] > scores[best] - 2 * CLOSE] or [best]
         else:
             # A question that points to no row, such as "what are your prices?", gets them all.
@@ -110,36 +101,22 @@ class Quoter:
         wanted = [best]
         if introduces(best) and kind(best + 1):
             wanted += [
-                index
-                for index, unit in enumerate(units)
-                if index > best and unit.block == units[best + 1].block
+                index for index, unit in enumerate(units) if index > best and unit.block == units[best + 1].block
             ]
         if kind(best) != "sentence" and introduces(best - 1):
             wanted.append(best - 1)
         if kind(best) == "sentence":
             paragraph = [index for index, unit in enumerate(units) if unit.block == units[best].block]
-            if best - 1 in paragraph and self.reader.book(self.question).grammar.has(
-                "referring", units[best].text
-            ):
+            if best - 1 in paragraph and self.reader.book(self.question).grammar.has("referring", units[best].text):
                 wanted.append(best - 1)
             if sum(len(units[index].text.encode()) for index in paragraph) <= SHORT:
                 wanted += paragraph
             wanted += [index for index in paragraph if index == best + 1]
-        close = [
-            index
-            for index in range(len(units))
-            if scores[index] > scores[best] - CLOSE and kind(index) != "row"
-        ]
+        close = [index for index in range(len(units)) if scores[index] > scores[best] - CLOSE and kind(index) != "row"]
         wanted += sorted(close, key=lambda index: -scores[index])
         # "How do I...?" is answered by the steps, whichever sentence beside them reads most like it.
-        steps = [
-            index for index, unit in enumerate(units) if unit.kind == "list" and unit.text[0].isdecimal()
-        ]
-        if (
-            steps
-            and self.reader.book(self.question).grammar.has("procedure", self.question)
-            and best not in steps
-        ):
+        steps = [index for index, unit in enumerate(units) if unit.kind == "list" and unit.text[0].isdecimal()]
+        if steps and self.reader.book(self.question).grammar.has("procedure", self.question) and best not in steps:
             wanted.insert(0, min(steps, key=lambda index: abs(index - best)))
         wanted += [index + 1 for index in wanted if introduces(index) and kind(index + 1) in ("list", "code")]
         return _within_room(units, wanted)
@@ -159,9 +136,7 @@ class Quoter:
                     and LIST_ITEM.match(text.rpartition("\n")[2])
                 )
                 text += ("\n" if runs_on else "\n\n") + other.text
-        return next(
-            (whole for whole in units_of(text) if whole.kind == "list" and unit.text in whole.text), unit
-        )
+        return next((whole for whole in units_of(text) if whole.kind == "list" and unit.text in whole.text), unit)
 
 
 def _within_room(units: Sequence[Unit], wanted: Sequence[int]) -> list[Unit]:
@@ -179,11 +154,7 @@ def _within_room(units: Sequence[Unit], wanted: Sequence[int]) -> list[Unit]:
 def _joined(units: Sequence[Unit]) -> str:
     text = units[0].text.strip()
     for before, unit in pairwise(units):
-        if (
-            unit.kind == before.kind == "sentence"
-            and unit.block == before.block
-            and not before.text.endswith("\n")
-        ):
+        if unit.kind == before.kind == "sentence" and unit.block == before.block and not before.text.endswith("\n"):
             text = join_lines([text, unit.text])
         else:
             text += ("\n" if unit.block == before.block else "\n\n") + unit.text.strip()

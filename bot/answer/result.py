@@ -1,5 +1,6 @@
 """What a turn returns."""
 
+from collections.abc import Generator
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
@@ -19,6 +20,10 @@ class Source(Passage):
     def of(cls, passage: Passage, support: tuple[str, ...]) -> Self:
         return cls(**vars(passage) | {"support": support})
 
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        return cls(**fields | {"support": tuple(fields["support"])})
+
 
 @dataclass(frozen=True, kw_only=True)
 class Answer:
@@ -28,6 +33,7 @@ class Answer:
     query: str | None = None
     facts: list[Fact] = field(default_factory=list)
     passages: list[Passage] = field(default_factory=list)  # what the search found, cited or not
+    lessons: list[str] = field(default_factory=list)  # the ids of the staff's lessons that applied
     id: str = ""
     fallback: str | None = None  # why the LLM's answer was not used, if it wasn't
     cached: bool = False
@@ -48,3 +54,6 @@ def passage_as_dict(passage: Passage) -> dict[str, Any]:
 
 def fact_as_dict(fact: Fact) -> dict[str, Any]:
     return asdict(fact) | {"time": fact.time.isoformat(), "ended": fact.ended and fact.ended.isoformat()}
+
+
+Pieces = Generator[str, None, Answer]  # the answer's `text` is left to the caller, who joins the pieces

@@ -34,6 +34,4 @@ def _units(block: str, number: int) -> Iterator[Unit]:
     elif LIST_ITEM.match(block):
         yield Unit("list", block, number, tuple(line.strip() for line in block.splitlines()))
     else:
-        yield from (
-            Unit("sentence", text, number, (text.strip(),)) for text in split_sentences(block) if text.strip()
-        )
+        yield from (Unit("sentence", text, number, (text.strip(),)) for text in split_sentences(block) if text.strip())

@@ -10,6 +10,7 @@ from bot import SupportBot
 from bot.cli.show import progress_bars
 from bot.settings import Settings
 from ingest import ingest_folder
+from knowledge.base.settings import EMBEDDED
 from knowledge.encoders.runtime import cache_folder
 
 SAMPLE = Path(knowledge.__file__).with_name("sample")
@@ -32,7 +33,7 @@ def located(home: Path | None, demo: bool) -> dict[str, Any]:
         return {"home": home}
     if home:
         raise typer.BadParameter("The demo has a home of its own. Leave out --home or --demo.")
-    place: dict[str, Any] = {"home": cache_folder() / "demo"}
+    place = EMBEDDED | {"home": cache_folder() / "demo"}
     with progress_bars() as progress:
         ingest_folder(SAMPLE, force=True, progress=progress, **place)
     return place

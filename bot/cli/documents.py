@@ -15,9 +15,7 @@ from ingest import IngestReport, ingest_folder
 
 def ingest(
     folder: Annotated[Path, typer.Argument(help="The folder of documents.")],
-    force: Annotated[
-        bool, typer.Option("--force", help="Go on even if most documents would be removed.")
-    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Go on even if most documents would be removed.")] = False,
     home: Home = None,
     as_json: Json = False,
 ) -> None:
@@ -51,10 +49,7 @@ def status(home: Home = None, demo: Demo = False, as_json: Json = False) -> None
         if as_json:
             show_json(fields)
         else:
-            fields |= {
-                "languages": ", ".join(fields["languages"]),
-                "llm": fields["llm"] or "none: answers are quoted",
-            }
+            fields |= {"languages": ", ".join(fields["languages"]), "llm": fields["llm"] or "none: answers are quoted"}
             show_table(["", ""], fields.items())
         bot.check()
 
@@ -70,9 +65,7 @@ def show_report(report: IngestReport, as_json: bool = False) -> None:
     )
     say(f"Documents: {changes}. The index holds {counted(report.passages, 'passage')}.")
     if report.unsupported:
-        kinds = Counter(
-            PurePosixPath(path).suffix.lower() or "without extension" for path in report.unsupported
-        )
+        kinds = Counter(PurePosixPath(path).suffix.lower() or "without extension" for path in report.unsupported)
         listing = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())
         say(f"Passed over {counted(len(report.unsupported), 'unsupported file')}: {listing}.")
     for problem in report.problems:

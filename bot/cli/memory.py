@@ -30,9 +30,7 @@ def show(
 
 
 @app.command("set")
-def set_fact(
-    user: str, concept: str, value: str, home: Home = None, demo: Demo = False, as_json: Json = False
-) -> None:
+def set_fact(user: str, concept: str, value: str, home: Home = None, demo: Demo = False, as_json: Json = False) -> None:
     """Set a fact that the customer's own words can't overwrite."""
     with open_bot(home, demo) as bot:
         fact = bot.remember(user, concept, value)

@@ -73,19 +73,13 @@ def show_facts(facts: Sequence[Fact]) -> None:
         for fact in facts
     ]
     columns = 5 if any(fact.ended for fact in facts) else 4
-    show_table(
-        ["Concept", "Value", "In their words", "Since", "Until"][:columns], [row[:columns] for row in rows]
-    )
+    show_table(["Concept", "Value", "In their words", "Since", "Until"][:columns], [row[:columns] for row in rows])
 
 
 @contextmanager
 def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
     bars = Progress(
-        *Progress.get_default_columns(),
-        MofNCompleteColumn(),
-        console=err,
-        transient=True,
-        disable=not err.is_terminal,
+        *Progress.get_default_columns(), MofNCompleteColumn(), console=err, transient=True, disable=not err.is_terminal
     )
     stages: dict[str, TaskID] = {}
 

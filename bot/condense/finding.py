@@ -49,9 +49,7 @@ def _topic(resolved: Resolved, best: Passage, said: frozenset[str], book: Phrase
     previous = resolved.previous
     about = gist(best.with_heading if resolved.is_follow_up else best.heading, book)
     carried = (gist(book.grammar.without(previous, "question"), book) & about) - said
-    runs = (
-        list(run) for kept, run in groupby(words(previous), key=lambda word: word.stem in carried) if kept
-    )
+    runs = (list(run) for kept, run in groupby(words(previous), key=lambda word: word.stem in carried) if kept)
     phrases = [previous[run[0].start : run[-1].end] for run in runs]
     # One Chinese character is no word, and several in a row are one only if the passage has them in a row.
     stems = "".join(word.stem for word in words(best.with_heading))

@@ -50,14 +50,11 @@ class Resolver:
         # What the conversation is about comes before what the customer has.
         recent = [turn.query or "" for turn in searched[-1:]]
         owned = [
-            fact.value
-            for fact in reversed(facts)
-            if fact.concept not in IDENTITY and fact.concept != "restriction"
+            fact.value for fact in reversed(facts) if fact.concept not in IDENTITY and fact.concept != "restriction"
         ]
         about_self = self.reader.book(question).grammar.has("self", question)
         assumed = self._assumed(
-            resolved.query.text,
-            owned + recent if about_self and not resolved.is_follow_up else recent + owned,
+            resolved.query.text, owned + recent if about_self and not resolved.is_follow_up else recent + owned
         )
         return replace(resolved, query=replace(resolved.query, assumed=assumed))
 
@@ -80,24 +77,18 @@ class Resolver:
         grammar = book.grammar
         if not searched or grammar.has("new_topic", question):
             return Resolved(Query(question))
-        size = len(gist(grammar.without(question, "fragment", "question"), book)) / (
-            2 if book.language == "zh" else 1
-        )
+        size = len(gist(grammar.without(question, "fragment", "question"), book)) / (2 if book.language == "zh" else 1)
         is_fragment = size <= LONGEST_FRAGMENT and _is_elliptical(question, book)
         leans = is_fragment or size <= 1 or (grammar.has("pronoun", question) and size <= 4)
         # A question that was declined says nothing of the topic, unless this one is plainly about it.
-        searched = [
-            turn for turn in searched if turn.status != "declined" or (leans and turn is searched[-1])
-        ]
+        searched = [turn for turn in searched if turn.status != "declined" or (leans and turn is searched[-1])]
         if not searched:
             return Resolved(Query(question))
         previous = (searched[-1].query or "")[-LONGEST_CONTEXT:]
         if is_fragment and (completed := swapped(question, previous, self.names, book)):
             return Resolved(Query(completed), previous, is_follow_up=True)
         query = Query(
-            question,
-            _context(searched, LEANING if leans else STANDING),
-            previous if leans and not is_fragment else "",
+            question, _context(searched, LEANING if leans else STANDING), previous if leans and not is_fragment else ""
         )
         return Resolved(query, previous, is_fragment, leans or grammar.has("continuing", question))
 
@@ -106,9 +97,7 @@ class Resolver:
         settled = {mention.name.group for mention in self.names.variants_in(question)}
         assumed: list[Name] = []
         for hint in hints:
-            named = [
-                mention.name for mention in self.names.variants_in(hint) if mention.name.group not in settled
-            ]
+            named = [mention.name for mention in self.names.variants_in(hint) if mention.name.group not in settled]
             assumed += named
             settled |= {name.group for name in named}
         return assumed

@@ -12,6 +12,7 @@ from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from bot.counters import Counters
 from bot.llm.failures import MisconfiguredError, UnavailableError, explain
 from bot.llm.thinking import without_thinking
 from bot.llm.tokens import count_tokens
@@ -21,7 +22,8 @@ from knowledge.base.errors import LLMError
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langchain_core.messages import AIMessage, BaseMessage
-    from langchain_core.tools import BaseTool
+
+ToolSchema = dict[str, Any]  # in OpenAI's format, which every LangChain model takes
 
 REST_S = 30  # for which a provider that is down is left alone
 TIMEOUTS_IN_ALL = 4  # a reply that keeps trickling in is given this many time-outs
@@ -39,13 +41,13 @@ class Call:
 
 
 class LLM:
-    def __init__(self, model: str | BaseChatModel, settings: Settings) -> None:
+    def __init__(self, model: str | BaseChatModel, settings: Settings, counters: Counters) -> None:
         self.name = model if isinstance(model, str) else str(getattr(model, "model_name", model.get_name()))
         if isinstance(model, str):
             from bot.llm.connect import connect
 
             model = connect(model, settings)
-        self.model, self._settings = model, settings
+        self.model, self._settings, self._counters = model, settings, counters
         self.outage: LLMError | None = None
         self._retry_at = 0.0
 
@@ -65,9 +67,7 @@ class LLM:
         from langchain_core.messages import HumanMessage, SystemMessage
 
         text = ""
-        with closing(
-            self.stream([SystemMessage(instructions), HumanMessage(content)], call or Call())
-        ) as pieces:
+        with closing(self.stream([SystemMessage(instructions), HumanMessage(content)], call or Call())) as pieces:
             for piece in pieces:
                 text += piece
                 if count_tokens(text) > 2 * most_tokens:
@@ -76,9 +76,10 @@ class LLM:
             raise LLMError("The LLM's reply was empty.")
         return text.strip()
 
-    def stream(
-        self, messages: Sequence[BaseMessage], call: Call, tools: Sequence[BaseTool] = ()
-    ) -> Generator[str]:
+    def stream(self, messages: Sequence[BaseMessage], call: Call, tools: Sequence[ToolSchema] = ()) -> Generator[str]:
+        cap = self._settings.daily_tokens
+        if cap and self._counters.count("tokens", "day") >= cap:
+            raise LLMError("The day's tokens are used up. Raise SUPPORTBOT_DAILY_TOKENS to allow more.")
         if self.outage:
             if time.monotonic() < self._retry_at:
                 raise type(self.outage)(*self.outage.args)
@@ -95,18 +96,17 @@ class LLM:
             if call.message is not None:
                 usage = call.message.usage_metadata
                 estimate = sum(count_tokens(message.text) for message in [*messages, call.message])
-                call.tokens += usage["total_tokens"] if usage else estimate
+                used = usage["total_tokens"] if usage else estimate
+                call.tokens += used
+                if cap:
+                    self._counters.add("tokens", "day", used)
 
-    def _chunks(
-        self, messages: Sequence[BaseMessage], call: Call, tools: Sequence[BaseTool]
-    ) -> Generator[str]:
+    def _chunks(self, messages: Sequence[BaseMessage], call: Call, tools: Sequence[ToolSchema]) -> Generator[str]:
         """The model runs in a thread, since not every model has a time-out of its own."""
         inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         abandoned = threading.Event()
         context = contextvars.copy_context()  # it carries the host's LangChain callbacks
-        threading.Thread(
-            target=context.run, args=(self._run, messages, tools, inbox, abandoned), daemon=True
-        ).start()
+        threading.Thread(target=context.run, args=(self._run, messages, tools, inbox, abandoned), daemon=True).start()
         try:
             for chunk in self._await_each(inbox, call.stop):
                 self.outage = None
@@ -136,7 +136,7 @@ class LLM:
     def _run(
         self,
         messages: Sequence[BaseMessage],
-        tools: Sequence[BaseTool],
+        tools: Sequence[ToolSchema],
         inbox: queue.SimpleQueue[Any],
         abandoned: threading.Event,
     ) -> None:

@@ -42,8 +42,7 @@ def _openai_compatible(model: str, settings: Settings, options: dict[str, Any]) 
         key = key or os.environ.get("OPENAI_API_KEY")
         if not key:
             raise LLMError(
-                "OpenAI needs a key. Set SUPPORTBOT_LLM_API_KEY, "
-                "or SUPPORTBOT_LLM_BASE_URL for another server."
+                "OpenAI needs a key. Set SUPPORTBOT_LLM_API_KEY, or SUPPORTBOT_LLM_BASE_URL for another server."
             )
     else:  # ChatOpenAI would rename it to max_completion_tokens, which Ollama ignores
         options["extra_body"] = {"max_tokens": settings.answer_tokens}

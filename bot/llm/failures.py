@@ -18,8 +18,7 @@ def explain(error: BaseException) -> LLMError:
         return MisconfiguredError("The LLM server refused the key. Check SUPPORTBOT_LLM_API_KEY.")
     if status == 404:
         return MisconfiguredError(
-            "The LLM server doesn't know that model or address. "
-            "Check SUPPORTBOT_LLM and SUPPORTBOT_LLM_BASE_URL."
+            "The LLM server doesn't know that model or address. Check SUPPORTBOT_LLM and SUPPORTBOT_LLM_BASE_URL."
         )
     if code == "insufficient_quota":
         return UnavailableError("The LLM account's quota is used up. Check its billing.")

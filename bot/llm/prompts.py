@@ -2,9 +2,7 @@
 
 import re
 
-_OUR_TAG = re.compile(
-    r"<(?=\s*/?\s*(?:passage|facts|summary|conversation|message|guidance)\b)", re.IGNORECASE
-)
+_OUR_TAG = re.compile(r"<(?=\s*/?\s*(?:passage|facts|summary|conversation|message)\b)", re.IGNORECASE)
 
 
 def as_data(tag: str, text: str, attributes: str = "") -> str:

@@ -1,23 +1,37 @@
 """Read a message in the light of the turn before: "oops, it's Porto", or a name that the bot asked for."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.memory.facts import Fact
+from bot.memory.history import Round
 from bot.understanding.claims import Claim
 from bot.understanding.concepts import VERBATIM
 from bot.understanding.phrasebook import SMALL_TALK, Phrasebook
 from bot.understanding.reading import Clause, Reader, Reading
 from bot.understanding.values import EMAIL, PATTERNS, PHONE, slot_value
-from knowledge.base.terms import words
+from knowledge.base.terms import terms, words
 from knowledge.base.text import has_chinese
+from knowledge.index.snapshot import Snapshot
 
 LONGEST_CORRECTION = 4  # words, or twice as many Chinese characters
 
 
-def with_correction(reading: Reading, just_noted: Fact, reader: Reader) -> Reading:
-    if not any(
-        reader.book(clause.span.text).grammar.has("correction", clause.text) for clause in reading.clauses
-    ):
+def in_context(
+    reading: Reading, last: Round | None, facts: Sequence[Fact], reader: Reader, snapshot: Snapshot
+) -> Reading:
+    if last is None:
+        return reading
+    if just_noted := [fact for fact in facts if fact.id in last.noted]:
+        reading = _with_correction(reading, just_noted[-1], reader)
+    if last.awaiting in ("name", "contact"):
+        said = [term for clause in reading.having("question") for term in terms(clause.text) if len(term) > 1]
+        reading = _with_requested(reading, last.awaiting, names_a_page=any(map(snapshot.keywords.frequency, said)))
+    return reading
+
+
+def _with_correction(reading: Reading, just_noted: Fact, reader: Reader) -> Reading:
+    if not any(reader.book(clause.span.text).grammar.has("correction", clause.text) for clause in reading.clauses):
         return reading
     for clause in reading.clauses:
         book = reader.book("".join(other.span.text for other in reading.clauses))
@@ -30,7 +44,7 @@ def with_correction(reading: Reading, just_noted: Fact, reader: Reader) -> Readi
     return reading
 
 
-def with_requested(reading: Reading, concept: str, names_a_page: bool = False) -> Reading:
+def _with_requested(reading: Reading, concept: str, names_a_page: bool) -> Reading:
     """The bot asked for a name or a contact, so a bare value is a statement."""
     for clause in reading.clauses:
         if clause.claims or clause.span.has_question_mark:
@@ -57,9 +71,7 @@ def _restated(clause: Clause, fact: Fact, book: Phrasebook) -> str | None:
     restating = grammar.find("restating", clause.text)
     if grammar.has("negation", clause.text[: restating[-1].end()] if restating else clause.text):
         return None
-    if not restating and (
-        clause.act in SMALL_TALK or not clause.text[0].isupper() or len(words(clause.text)) > 2
-    ):
+    if not restating and (clause.act in SMALL_TALK or not clause.text[0].isupper() or len(words(clause.text)) > 2):
         return None
     value = clause.text[restating[-1].end() :] if restating else clause.text
     value = grammar.trim(grammar.split("value_end", value)[0], "filler", "correction")
@@ -78,9 +90,7 @@ def _only(reading: Reading, statement: Clause) -> Reading:
             statement
             if clause.span == statement.span
             else clause
-            if clause.claims
-            or clause.span.has_question_mark
-            or len(words(clause.text)) > LONGEST_CORRECTION + 2
+            if clause.claims or clause.span.has_question_mark or len(words(clause.text)) > LONGEST_CORRECTION + 2
             else replace(clause, act="acknowledgement")
             for clause in reading.clauses
         )

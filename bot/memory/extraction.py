@@ -26,9 +26,7 @@ def worth_extracting(reading: Reading) -> list[Clause]:
     return [clause for clause in reading.clauses if clause.personal and clause.concept in (None, NOTE)]
 
 
-def extract(
-    clauses: Sequence[Clause], concepts: Mapping[str, Concept], llm: LLM, reader: Reader
-) -> list[Claim]:
+def extract(clauses: Sequence[Clause], concepts: Mapping[str, Concept], llm: LLM, reader: Reader) -> list[Claim]:
     listing = "\n".join(f"- {concept.keyword}: {concept.description}" for concept in concepts.values())
     message = as_data("message", "\n".join(clause.text for clause in clauses))
     proposals = list(_proposals(llm.complete(EXTRACT.format(concepts=listing), message, 300)))

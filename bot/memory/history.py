@@ -1,9 +1,10 @@
 """Short-term memory: which of a session's turns the bot has in mind."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+from bot.replies import says
 from bot.understanding.secrets import mask_secrets
 from knowledge.base.errors import InputError
 from knowledge.base.text import Locale, storable
@@ -22,7 +23,7 @@ class Round:
     locale: Locale | None = None
     awaiting: str | None = None
     noted: tuple[str, ...] = ()  # ids of facts
-    cited: tuple[str, ...] = ()  # paths
+    id: str = ""
 
 
 @dataclass(frozen=True)
@@ -74,24 +75,19 @@ class GivenConversation:
         self._rounds: list[Round] = []
         for message in messages:
             if not isinstance(message, Mapping) or not isinstance(message.get("content"), str):
-                raise InputError(
-                    'Each message of a history must look like {"role": "user", "content": "..."}.'
-                )
+                raise InputError('Each message of a history must look like {"role": "user", "content": "..."}.')
             role, text = message.get("role"), mask_secrets(storable(message["content"][:longest]))
             if role in ("user", "human"):
                 self._rounds.append(Round(text, "", len(self._rounds) + 1))
             elif role in ("assistant", "ai"):
                 last = self._rounds.pop() if self._rounds else Round("", "", 1)
                 self._rounds.append(Round(last.message, f"{last.reply}\n{text}".strip(), last.number))
-            elif role not in (
-                "system",
-                "developer",
-                "tool",
-            ):  # those aren't the conversation, and are left out
+            elif role not in ("system", "developer", "tool"):  # those aren't the conversation, and are left out
                 raise InputError(f"A message's role must be 'user' or 'assistant', not {role!r}.")
 
     def last(self, count: int, after: int = 0) -> list[Round]:
-        return self._rounds[max(after, len(self._rounds) - count) :]
+        rounds = self._rounds[max(after, len(self._rounds) - count) :]
+        return [replace(turn, awaiting="handoff") if says(turn.reply, "offer") else turn for turn in rounds]
 
     def summary(self) -> Summary:
         return Summary()

@@ -1,6 +1,8 @@
 """Each subject's facts: reading them within this bot's scopes, and changing them."""
 
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import get_args
 
@@ -20,6 +22,7 @@ from knowledge.base.errors import InputError
 from knowledge.base.text import fold, storable
 from knowledge.index.names import Names
 
+LOCKS = 8  # that all customers share
 LONGEST_VALUE = 500
 MOST_FACTS = 5000  # stated by one customer, history included; past it the oldest go
 
@@ -35,9 +38,7 @@ class Profiles:
     def __init__(self, store: FactStore, database: Database, reader: Reader, settings: Settings) -> None:
         self.store, self._database, self._reader = store, database, reader
         self.concepts = {concept.keyword: concept for concept in (*BUILT_IN, *settings.concepts)}
-        self._scopes = {
-            level: settings.scope_name(level) for level in get_args(ScopeLevel) if level in settings.scopes
-        }
+        self._scopes = {level: settings.scope_name(level) for level in get_args(ScopeLevel) if level in settings.scopes}
         self._locks = KeyedLocks()
 
     def own(self, subject: str, history: bool = False) -> list[Fact]:
@@ -47,10 +48,7 @@ class Profiles:
 
     def current(self, subject: str) -> list[Fact]:
         """With their organisations' facts, which give way only to what the host set for the user."""
-        own, shared = (
-            self.own(subject),
-            [fact for name in self.organisations(subject) for fact in self.own(name)],
-        )
+        own, shared = (self.own(subject), [fact for name in self.organisations(subject) for fact in self.own(name)])
         personal = {fact.concept for fact in own if fact.by_host and not self.concept(fact.concept).multiple}
         shared = [fact for fact in shared if fact.concept not in personal]
         settled = {fact.concept for fact in shared if not self.concept(fact.concept).multiple}
@@ -58,7 +56,7 @@ class Profiles:
 
     def learn(self, subject: str, claims: Sequence[Claim], names: Names) -> Learned:
         learned = Learned()
-        with self._locks.hold(subject):
+        with self._changing(subject):
             facts = self.current(subject)
             for claim in claims:
                 self._apply(subject, claim, facts, names, learned)
@@ -77,20 +75,16 @@ class Profiles:
         if mask_secrets(statement := f"{concept}: {value}") != statement:
             raise InputError("That looks like a card number, password or key, and those are never stored.")
         if scope and scope not in self._scopes:
-            raise InputError(
-                f"This bot doesn't read the scope {scope!r}. Choose from: {', '.join(self._scopes)}."
-            )
+            raise InputError(f"This bot doesn't read the scope {scope!r}. Choose from: {', '.join(self._scopes)}.")
         where = self._scopes[scope] if scope else self._scope_of(concept)
         fact = Fact(concept=concept, value=value, quote="", subject=subject, scope=where, by_host=True)
-        with self._locks.hold(subject):
+        with self._changing(subject):
             siblings = [old for old in self.own(subject) if old.concept == concept]
             for old in siblings:
                 if old.by_host and (old.value, old.scope) == (value, where):
                     return old
             single = not self.concept(concept).multiple
-            ended = [
-                replace(old, ended=fact.time) for old in siblings if single or fold(old.value) == fold(value)
-            ]
+            ended = [replace(old, ended=fact.time) for old in siblings if single or fold(old.value) == fold(value)]
             self.store.save([*ended, fact])
         return fact
 
@@ -127,15 +121,20 @@ class Profiles:
             learned.ended.append(replace(fact, ended=now()))
         only_undoes = any(fact.concept != "preference" or claim.concept != "restriction" for fact in outdated)
         stands_alone = (
-            claim.concept in VERBATIM
-            and not only_undoes
-            and (claim.concept == "restriction" or not claim.ends)
+            claim.concept in VERBATIM and not only_undoes and (claim.concept == "restriction" or not claim.ends)
         )
         if not claim.denies or stands_alone:
             scope = self._scope_of(claim.concept)
             value, quote = claim.value[:LONGEST_VALUE], claim.quote[:LONGEST_VALUE]
             facts.append(Fact(concept=claim.concept, value=value, quote=quote, subject=subject, scope=scope))
             learned.noted.append(facts[-1])
+
+    @contextmanager
+    def _changing(self, subject: str) -> Iterator[None]:
+        """Two sessions, even on two machines, must not each leave their own value current."""
+        name = f"facts-{zlib.crc32(subject.encode()) % LOCKS}"
+        with self._locks.hold(name), self._database.lock(name):
+            yield
 
     def _drop_oldest(self, subject: str) -> None:
         stated = [fact for fact in self.own(subject, history=True) if not fact.by_host]

@@ -25,9 +25,7 @@ def is_about_everything(clause: Clause, book: Phrasebook) -> bool:
 def topic_of(clause: Clause, book: Phrasebook) -> frozenset[str]:
     """What is to be recalled or forgotten, without the words that ask for it."""
     return gist(
-        book.grammar.without(
-            clause.text, "everything", "recalling", "remembering", "forget", "question", "pronoun"
-        ),
+        book.grammar.without(clause.text, "everything", "recalling", "remembering", "forget", "question", "pronoun"),
         book,
     )
 
@@ -95,6 +93,5 @@ def _gist_of(fact: Fact, book: Phrasebook) -> frozenset[str]:
 def _closeness(text: str, facts: Sequence[Fact], book: Phrasebook) -> dict[Fact, float]:
     wordings = [fact.value if fact.concept in VERBATIM else f"{fact.concept}: {fact.value}" for fact in facts]
     return {
-        fact: float(book.vector(text) @ book.vector(wording))
-        for fact, wording in zip(facts, wordings, strict=True)
+        fact: float(book.vector(text) @ book.vector(wording)) for fact, wording in zip(facts, wordings, strict=True)
     }

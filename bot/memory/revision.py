@@ -29,9 +29,7 @@ class Revision:
         if claim.concept not in VERBATIM:
             return fold(fact.value) == fold(claim.value)
         # "I like jazz" and "I love jazz" are one fact; "I keep bees" and "I fear bees" are two.
-        same_object = (
-            claim.concept == "preference" and self._object_of(fact.concept, fact.value) == self._object
-        )
+        same_object = claim.concept == "preference" and self._object_of(fact.concept, fact.value) == self._object
         return same_object or self._gist_of(fact.value) == self._gist
 
     def ends(self, fact: Fact) -> bool:
@@ -50,9 +48,7 @@ class Revision:
 
     def _denies(self, fact: Fact) -> bool:
         grammar = self._reader.book(fact.value).grammar
-        return fact.concept in VERBATIM and (
-            grammar.has("negation", fact.value) or grammar.has("ended", fact.value)
-        )
+        return fact.concept in VERBATIM and (grammar.has("negation", fact.value) or grammar.has("ended", fact.value))
 
     def _is_about(self, fact: Fact) -> bool:
         if fact.concept in ("name", "email", "phone") and fact.concept != self._claim.concept:
@@ -74,21 +70,12 @@ class Revision:
         theirs = self._gist_of(fact.value)
         if _without_numbers(theirs) == _without_numbers(self._gist):
             return True
-        frame = (
-            self._gist - self._object or {word.stem for word in words(self._claim.value)[1:2]} & self._gist
-        )
-        return (
-            self._claim.replaces
-            and self._claim.concept in (NOTE, "activity")
-            and bool(frame)
-            and frame <= theirs
-        )
+        frame = self._gist - self._object or {word.stem for word in words(self._claim.value)[1:2]} & self._gist
+        return self._claim.replaces and self._claim.concept in (NOTE, "activity") and bool(frame) and frame <= theirs
 
     def _of_unrelated_kinds(self, one: str, other: str) -> bool:
         """A phone plan and a broadband plan can both be current."""
-        groups = [
-            {mention.name.group for mention in self._names.variants_in(value)} for value in (one, other)
-        ]
+        groups = [{mention.name.group for mention in self._names.variants_in(value)} for value in (one, other)]
         return (
             self._claim.concept == "plan"
             and all(groups)

@@ -23,6 +23,10 @@ def visitor_subject(session: str) -> str:
     return f"visitor:{checked_id('session', session)}"
 
 
+def subject_of(user: str | None, session: str) -> str:
+    return visitor_subject(session) if user is None else user_subject(user)
+
+
 def organisation_subject(organisation: str) -> str:
     return f"organisation:{checked_id('organisation', organisation)}"
 

@@ -77,12 +77,8 @@ class Summarising:
             except LLMError as error:
                 log.warning("Summarised without the LLM. %s", error)
         sentences = [sentence for turn in rounds for sentence in self._key_sentences(turn.message)]
-        lines = (
-            self._by_concept(earlier, sentences, concepts) if concepts else earlier.splitlines() + sentences
-        )
-        return "\n".join(
-            _newest_that_fit(list(dict.fromkeys(reversed(lines)))[::-1], room, keep_first=not concepts)
-        )
+        lines = self._by_concept(earlier, sentences, concepts) if concepts else earlier.splitlines() + sentences
+        return "\n".join(_newest_that_fit(list(dict.fromkeys(reversed(lines)))[::-1], room, keep_first=not concepts))
 
     def _key_sentences(self, message: str) -> list[str]:
         """The customer's sentences, less those that are nothing but small talk."""
@@ -91,16 +87,11 @@ class Summarising:
         if self.settings.summary_mode == "concepts":  # "that fixed it" says whether the issue is resolved
             telling |= {clause.span.sentence for clause in clauses if clause.act in ("thanks", "wrong")}
         spans = split_clauses(message)
-        return [
-            " ".join("".join(s.text for s in spans if s.sentence == number).split())
-            for number in sorted(telling)
-        ]
+        return [" ".join("".join(s.text for s in spans if s.sentence == number).split()) for number in sorted(telling)]
 
     def _by_concept(self, earlier: str, sentences: Sequence[str], concepts: Sequence[str]) -> list[str]:
         """The customer's latest sentence about each concept."""
-        lines = {
-            concept: line for concept in concepts for line in earlier.splitlines() if line.startswith(concept)
-        }
+        lines = {concept: line for concept in concepts for line in earlier.splitlines() if line.startswith(concept)}
         for sentence in sentences:
             book = self.reader.book(sentence)
             for concept in concepts:

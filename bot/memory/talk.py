@@ -30,9 +30,10 @@ class MemoryTalk:
     eraser: Eraser
     reader: Reader
 
-    def respond(self, turn: Turn, just_noted: Sequence[Fact]) -> Said:
+    def respond(self, turn: Turn) -> Said:
         """Updates the turn's facts, and its reading where a question turns out to be about them or not."""
-        said = Said()
+        said = Said([turn.replies.say("secret")] if turn.reading.having("secret") else [])
+        just_noted = [fact for fact in turn.facts if turn.last and fact.id in turn.last.noted]
         for clause in turn.reading.having("forget"):
             said.sentences.append(self._forget(turn, clause, just_noted))
         if turn.reading.claims:
@@ -58,9 +59,7 @@ class MemoryTalk:
 
     def _recall(self, turn: Turn, clause: Clause, said: Said) -> Clause:
         book, replies = self.reader.book(clause.span.text), turn.replies
-        if clause.act != "recall" and not (
-            clause.act == "question" and relevance.covers(clause, turn.facts, book)
-        ):
+        if clause.act != "recall" and not (clause.act == "question" and relevance.covers(clause, turn.facts, book)):
             return clause
         everything = relevance.is_about_everything(clause, book)
         facts = turn.facts if everything else relevance.asked_about(clause, turn.facts, book)
@@ -96,16 +95,12 @@ class MemoryTalk:
         turn.facts = self.profiles.current(subject)
         kept = [fact for fact in meant if fact.by_host]
         upheld = replies.say("upheld", facts=self._recite(kept, replies)) if kept else ""
-        return replies.joined(
-            [replies.say(done) if len(kept) < len(meant) or done != "forgotten" else "", upheld]
-        )
+        return replies.joined([replies.say(done) if len(kept) < len(meant) or done != "forgotten" else "", upheld])
 
     def forget(self, subject: str, facts: Sequence[Fact]) -> list[str]:
         """Erase facts with their earlier values. Returns the words that must not be stored again."""
         single = {fact.concept for fact in facts if not self.profiles.concept(fact.concept).multiple}
-        earlier = [
-            old for old in self.profiles.own(subject, history=True) if old.ended and old.concept in single
-        ]
+        earlier = [old for old in self.profiles.own(subject, history=True) if old.ended and old.concept in single]
         gone = [*facts, *earlier]
         values = [fact.value for fact in gone]
         for fact in gone:
@@ -123,14 +118,10 @@ class MemoryTalk:
             if not _is_quoted(fact):
                 values.setdefault(replies.in_script(book.label(fact.concept)), []).append(fact.value)
         parts = [
-            replies.say(
-                "fact" if len(own) == 1 else "facts", label=label, value=replies.say("comma").join(own)
-            )
+            replies.say("fact" if len(own) == 1 else "facts", label=label, value=replies.say("comma").join(own))
             for label, own in values.items()
         ]
-        return replies.listing(
-            parts + [replies.say("said", value=fact.value) for fact in facts if _is_quoted(fact)]
-        )
+        return replies.listing(parts + [replies.say("said", value=fact.value) for fact in facts if _is_quoted(fact)])
 
 
 def _is_quoted(fact: Fact) -> bool:

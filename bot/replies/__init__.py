@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import get_args
 
 from knowledge.base.text import Locale, to_simplified
 
@@ -30,3 +31,8 @@ class Replies:
 
     def joined(self, sentences: Sequence[str]) -> str:
         return (" " if self.locale == "en" else "").join(filter(None, sentences))
+
+
+def says(reply: str, key: str) -> bool:
+    """Whether a reply holds one of our sentences, in any language."""
+    return any(Replies(locale).say(key) in reply for locale in get_args(Locale))

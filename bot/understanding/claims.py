@@ -26,9 +26,7 @@ class Claim:
     corrects: str | None = None  # the id of a fact, stated a moment ago, that was a slip
 
 
-def claims_of(
-    clause: str, concepts: dict[str, float], variants: list[Mention], book: Phrasebook
-) -> list[Claim]:
+def claims_of(clause: str, concepts: dict[str, float], variants: list[Mention], book: Phrasebook) -> list[Claim]:
     grammar = book.grammar
     affirmed = re.split(r"(?<=\w),? (?:and )?not (?!any)(?=\w+(?: \w+)?$)", clause)[0]  # "Pro, not Basic"
     if len(words(affirmed)) < 3:
@@ -42,9 +40,7 @@ def claims_of(
         ends=ends,
         replaces=grammar.has("changed", clause) and not grammar.has("added", clause),
     )
-    return list(_contact_details(template, concepts)) or _conceptual(
-        template, affirmed, concepts, variants, book
-    )
+    return list(_contact_details(template, concepts)) or _conceptual(template, affirmed, concepts, variants, book)
 
 
 def _contact_details(claim: Claim, concepts: dict[str, float]) -> Iterator[Claim]:

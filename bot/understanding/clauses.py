@@ -48,9 +48,7 @@ def _cut(text: str, boundary: re.Pattern[str]) -> list[str]:
         piece = text[start : match.end()]
         # "How much" opens a clause in "I'm on Pro how much...", but not in "tell me how much...".
         embedded = re.match(r"(?i)how|what", text[match.end() :]) and match[0].isspace()
-        if piece.strip(PUNCTUATION) and not (
-            embedded and "\n" not in match[0] and not _OPENS_WITH_SELF.match(piece)
-        ):
+        if piece.strip(PUNCTUATION) and not (embedded and "\n" not in match[0] and not _OPENS_WITH_SELF.match(piece)):
             pieces.append(piece)
             start = match.end()
     rest = text[start:]

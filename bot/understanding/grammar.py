@@ -66,7 +66,5 @@ class Grammar:
 
     def _pattern(self, *kinds: str) -> re.Pattern[str]:
         if kinds not in self._patterns:
-            self._patterns[kinds] = re.compile(
-                any_of([entry for kind in kinds for entry in self._classes[kind]])
-            )
+            self._patterns[kinds] = re.compile(any_of([entry for kind in kinds for entry in self._classes[kind]]))
         return self._patterns[kinds]

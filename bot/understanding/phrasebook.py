@@ -70,9 +70,7 @@ class Guess:
 
 
 class Phrasebook:
-    def __init__(
-        self, language: Language, extra: Path | None, concepts: Sequence[Concept], device: str
-    ) -> None:
+    def __init__(self, language: Language, extra: Path | None, concepts: Sequence[Concept], device: str) -> None:
         self.language, self._device = language, device
         phrases = _read(PHRASES / f"{language}.toml")
         if extra and (extra / f"{language}.toml").exists():
@@ -92,10 +90,7 @@ class Phrasebook:
     def vocabulary(self, concept: str) -> set[str]:
         """The words in which the concept is spoken of, its example values aside."""
         phrases = self.concepts[concept]
-        return {
-            word.stem
-            for word in words(SLOT.sub(" ", " ".join([phrases.label, *phrases.says, *phrases.asks])))
-        }
+        return {word.stem for word in words(SLOT.sub(" ", " ".join([phrases.label, *phrases.says, *phrases.asks])))}
 
     def guess(self, text: str) -> Guess:
         with self._lock:
@@ -128,13 +123,9 @@ def _read(path: Path) -> PhraseFile:
         return PhraseFile.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except ValidationError as error:
         fault = error.errors()[0]
-        raise SettingsError(
-            f"Correct {'.'.join(map(str, fault['loc']))} in {path}: {fault['msg']}."
-        ) from error
+        raise SettingsError(f"Correct {'.'.join(map(str, fault['loc']))} in {path}: {fault['msg']}.") from error
     except (OSError, ValueError) as error:
-        raise SettingsError(
-            f"Can't read {path}: {first_line(error)}. Correct it and save it as UTF-8."
-        ) from error
+        raise SettingsError(f"Can't read {path}: {first_line(error)}. Correct it and save it as UTF-8.") from error
 
 
 def _phrases_of(concept: Concept, language: Language) -> ConceptPhrases:

@@ -51,16 +51,12 @@ class Reading:
     def question(self, *also: str) -> str:
         """The message without its small talk, and without statements that only say who is asking."""
         acts = ("question", "aside", "statement", *also)
-        kept = [
-            clause for clause in self.having(*acts) if clause.concept not in IDENTITY or not clause.claims
-        ]
+        kept = [clause for clause in self.having(*acts) if clause.concept not in IDENTITY or not clause.claims]
         return "".join(clause.span.text for clause in kept).strip(" ,，\n")
 
 
 class Reader:
-    def __init__(
-        self, extra: Path | None = None, concepts: Sequence[Concept] = (), device: str = "cpu"
-    ) -> None:
+    def __init__(self, extra: Path | None = None, concepts: Sequence[Concept] = (), device: str = "cpu") -> None:
         self._options = extra, tuple(concepts), device
         self.book_for("en")  # so that a faulty phrase file shows at start-up
         self.book_for("zh")
@@ -74,17 +70,13 @@ class Reader:
     def read(self, message: str, names: Names) -> Reading:
         spans = split_clauses(message)
         if len(spans) > MOST_CLAUSES:
-            spans[MOST_CLAUSES:] = [
-                replace(spans[-1], text="".join(span.text for span in spans[MOST_CLAUSES:]))
-            ]
+            spans[MOST_CLAUSES:] = [replace(spans[-1], text="".join(span.text for span in spans[MOST_CLAUSES:]))]
         clauses: list[Clause] = []
         for span in spans:
             before = [clause for clause in clauses if clause.span.sentence == span.sentence]
             clause = self._clause(span, before, names)
             if before and self._continues(before[-1], clause):
-                joined = self._clause(
-                    replace(span, text=before[-1].span.text + span.text), before[:-1], names
-                )
+                joined = self._clause(replace(span, text=before[-1].span.text + span.text), before[:-1], names)
                 if joined.claims:
                     clauses[-1] = joined
                     continue
@@ -102,13 +94,9 @@ class Reader:
         # Chinese leaves out a subject that carries on from the clause before.
         carries_on = book.language == "zh" and any(clause.claims for clause in before[-1:])
         if carries_on and not asks and not grammar.has("self", text) and not grammar.has("others", text):
-            implied = self._clause(
-                replace(span, text="我" + grammar.trim(text, "filler", end=False)), [], names
-            )
+            implied = self._clause(replace(span, text="我" + grammar.trim(text, "filler", end=False)), [], names)
             if implied.claims:
-                return replace(
-                    implied, span=span, claims=tuple(replace(c, quote=text) for c in implied.claims)
-                )
+                return replace(implied, span=span, claims=tuple(replace(c, quote=text) for c in implied.claims))
         guess = self._guess(text, names, book)
         act, score = next(iter(guess.acts.items()))
         concept = next(iter(guess.concepts))
@@ -122,9 +110,7 @@ class Reader:
         if unreal or _is_about_others(text, book):
             return Clause(
                 span,
-                "aside"
-                if stated or (_is_about_others(text, book) and guess.acts["statement"] >= 0.25)
-                else "question",
+                "aside" if stated or (_is_about_others(text, book) and guess.acts["statement"] >= 0.25) else "question",
             )
         personal = grammar.has("self", text) or (stated and concept in IDENTITY and score >= CERTAIN_SCORE)
         if not stated or not personal:
@@ -150,16 +136,12 @@ class Reader:
             return False
         if statement.concept == NOTE and book.grammar.has("naming", text):
             return True
-        listed = (
-            book.grammar.has("conjunction", text) or text[0].isupper() or book.grammar.has("former", text)
-        )
+        listed = book.grammar.has("conjunction", text) or text[0].isupper() or book.grammar.has("former", text)
         return statement.concept not in IDENTITY and listed and len(gist(text, book)) <= 4
 
 
 @cache
-def _phrasebook(
-    language: Language, extra: Path | None, concepts: tuple[Concept, ...], device: str
-) -> Phrasebook:
+def _phrasebook(language: Language, extra: Path | None, concepts: tuple[Concept, ...], device: str) -> Phrasebook:
     return Phrasebook(language, extra, concepts, device)
 
 

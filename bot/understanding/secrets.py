@@ -63,9 +63,7 @@ def _value_after(text: str, start: int) -> tuple[int, int] | None:
         if link and token.start() == link.end() and value and not _STATE.fullmatch(value.rstrip("!")):
             phrase = re.compile(r"(?: [a-z]+){1,5}(?=[.,]|$)").match(text, token.end())  # a passphrase
             return token.start(), phrase.end() if phrase and value.isalpha() else token.start() + len(value)
-        adjacent = bool(
-            re.search(r"(?:^|\b(?:is|was|to|it's|its)|[是為为成:：])\s*$", text[start : token.start()])
-        )
+        adjacent = bool(re.search(r"(?:^|\b(?:is|was|to|it's|its)|[是為为成:：])\s*$", text[start : token.start()]))
         if adjacent and _looks_secret(value):
             return token.start(), token.start() + len(value)
         if token[0].endswith((".", "?")):

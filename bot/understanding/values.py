@@ -8,6 +8,7 @@ from bot.understanding.grammar import PUNCTUATION, any_of, fold_in_place
 from bot.understanding.phrasebook import SLOT, Phrasebook
 from knowledge.base.terms import STOP_WORDS, words
 from knowledge.base.text import has_chinese
+from knowledge.index.names import Names
 
 LONGEST_VALUE = 8  # words, or twice as many Chinese characters
 
@@ -52,9 +53,7 @@ def list_items(value: str, book: Phrasebook) -> list[str]:
 
 def gist(text: str, book: Phrasebook) -> frozenset[str]:
     """What a text is about, with its grammar left out."""
-    bare = book.grammar.without(
-        text, "ended", "negation", "filler", "self", "added", "changed", "conjunction"
-    )
+    bare = book.grammar.without(text, "ended", "negation", "filler", "self", "added", "changed", "conjunction")
     return frozenset(word.stem for word in words(bare)) - STOP_WORDS
 
 
@@ -63,9 +62,7 @@ def attribute(clause: str, book: Phrasebook) -> tuple[str, str] | None:
     clause = book.grammar.trim(clause, "filler", end=False)
     for template, pattern in book.attributes.items():
         if match := pattern.match(fold_in_place(clause)):
-            name, value = (
-                book.grammar.trim(clause[slice(*match.span(part))], "filler") for part in ("name", "value")
-            )
+            name, value = (book.grammar.trim(clause[slice(*match.span(part))], "filler") for part in ("name", "value"))
             if name and value:
                 return template.format(name.lower()), value
     return None
@@ -83,3 +80,10 @@ def _frames(examples: Sequence[str]) -> tuple[re.Pattern[str], re.Pattern[str], 
             if not head:
                 openers.add(tail)
     return re.compile(any_of([*before])), re.compile(any_of([*after])), re.compile(any_of([*openers]))
+
+
+def without_names(text: str, names: Names) -> str:
+    """What a text says, whichever plan or product it says it of."""
+    for start, end in sorted({(mention.start, mention.end) for mention in names.variants_in(text)}, reverse=True):
+        text = text[:start] + text[end:]
+    return text

@@ -95,9 +95,7 @@ def _items(element: HtmlElement, indent: str) -> Iterator[str]:
         if item.tag in ("ul", "ol"):
             yield from _items(item, indent + "   ")
             continue
-        sublists = [
-            inner for inner in item.iter("ul", "ol") if next(inner.iterancestors("ul", "ol")) is element
-        ]
+        sublists = [inner for inner in item.iter("ul", "ol") if next(inner.iterancestors("ul", "ol")) is element]
         nested = [line for inner in sublists for line in _items(inner, indent + "   ")]
         for inner in sublists:
             inner.drop_tree()

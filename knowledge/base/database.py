@@ -1,22 +1,20 @@
 """The SQL database: connections, transactions and migrations."""
 
 import os
-import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from functools import partial
-from json import dumps
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sql
-from filelock import FileLock
-from sqlalchemy.exc import DatabaseError, IntegrityError
+from sqlalchemy.exc import DBAPIError, IntegrityError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
+from knowledge.base.engines import Postgres, Sqlite
 from knowledge.base.errors import StoreError, first_line
-
-FILE_NAME = "supportbot.db"
-BUSY_TIMEOUT_S = 60
+from knowledge.base.settings import KnowledgeSettings
 
 
 class Timestamp(sql.TypeDecorator[datetime]):
@@ -37,63 +35,79 @@ def now() -> datetime:
 
 
 class Database:
-    def __init__(self, home: Path) -> None:
-        self.home = home
-        self._pid = os.getpid()
-        self._engine = sql.create_engine(
-            sql.URL.create("sqlite", database=str(home / FILE_NAME)),
-            connect_args={"timeout": BUSY_TIMEOUT_S},
-            json_serializer=partial(dumps, ensure_ascii=False),
-            hide_parameters=True,  # they hold customers' words, and errors get logged
-            max_overflow=-1,
-        )
-        sql.event.listen(self._engine, "connect", _configure_sqlite)
+    def __init__(self, settings: KnowledgeSettings) -> None:
+        self._home, self._pid = settings.home, os.getpid()
+        url = settings.database_url.get_secret_value()
+        self._kind = Postgres(url) if url else Sqlite(settings.home)
         with self.explained():
-            home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     @contextmanager
     def read(self) -> Iterator[sql.Connection]:
         if self._pid != os.getpid():  # a forked child must not share its parent's connections
-            self._engine.dispose(close=False)
+            self._kind.engine.dispose(close=False)
             self._pid = os.getpid()
-        with self.explained(), self._engine.connect() as connection:
+        with self.explained(), self._kind.engine.connect() as connection:
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[sql.Connection]:
-        """One transaction, which takes the write lock first, so what it reads can't go stale."""
+        """One transaction."""
         with self.read() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            _execute(connection, self._kind.begin_write)
             yield connection
             connection.commit()
 
-    def migrate(self, owner: str, migrations: Path) -> None:
-        """Bring `owner`'s tables up to date. Its migrations are named NNNN_topic.py."""
-        known = sorted(script.name[:4] for script in migrations.glob("[0-9]*.py"))
-        version_table = f"{owner}_version"
+    @contextmanager
+    def frozen(self) -> Iterator[sql.Connection]:
+        """Reads that all see one moment, while others go on writing."""
+        with self.read() as connection:
+            _execute(connection, self._kind.begin_snapshot)
+            yield connection
+
+    def rows(self, query: sql.Executable) -> list[Any]:
+        with self.read() as connection:
+            return list(connection.execute(query))
+
+    def change(self, statement: sql.Executable) -> int:
+        """Returns how many rows it touched."""
+        with self.write() as connection:
+            return connection.execute(statement).rowcount
+
+    def insert(self, table: sql.Table) -> Any:
+        """An INSERT that takes ON CONFLICT, which both dialects have and SQLAlchemy's own lacks."""
+        return import_module(f"sqlalchemy.dialects.{self._kind.engine.name}").insert(table)
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Held against every process that uses this database."""
+        with self.explained(), self._kind.lock(name):
+            yield
+
+    def migrate(self, owner: str, migrations: Path, to: str | None = None) -> None:
+        """Bring `owner`'s tables up to date, or only as far as version `to`."""
+        known = versions_in(migrations)
         # The lock also covers the switch of a new file to WAL mode, which fails rather than waits.
-        with self.explained(), FileLock(self.home / "migrate.lock"):
-            version = self._version(version_table)
-            if version == known[-1]:
-                return
+        with self.lock("migrate"):
+            version = self.version(owner)
             if version is not None and version not in known:
-                raise StoreError(f"{self.home} was written by a newer supportbot. Upgrade to open it.")
-            with self.write() as connection:
-                _upgrade(connection, migrations, version_table)
+                raise StoreError(f"A newer supportbot wrote {self._kind.name}. Upgrade to open it.")
+            if version != (to or known[-1]):
+                with self.write() as connection:
+                    _upgrade(connection, migrations, f"{owner}_version", to or "head")
+
+    def version(self, owner: str) -> str | None:
+        table = sql.table(f"{owner}_version", sql.column("version_num"))
+        with self.read() as connection:
+            return connection.scalar(sql.select(table)) if sql.inspect(connection).has_table(table.name) else None
 
     def scrub(self) -> None:
-        """Deleted rows are overwritten in the database, but their old pages linger in the log until this."""
+        """Leave nothing of what was deleted in the files, where that is in our hands."""
         with self.read() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            _execute(connection, self._kind.scrub)
 
     def close(self) -> None:
-        self._engine.dispose()
-
-    def _version(self, table: str) -> str | None:
-        with self.read() as connection:
-            if not sql.inspect(connection).has_table(table):
-                return None
-            return connection.scalar(sql.select(sql.column("version_num")).select_from(sql.table(table)))
+        self._kind.engine.dispose(close=self._pid == os.getpid())
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -101,20 +115,24 @@ class Database:
             yield
         except IntegrityError:
             raise
-        except (DatabaseError, OSError) as error:
-            raise StoreError(
-                f"Can't use the store in {self.home}: {first_line(getattr(error, 'orig', error))}. "
-                "Check that it is a writable folder with free space, or set SUPPORTBOT_HOME."
-            ) from error
+        except (DBAPIError, PoolTimeout) as error:
+            cause = first_line(getattr(error, "orig", error))
+            raise StoreError(f"Can't use {self._kind.name}: {cause}. {self._kind.advice}") from error
+        except OSError as error:
+            raise StoreError(f"Can't use {self._home}: {first_line(error)}. {Sqlite.advice}") from error
 
 
-def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    connection.isolation_level = None  # Database.write begins transactions itself
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
-        connection.execute(f"PRAGMA {pragma}")
+def versions_in(migrations: Path) -> list[str]:
+    """Migrations are named NNNN_topic.py."""
+    return sorted(script.name[:4] for script in migrations.glob("[0-9]*.py"))
 
 
-def _upgrade(connection: sql.Connection, migrations: Path, version_table: str) -> None:
+def _execute(connection: sql.Connection, statement: str) -> None:
+    if statement:
+        connection.exec_driver_sql(statement)
+
+
+def _upgrade(connection: sql.Connection, migrations: Path, version_table: str, to: str) -> None:
     from alembic import command
     from alembic.config import Config
 
@@ -122,4 +140,4 @@ def _upgrade(connection: sql.Connection, migrations: Path, version_table: str) -
     config.set_main_option("script_location", "knowledge.base:alembic")
     config.set_main_option("path_separator", "newline")
     config.set_main_option("version_locations", str(migrations).replace("%", "%%"))
-    command.upgrade(config, "head")
+    command.upgrade(config, to)

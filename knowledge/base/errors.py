@@ -3,6 +3,9 @@
 SupportBotError
 ├── SettingsError   a setting is unknown or has a bad value
 ├── InputError      a message, name or history can't be accepted
+│   ├── TooLongError
+│   └── NotFoundError   there is no such answer, ticket or lesson
+├── LimitError      a rate is exceeded; `retry_after` says for how many seconds
 ├── FolderError     the documents' folder is missing, empty or not the one this home mirrors
 ├── NoIndexError    nothing has been ingested yet
 ├── StoreError      the home or the database can't be used
@@ -21,6 +24,20 @@ class SettingsError(SupportBotError):
 
 class InputError(SupportBotError, ValueError):
     pass
+
+
+class TooLongError(InputError):
+    pass
+
+
+class NotFoundError(InputError):
+    pass
+
+
+class LimitError(SupportBotError):
+    def __init__(self, message: str, retry_after: int) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 class FolderError(SupportBotError):

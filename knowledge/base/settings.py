@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, FilePath, SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 from pydantic_settings import SettingsError as UnreadableVariable
@@ -15,6 +15,9 @@ from knowledge.base.errors import SettingsError, first_line
 CONFIG_FILE = Path("supportbot.toml")
 
 T = TypeVar("T")
+
+# These settings keep everything in the home, whatever the variables and the config file say.
+EMBEDDED: dict[str, Any] = {"database_url": SecretStr(""), "vector_url": SecretStr("")}
 
 
 def _split_at_commas(value: object) -> object:
@@ -35,6 +38,11 @@ class KnowledgeSettings(BaseSettings):
     reranker: str | None = None
     device: str = "cpu"
     passage_tokens: int = Field(200, ge=32, le=2048)
+    database_url: SecretStr = SecretStr("")
+    vector_url: SecretStr = SecretStr("")
+    vector_headers: dict[str, SecretStr] = Field(default_factory=dict)
+    vector_timeout: float = Field(5, gt=0)
+    vector_ca: FilePath | None = None
 
     @classmethod
     def load(cls, **arguments: Any) -> Self:

@@ -1,6 +1,6 @@
-"""Derive a generation's index files from the catalogue."""
+"""Derive a generation's indexes from the catalogue."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -10,22 +10,30 @@ from knowledge.catalogue import Catalogue, Entry
 from knowledge.index.keywords import KeywordIndex
 from knowledge.index.names import Names
 from knowledge.index.vectors import VectorIndex
+from knowledge.index.vectors.embedded import Embedded
 
 VECTORS, KEYWORDS, NAMES, SAMPLE = "chroma", "keywords", "names.json", "sample.npy"
 SAMPLE_SIZE = 400  # vectors, which tell how far a similarity stands out from the usual
 
 
-def build_indexes(folder: Path, entries: Sequence[Entry], catalogue: Catalogue) -> None:
+def build_files(folder: Path, entries: Sequence[Entry], catalogue: Catalogue, with_vectors: bool) -> None:
     """Make `folder`, which is blank or holds an earlier generation, index exactly `entries`."""
-    held = set(KeywordIndex(folder / KEYWORDS).ids.tolist()) if (folder / KEYWORDS).exists() else set()
     passages = [entry.passage for entry in entries]
-    new = [entry for entry in entries if entry.passage.id not in held]
-    vectors = catalogue.vectors({entry.vector_key for entry in new})
-    with closing(VectorIndex(folder / VECTORS)) as index:
-        index.remove(sorted(held - {passage.id for passage in passages}))
-        index.add({entry.passage.id: vectors[entry.vector_key] for entry in new})
+    if with_vectors:
+        with closing(Embedded(folder / VECTORS)) as index:
+            update_vectors(index, entries, catalogue)
     KeywordIndex.write(folder / KEYWORDS, passages)
     Names.write(folder / NAMES, passages)
     # Keys are hashes, so the lowest are a fair sample, and the same one however the index came about.
     sample = catalogue.vectors(sorted({entry.vector_key for entry in entries})[:SAMPLE_SIZE])
     np.save(folder / SAMPLE, np.array([sample[key] for key in sorted(sample)], dtype=np.float32))
+
+
+def update_vectors(
+    index: VectorIndex, entries: Sequence[Entry], catalogue: Catalogue, spared: Collection[int] = ()
+) -> None:
+    held = index.ids()
+    index.remove(sorted(held.difference(spared, (entry.passage.id for entry in entries))))
+    missing = [entry for entry in entries if entry.passage.id not in held]
+    vectors = catalogue.vectors({entry.vector_key for entry in missing})
+    index.add({entry.passage.id: vectors[entry.vector_key] for entry in missing})

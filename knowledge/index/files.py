@@ -13,6 +13,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from knowledge.base.settings import KnowledgeSettings
+
 MANIFEST = "manifest.json"
 
 
@@ -34,9 +36,10 @@ class PrivateCopy:
 
 
 class IndexFiles:
-    def __init__(self, home: Path) -> None:
-        self._published = home / "index" / "published"
-        self._private = home / "index" / "private"
+    def __init__(self, settings: KnowledgeSettings) -> None:
+        self.hold_vectors = not settings.vector_url.get_secret_value()
+        self._published = settings.home / "index" / ("published" if self.hold_vectors else "published-keywords")
+        self._private = settings.home / "index" / "private"
 
     def is_whole(self, token: str) -> bool:
         return _is_whole(self._published / token)
@@ -62,6 +65,7 @@ class IndexFiles:
         for path in [*copy.path.rglob("*"), copy.path]:
             _flush(path)
         self._published.mkdir(exist_ok=True)
+        shutil.rmtree(self._published / token, ignore_errors=True)  # damaged files, if this mends them
         copy.path.rename(self._published / token)
         _flush(self._published)
 

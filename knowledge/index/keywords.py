@@ -23,9 +23,7 @@ class KeywordIndex:
     def write(folder: Path, passages: Sequence[Passage]) -> None:
         bm25 = bm25s.BM25(k1=1.2, b=0.75)
         # bm25s can't index nothing, so a passage without terms gets one that no query has.
-        bm25.index(
-            [terms(passage.with_heading) or ["_"] for passage in passages] or [["_"]], show_progress=False
-        )
+        bm25.index([terms(passage.with_heading) or ["_"] for passage in passages] or [["_"]], show_progress=False)
         bm25.save(folder, show_progress=False)
         np.save(folder / "ids.npy", np.array([passage.id for passage in passages], dtype=np.int64))
 

@@ -64,9 +64,7 @@ class Names:
             for number, (labels, variant) in enumerate(dict.fromkeys(_groups(passages)))
             for label, text in zip(labels, _distinctive(labels), strict=True)
         ]
-        path.write_text(
-            json.dumps([(astuple(name), stems_of(name.text)) for name in names]), encoding="utf-8"
-        )
+        path.write_text(json.dumps([(astuple(name), stems_of(name.text)) for name in names]), encoding="utf-8")
 
     def variants_in(self, text: str) -> list[Mention]:
         """The longest names first. One spelling may be a name in several groups."""
@@ -87,9 +85,7 @@ class Names:
         return frozenset(name for label in labels for name in self._variants_by_label.get(label, []))
 
     def sharing_a_word(self, text: str) -> set[Name]:
-        return {
-            name for stem in stems_of(text) if stem not in STOP_WORDS for name in self._by_stem.get(stem, [])
-        }
+        return {name for stem in stems_of(text) if stem not in STOP_WORDS for name in self._by_stem.get(stem, [])}
 
     def rivals(self, name: Name) -> list[Name]:
         return [other for other in self._groups[name.group] if other != name]

@@ -5,35 +5,46 @@ import weakref
 
 import numpy as np
 
+from knowledge.base.settings import KnowledgeSettings
 from knowledge.catalogue import Catalogue, Generation
 from knowledge.encoders import load_encoder, load_reranker
 from knowledge.encoders.runtime import Vectors
-from knowledge.index.build import KEYWORDS, NAMES, SAMPLE, VECTORS, build_indexes
+from knowledge.index.build import KEYWORDS, NAMES, SAMPLE, VECTORS, build_files
 from knowledge.index.files import IndexFiles, PrivateCopy
 from knowledge.index.keywords import KeywordIndex
 from knowledge.index.names import Names
-from knowledge.index.vectors import VectorIndex
+from knowledge.index.neighbours import Exact, Indexed
+from knowledge.index.vectors import VectorIndex, embedded, shared_index
 
 
 class Snapshot:
     """It closes itself once the last question that uses it lets go, so a switch never cuts one short."""
 
-    def __init__(self, generation: Generation, catalogue: Catalogue, files: IndexFiles, device: str) -> None:
-        self.generation, self.catalogue = generation, catalogue
-        self.encoder = load_encoder(generation.encoder, device)
-        self.reranker = load_reranker(generation.reranker, device)
-        copy = files.copy(generation.token)
-        if copy is None:
+    def __init__(self, generation: Generation, catalogue: Catalogue, settings: KnowledgeSettings) -> None:
+        self.generation, self.catalogue, self.process = generation, catalogue, os.getpid()
+        self.encoder = load_encoder(generation.encoder, settings.device)
+        self.reranker = load_reranker(generation.reranker, settings.device)
+        files, index = IndexFiles(settings), shared_index(settings, generation.collection)
+        opens_chroma = not index and embedded.can_open()
+        if not (copy := files.copy(generation.token)):  # they are damaged, or on another machine
             copy = files.blank()
-            build_indexes(copy.path, catalogue.entries(generation), catalogue)
+            build_files(copy.path, catalogue.entries(generation), catalogue, with_vectors=opens_chroma)
+        if opens_chroma:
+            index = embedded.Embedded(copy.path / VECTORS)
+        weakref.finalize(self, _close, index, copy, self.process)
         self.keywords = KeywordIndex(copy.path / KEYWORDS)
         self.names = Names.read(copy.path / NAMES)
         self.sample: Vectors = np.load(copy.path / SAMPLE)
-        self.vectors = VectorIndex(copy.path / VECTORS)
-        weakref.finalize(self, _close, self.vectors, copy, os.getpid())
+        self.vectors = Indexed(index, self.keywords.ids) if index else Exact(catalogue.entries(generation), catalogue)
 
 
-def _close(vectors: VectorIndex, copy: PrivateCopy, owner: int) -> None:
-    if os.getpid() == owner:  # a forked child leaves its parent's copy alone
-        vectors.close()
-        copy.discard()
+_inherited: list[object] = []
+
+
+def _close(index: VectorIndex | None, copy: PrivateCopy, owner: int) -> None:
+    if os.getpid() != owner:  # even their destructors would release what the parent process still uses
+        _inherited.append((index, copy))
+        return
+    if index:
+        index.close()
+    copy.discard()

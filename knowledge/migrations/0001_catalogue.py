@@ -19,6 +19,7 @@ def upgrade() -> None:
         Column("reranker", Text, nullable=False),
         Column("chunking", String, nullable=False),
         Column("last_passage", Integer, nullable=False),
+        Column("collection", String, nullable=False),
     )
     op.create_table(
         "documents",
@@ -40,8 +41,4 @@ def upgrade() -> None:
         Column("text", Text, nullable=False),
         Column("vector_key", String, nullable=False),
     )
-    op.create_table(
-        "vectors",
-        Column("key", String, primary_key=True),
-        Column("vector", LargeBinary, nullable=False),
-    )
+    op.create_table("vectors", Column("key", String, primary_key=True), Column("vector", LargeBinary, nullable=False))

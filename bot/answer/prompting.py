@@ -1,25 +1,25 @@
-"""Have the LLM write an answer from the passages, within a token budget."""
+"""Build the prompt for an answer, within a token budget."""
 
-from collections.abc import Generator, Iterable, Sequence
+from __future__ import annotations
+
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
-
-from bot.answer.checking import CITATION, Checker, whole_sentences
+from bot.answer.checking import CITATION
 from bot.llm.prompts import as_data
 from bot.llm.tokens import count_tokens, truncate
 from bot.memory.facts import Fact
 from bot.memory.history import History
 from bot.settings import Settings
-from knowledge.base.text import Locale, language_of, locale_of, to_simplified, to_traditional
+from knowledge.base.text import Locale
 from knowledge.passage import Passage
 
+if TYPE_CHECKING:
+    from langchain_core.messages import BaseMessage
+
 NO_ANSWER = "NO_ANSWER"
-LANGUAGES = {
-    "en": "English",
-    "zh-Hant": "Traditional Chinese (繁體中文)",
-    "zh-Hans": "Simplified Chinese (简体中文)",
-}
+LANGUAGES = {"en": "English", "zh-Hant": "Traditional Chinese (繁體中文)", "zh-Hans": "Simplified Chinese (简体中文)"}
 
 INSTRUCTIONS = (
     "Answer the customer's message from the numbered passages alone, in a few sentences or a short list of "
@@ -43,12 +43,18 @@ class Brief:
     passages: Sequence[Passage]
     facts: Sequence[Fact]
     history: History
+    guidance: Sequence[str] = ()  # from the staff's lessons
 
 
 def build_prompt(brief: Brief, settings: Settings) -> tuple[list[BaseMessage], list[Passage]]:
     """The messages, and the passages that had room in them. The oldest turns give way first."""
+    from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
+
+    guidance = truncate("\n".join(brief.guidance), settings.prompt_tokens // 8)
     language = f"Reply in {LANGUAGES[brief.locale]}."
-    system = "\n\n".join([settings.persona, settings.answer_prompt or INSTRUCTIONS, RULES, language])
+    system = "\n\n".join(
+        filter(None, [settings.persona, settings.answer_prompt or INSTRUCTIONS, guidance, RULES, language])
+    )
     room = settings.prompt_tokens - count_tokens(system) - 20
     closing = [as_data("message", truncate(brief.question, room // 4))]
     if brief.history.summary:
@@ -74,39 +80,10 @@ def build_prompt(brief: Brief, settings: Settings) -> tuple[list[BaseMessage], l
     earlier: list[BaseMessage] = []
     for turn in reversed(brief.history.rounds):
         # Old citations point to passages that are no longer there.
-        said, replied = (
-            as_data("message", truncate(turn.message, 300)),
-            truncate(CITATION.sub("", turn.reply), 300),
-        )
+        said, replied = (as_data("message", truncate(turn.message, 300)), truncate(CITATION.sub("", turn.reply), 300))
         room -= count_tokens(said) + count_tokens(replied) + 8
         if room < 0:
             break
         earlier[:0] = [HumanMessage(said), AIMessage(replied)]
     messages = [SystemMessage(system), *earlier, HumanMessage("\n".join(shown + closing))]
     return messages, list(brief.passages[: len(shown)])
-
-
-def checked_sentences(
-    pieces: Iterable[str], checker: Checker, locale: Locale, most_tokens: int
-) -> Generator[str, None, bool]:
-    """Yield what passes the check. Returns False if the model said that the passages don't answer."""
-    held, length = "", 0
-    for sentence in whole_sentences(pieces):
-        if NO_ANSWER in sentence.upper().replace("NO ANSWER", NO_ANSWER if len(sentence) < 14 else ""):
-            return bool(checker.passed)
-        length += count_tokens(sentence)
-        if length > most_tokens:
-            break
-        held += checker.check(_in_script(sentence, locale))
-        # Courtesies wait for a supported sentence, and spaces for more text: nothing shown is taken back.
-        if checker.passed and held.strip():
-            yield held.rstrip()
-            held = held[len(held.rstrip()) :]
-    return True
-
-
-def _in_script(sentence: str, locale: Locale) -> str:
-    """Models drift between the two Chinese scripts."""
-    if locale == "en" or language_of(sentence) == "en" or locale_of(sentence, locale) == locale:
-        return sentence
-    return to_simplified(sentence) if locale == "zh-Hans" else to_traditional(sentence)

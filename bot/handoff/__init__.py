@@ -1,0 +1,1 @@
+"""Pass a conversation to a person: store a ticket first, then deliver it."""

@@ -1,0 +1,78 @@
+"""PostgreSQL with pgvector: a table with an HNSW index."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import sqlalchemy as sql
+from sqlalchemy.exc import SQLAlchemyError
+
+from knowledge.base.engines import postgres_engine
+from knowledge.base.errors import StoreError, first_line
+from knowledge.base.settings import KnowledgeSettings
+from knowledge.encoders.runtime import Vectors
+
+LEAST_BREADTH, MOST_BREADTH = 100, 1000  # of a search: Chroma's default, and pgvector's limit
+
+
+class Pgvector:
+    def __init__(self, settings: KnowledgeSettings, name: str) -> None:
+        self._timeout = settings.vector_timeout
+        self._engine = postgres_engine(settings.vector_url.get_secret_value(), "SUPPORTBOT_VECTOR_URL", self._timeout)
+        self._table = self._engine.dialect.identifier_preparer.quote_identifier(name)
+
+    def ids(self) -> set[int]:
+        with self._using() as connection:
+            if not self._exists(connection):
+                return set()
+            return set(connection.scalars(sql.text(f"SELECT id FROM {self._table}")))
+
+    def add(self, vectors: Mapping[int, Vectors]) -> None:
+        if not vectors:
+            return
+        with self._using() as connection:
+            if is_new := not self._exists(connection):
+                size = len(next(iter(vectors.values())))
+                connection.exec_driver_sql("CREATE EXTENSION IF NOT EXISTS vector")
+                connection.exec_driver_sql(f"CREATE TABLE {self._table} (id bigint PRIMARY KEY, vector vector({size}))")
+            upsert = f"INSERT INTO {self._table} VALUES (:id, :vector) ON CONFLICT (id) DO UPDATE SET vector = :vector"
+            connection.execute(
+                sql.text(upsert), [{"id": key, "vector": str(one.tolist())} for key, one in vectors.items()]
+            )
+            if is_new:  # far quicker after the rows than before them
+                connection.exec_driver_sql(f"CREATE INDEX ON {self._table} USING hnsw (vector vector_cosine_ops)")
+
+    def remove(self, ids: Sequence[int]) -> None:
+        if ids:
+            with self._using() as connection:
+                connection.execute(sql.text(f"DELETE FROM {self._table} WHERE id = ANY(:ids)"), {"ids": list(ids)})
+
+    def nearest(self, vector: Vectors, count: int) -> list[int]:
+        breadth = min(max(LEAST_BREADTH, 2 * count), MOST_BREADTH)
+        query = sql.text(f"SELECT id FROM {self._table} ORDER BY vector <=> :vector LIMIT :count")
+        with self._using() as connection:
+            if not self._exists(connection):
+                return []
+            connection.exec_driver_sql(f"SET LOCAL statement_timeout = {round(1000 * self._timeout)}")
+            connection.exec_driver_sql(f"SET LOCAL hnsw.ef_search = {breadth}")
+            return list(connection.scalars(query, {"vector": str(vector.tolist()), "count": count}))
+
+    def drop(self) -> None:
+        with self._using() as connection:
+            connection.exec_driver_sql(f"DROP TABLE IF EXISTS {self._table}")
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _exists(self, connection: sql.Connection) -> bool:
+        return connection.scalar(sql.select(sql.func.to_regclass(self._table))) is not None
+
+    @contextmanager
+    def _using(self) -> Iterator[sql.Connection]:
+        try:
+            with self._engine.begin() as connection:
+                yield connection
+        except SQLAlchemyError as error:
+            raise StoreError(
+                f"Can't use pgvector: {first_line(getattr(error, 'orig', error))}. "
+                "Check that the server is up and has the extension, and SUPPORTBOT_VECTOR_URL."
+            ) from error
