@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 from bot.answer.result import Answer
 from bot.parts import Parts
 from bot.turn import Request
+from knowledge.base.errors import InputError
 
 
 async def astream(parts: Parts, request: Request) -> AsyncGenerator[str | Answer]:
@@ -25,7 +26,7 @@ async def astream(parts: Parts, request: Request) -> AsyncGenerator[str | Answer
             with closing(parts.stream(request)) as items:
                 for item in items:
                     if request.stop.is_set():
-                        break
+                        raise InputError("The caller left before the answer was complete.")
                     send(item)
         except Exception as error:
             send(error)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import time
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
@@ -35,14 +36,17 @@ from bot.settings import Settings
 from bot.turn import Request
 from bot.understanding.reading import Reader
 from knowledge.base.database import Database, now
-from knowledge.base.errors import SettingsError
+from knowledge.base.errors import ModelError, SettingsError
 from knowledge.library import Library
+from knowledge.search import Query, search
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langchain_core.tools import BaseTool
 
 TIDYING_INTERVAL_S = 3600
+
+log = logging.getLogger("supportbot")
 
 
 @dataclass(frozen=True)
@@ -105,6 +109,16 @@ class Parts:
         *_, answer = self.stream(request)
         assert isinstance(answer, Answer)
         return answer
+
+    def warm_up(self) -> None:
+        """Load now what the first customer would otherwise wait for."""
+        snapshot = self.library.snapshot()
+        search(snapshot, Query("hello"), 1)
+        self.reader.read("hello", snapshot.names)
+        try:
+            self.reader.read("你好", snapshot.names)
+        except ModelError as error:
+            log.warning("Messages in Chinese will fail. %s", error)
 
     def settled(self, subject: str) -> str:
         """The subject, once what their last turn left to do is done."""

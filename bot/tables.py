@@ -162,7 +162,7 @@ misses = Table(
     Column("subject", Text, nullable=False, index=True),
     Column("time", Timestamp, nullable=False, index=True),
     Column("question", Text, nullable=False, index=True),
-    Column("rejected", Text, nullable=False),  # the reply that was rated down, if any
+    Column("rejected", Text, nullable=False),  # the text that was found not to answer it
     Column("nearest", Text),  # a page's path
     Column("checked", String, nullable=False),  # the documents and lessons that `covered` is true of
     Column("covered", Boolean, nullable=False),

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
-from pathlib import PurePosixPath
+from itertools import groupby, zip_longest
 
-from ingest.document import Block, Document
+from ingest.document import MINOR_HEADING, Block, Document
 from knowledge.base.text import split_sentences, storable
-from knowledge.passage import SECTION_SEPARATOR, Passage
+from knowledge.passage import SECTION_SEPARATOR, Passage, row_text, table_cells
 
 VERSION = 1  # raise it when a reader or the chunker would give other passages for the same file
 LONGEST_PASSAGE = 2000  # characters: an encoder may take any amount of unknown text as one token
@@ -29,17 +28,17 @@ class Chunker:
     limit: int  # tokens in a passage and its headings
 
     def passages(self, path: str, document: Document) -> list[Passage]:
+        """A document with no title of its own gets none here: its file's name must not change its vectors."""
         blocks = [replace(block, text=storable(block.text)) for block in document.blocks]
-        blocks = [block for block in blocks if block.text.strip()]
-        opening = blocks[0].text if blocks and blocks[0].kind == "heading" else None
-        title = storable(document.title or opening or re.sub(r"[-_]+", " ", PurePosixPath(path).stem))
+        blocks = [block for block in blocks if block.text.strip() or block.kind == "heading"]
+        title = storable(document.title or "") or _opening_heading(blocks)
         passages = []
         for headings, section in _sections(blocks):
-            place = Passage(text="", path=path, title=title, url=document.url)
-            place, cut_off = self._under(place, [heading for heading in headings if heading != title])
+            place = Passage(text="", path=path, title=title, url=storable(section[0].url or document.url or "") or None)
+            place, cut_off = self._under(place, [heading for heading in headings if heading and heading != title])
             section = [Block("paragraph", heading, page=section[0].page) for heading in cut_off] + section
-            for page, on_page in groupby(section, key=lambda block: block.page):
-                passages += self._pack(replace(place, page=page), list(on_page))
+            for (page, _), together in groupby(section, key=lambda block: (block.page, block.alone and id(block))):
+                passages += self._pack(replace(place, page=page), list(together))
         return passages
 
     def _under(self, place: Passage, headings: list[str]) -> tuple[Passage, list[str]]:
@@ -63,14 +62,25 @@ class Chunker:
         if self._fits(block.text, room):
             return [block.text]
         lines = block.text.splitlines(keepends=True)
+        rows = table_cells(block.text) if block.kind == "table" else []
+        if len(rows) > 1 and not all(self._fits("".join([*lines[:2], line]), room - 1) for line in lines[2:]):
+            return [piece for row in rows[1:] for piece in self._wide_row(rows[0], row, room)]
         head, body, tail = "", block.text, ""
         if block.kind == "table":
             head, body = "".join(lines[:2]), "".join(lines[2:])
         elif block.kind == "code":
             head, body, tail = lines[0], "".join(lines[1:-1]), f"\n{lines[-1]}"
-        if not body or not self._fits(head + tail, room * 2 // 3):
+        if not body or (not rows and not self._fits(head + tail, room * 2 // 3)):
             return self._split(block.text, room)
         return [head + piece.rstrip() + tail for piece in self._split(body, room - self.count(head + tail) - 1)]
+
+    def _wide_row(self, header: list[str], row: list[str], room: int) -> list[str]:
+        """Cut as a table, its cells would land under the wrong headers. So each names its own, and the row."""
+        first, *others = (row_text([cell]) for cell in zip_longest(header, row, fillvalue=""))
+        if not self._fits(first, room // 3):
+            first, others = "", [first, *others]
+        cells = self._split("".join(f"{cell}\n" for cell in others if cell), room - self.count(first) - 1)
+        return [f"{first}\n{piece}" for piece in cells]
 
     def _split(self, text: str, room: int, depth: int = 0) -> list[str]:
         if len(text) <= 1 or self._fits(text, room):
@@ -94,6 +104,14 @@ class Chunker:
 
     def _fits(self, text: str, room: int) -> bool:
         return len(text) <= LONGEST_PASSAGE and self.count(text) <= room
+
+
+def _opening_heading(blocks: Sequence[Block]) -> str:
+    """It is the title, unless it is only the first of its rank."""
+    if not blocks or blocks[0].kind != "heading" or blocks[0].level == MINOR_HEADING:
+        return ""
+    has_peers = any(block.kind == "heading" and block.level <= blocks[0].level for block in blocks[1:])
+    return "" if has_peers else blocks[0].text
 
 
 def _sections(blocks: Sequence[Block]) -> Iterator[tuple[list[str], list[Block]]]:

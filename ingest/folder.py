@@ -4,10 +4,18 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ingest.readers import is_supported
+from pathspec import GitIgnoreSpec
+
+from ingest.document import UnreadableError
+from ingest.limits import DEEPEST_NESTING
+from ingest.readers import READERS
+from ingest.readers.decoding import decode
 from ingest.report import Problem
-from knowledge.base.errors import FolderError
+from knowledge.base.errors import FolderError, first_line
 from knowledge.base.text import storable
+
+IGNORE_FILE = ".supportbotignore"
+HIDDEN = (".", "~$", "__MACOSX")  # ~$ marks an Office lock file
 
 
 @dataclass
@@ -17,36 +25,65 @@ class Listing:
     problems: list[Problem] = field(default_factory=list)
 
 
-def list_folder(folder: Path, home: Path) -> Listing:
-    if not folder.is_dir():
-        what = "a file, not a folder" if folder.exists() else "missing"
-        raise FolderError(f"{folder} is {what}. Name the folder that holds the documents.")
-    listing = Listing()
-    _walk(folder, folder, home.resolve(), listing)
-    return listing
+def list_folder(root: Path, home: Path) -> Listing:
+    if not root.is_dir():
+        if root.exists():
+            raise FolderError(f"{root} is a file, not a folder. Name the folder that holds the documents.")
+        raise FolderError(f"{root} is missing. Check the path, or pass --force to empty the index.")
+    listing, ignored, home = Listing(), _ignored(root), home.resolve()
+    waiting = [(root, "")]
+    while waiting:
+        directory, prefix = waiting.pop()
+        for entry in _entries(directory, prefix, listing):
+            path, name = directory / entry.name, prefix + _spelled(entry.name)
+            is_folder = os.path.isdir(entry)  # noqa: PTH112 - DirEntry.is_dir raises on a loop of links
+            if entry.name.startswith(HIDDEN) or path == home or ignored.match_file(name + "/" * is_folder):
+                continue
+            if entry.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(root):
+                listing.problems.append(Problem(name, "it links to a place outside the folder; copy it in instead"))
+            elif is_folder:
+                waiting += [] if entry.is_symlink() else [(path, f"{name}/")]  # it is read under its own name
+            elif path.suffix.lower() in READERS:
+                listing.files[name] = path
+            else:
+                listing.unsupported.append(name)
+    return Listing(dict(sorted(listing.files.items())), sorted(listing.unsupported), listing.problems)
 
 
-def _walk(directory: Path, root: Path, home: Path, listing: Listing) -> None:
+def load(path: Path, most_megabytes: int) -> bytes:
     try:
-        children = sorted(directory.iterdir())
+        if path.stat().st_size > most_megabytes * 2**20:
+            raise UnreadableError(
+                f"it is larger than {most_megabytes} MB; split it, or raise SUPPORTBOT_FILE_MEGABYTES"
+            )
+        if not path.is_file():  # reading a pipe would never end
+            raise UnreadableError("it is not a regular file")
+        return path.read_bytes()
     except OSError as error:
-        listing.problems.append(Problem(_name(directory, root), f"the folder can't be opened: {error.strerror}"))
-        return
-    for path in children:
-        name = _name(path, root)
-        if path.name.startswith((".", "~$")) or path == home:  # ~$ marks an Office lock file
-            continue
-        if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(root):
-            listing.problems.append(Problem(name, "it links to a place outside the folder; copy it in instead"))
-        elif path.is_dir():
-            if not path.is_symlink():  # what it leads to is read under its own name
-                _walk(path, root, home, listing)
-        elif path.is_file() and is_supported(path):
-            listing.files[name] = path
-        else:
-            listing.unsupported.append(name)
+        raise UnreadableError(f"it can't be opened: {error.strerror}") from error
 
 
-def _name(path: Path, root: Path) -> str:
-    """Bytes that aren't UTF-8, as an old archive leaves them in names, are spelled out as \\xNN."""
-    return storable(os.fsencode(path.relative_to(root).as_posix()).decode(errors="backslashreplace"))
+def _entries(directory: Path, prefix: str, listing: Listing) -> list[os.DirEntry[str]]:
+    try:
+        if prefix.count("/") <= DEEPEST_NESTING:
+            return list(os.scandir(directory))
+        reason = f"it lies more than {DEEPEST_NESTING} folders deep; move it up"
+    except OSError as error:
+        reason = f"the folder can't be opened: {error.strerror}"
+    listing.problems.append(Problem(prefix.rstrip("/"), reason))
+    return []
+
+
+def _ignored(root: Path) -> GitIgnoreSpec:
+    """If it can't be read, nothing is: it may be what keeps internal pages from customers."""
+    file = root / IGNORE_FILE
+    try:
+        return GitIgnoreSpec.from_lines(decode(file.read_bytes()).splitlines() if file.exists() else [])
+    except (OSError, ValueError, UnreadableError) as error:
+        raise FolderError(f"Can't read {file}: {first_line(error)}. Correct it.") from error
+
+
+def _spelled(name: str) -> str:
+    """Bytes that aren't UTF-8, as an old archive leaves them in names, and control characters become \\xNN."""
+    text = os.fsencode(name).decode(errors="backslashreplace")
+    return text if storable(text) == text else "".join(storable(one) or f"\\x{ord(one):02x}" for one in text)

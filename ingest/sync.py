@@ -3,18 +3,21 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ingest import chunking
 from ingest.document import Document, UnreadableError
-from ingest.folder import Listing, list_folder
-from ingest.readers import SUFFIXES, load, read
+from ingest.folder import Listing, list_folder, load
+from ingest.readers import READERS, has_ocr
 from ingest.report import IngestReport, Problem
+from ingest.worker import Worker
 from knowledge.base.errors import FolderError
 from knowledge.base.settings import KnowledgeSettings
-from knowledge.base.text import language_of
+from knowledge.base.text import language_of, storable
 from knowledge.catalogue import DocumentRecord
 from knowledge.encoders import SearchModels, load_encoder, load_reranker
 from knowledge.publisher import Publisher, Recipe
@@ -62,7 +65,7 @@ class _Sync:
         rebuilt = _why_rebuild(before, recipe)
         if rebuilt:
             self._read(everything=True)
-            removed += [path for path in self.failed if path in self.known]  # their passages no longer fit
+            self._keep_last_good(removed)
         embedded = 0
         if self.fresh or (before and (removed or recipe != before)):
             embedded = self._publish(recipe, removed)
@@ -73,7 +76,7 @@ class _Sync:
     def _refuse_accidents(self, removed: list[str]) -> None:
         """A wrong path or an unmounted drive must not empty the index."""
         if not self.listing.files:
-            kinds = ", ".join(sorted(SUFFIXES))
+            kinds = ", ".join(sorted(READERS))
             way_out = ", or pass --force to empty the index" if self.known else ""
             raise FolderError(f"{self.root} holds no documents ({kinds}). Check the path{way_out}.")
         if len(removed) > MOST_REMOVALS and 2 * len(removed) > len(self.known):
@@ -83,19 +86,30 @@ class _Sync:
             )
 
     def _read(self, everything: bool) -> None:
-        for done, (name, path) in enumerate(self.listing.files.items(), 1):
-            if name not in self.fresh and name not in self.failed:
-                try:
-                    data = load(path)
-                    digest = hashlib.sha256(data).hexdigest()
-                    if everything or name not in self.known or self.known[name].digest != digest:
-                        document = read(path, data)
-                        text = "\n".join(block.text for block in document.blocks)
-                        record = DocumentRecord(name, digest, language_of(text), document.warnings)
-                        self.fresh[name] = record, document
-                except UnreadableError as error:
-                    self.failed[name] = str(error)
-            self.progress("Reading", done, len(self.listing.files))
+        with closing(Worker(self.settings.file_seconds)) as worker:
+            for done, (name, path) in enumerate(self.listing.files.items(), 1):
+                if name not in self.fresh and name not in self.failed:
+                    try:
+                        self._read_file(name, path, worker, everything)
+                    except UnreadableError as error:
+                        self.failed[name] = storable(str(error))
+                self.progress("Reading", done, len(self.listing.files))
+
+    def _read_file(self, name: str, path: Path, worker: Worker, even_if_unchanged: bool) -> None:
+        data = load(path, self.settings.file_megabytes)
+        digest = hashlib.sha256(data).hexdigest()
+        if even_if_unchanged or name not in self.known or self.known[name].digest != digest:
+            document = worker.read(path.suffix.lower(), data)
+            language = language_of("\n".join(block.text for block in document.blocks))
+            self.fresh[name] = DocumentRecord(name, digest, language, list(map(storable, document.warnings))), document
+
+    def _keep_last_good(self, removed: list[str]) -> None:
+        """A rebuild must cut even the documents that can't be read now, so they are made from their passages."""
+        assert self.publisher.current
+        for name in self.known.keys() - self.fresh.keys() - set(removed):
+            passages = [entry.passage for entry in self.publisher.catalogue.entries(self.publisher.current, [name])]
+            # With no digest, it is read again as soon as it can be.
+            self.fresh[name] = replace(self.known[name], digest=""), Document.of(passages)
 
     def _records(self, removed: list[str]) -> list[DocumentRecord]:
         gone = set(removed)
@@ -107,7 +121,12 @@ class _Sync:
         languages = sorted(set(settings.languages) or _languages_of(self._records(removed)))
         usual = SearchModels.for_languages(languages)
         models = SearchModels(settings.encoder or usual.encoder, settings.reranker or usual.reranker)
-        return Recipe(str(self.root), languages, models, f"{chunking.VERSION}/{settings.passage_tokens}")
+        return Recipe(
+            storable(str(self.root)),
+            languages,
+            models,
+            f"{chunking.VERSION}/{settings.passage_tokens}" + "/ocr" * has_ocr(),
+        )
 
     def _publish(self, recipe: Recipe, removed: list[str]) -> int:
         encoder = load_encoder(recipe.models.encoder, self.settings.device)
@@ -154,5 +173,5 @@ def _why_rebuild(before: Recipe | None, after: Recipe) -> str | None:
     if before and before.models.encoder != after.models.encoder:
         return f"the encoder changed from {before.models.encoder} to {after.models.encoder}"
     if before and before.chunking != after.chunking:
-        return "the way documents are cut into passages changed"
+        return "the way documents are read or cut into passages changed"
     return None

@@ -1,10 +1,12 @@
 """The writer's way in: embed passages, then publish them as the next generation."""
 
 import hashlib
+import re
 import uuid
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 from typing import Self
 
 from knowledge.base.database import Database, now
@@ -74,7 +76,10 @@ class Publisher:
         current = self.current
         last_id = current.last_passage if current else 0
         new = [
-            Entry(replace(passage, id=number), _vector_key(recipe.models.encoder, passage))
+            Entry(
+                replace(passage, id=number, title=passage.title or _title_from(passage.path)),
+                _vector_key(recipe.models.encoder, passage),
+            )
             for number, passage in enumerate(passages, last_id + 1)
         ]
         retired = {*removed, *(record.path for record in documents)}
@@ -132,6 +137,11 @@ class Publisher:
 
 def new_collection() -> str:
     return f"passages_{uuid.uuid4().hex}"
+
+
+def _title_from(path: str) -> str:
+    """It is searched by keywords and read by the reranker but not embedded, so a rename embeds nothing."""
+    return re.sub(r"[-_]+", " ", PurePosixPath(path).stem)
 
 
 def _vector_key(encoder: str, passage: Passage) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knowledge.base.terms import terms
+from knowledge.base.text import language_of
 from knowledge.catalogue import Entry
 from knowledge.encoders.runtime import Vectors
 from knowledge.index.names import Name
@@ -19,6 +20,7 @@ ROWS_READ = 3  # of a table, by the reranker
 KEYWORD_WEIGHT = 0.4  # against 1 for vectors, both in standard deviations
 RERANKER_WEIGHT = 0.7  # for each logit
 LEAD_IN_WEIGHT = 0.3  # the part of that which goes to the question read after the one before
+OTHER_LANGUAGE = 1.0  # logits: across languages a reranker is less sure of what doesn't answer
 RIVAL_OF_NAMED, RIVAL_OF_ASSUMED = 4.0, 2.0  # the cost of being about another plan or product
 
 
@@ -36,7 +38,8 @@ class Query:
 class Hit:
     passage: Passage
     relevance: float  # the reranker's logit
-    similarity: float  # cosine
+    similarity: float  # cosine with the question, alone or in its context
+    fused: float  # how far it stands out by vectors and keywords
 
 
 def search(snapshot: Snapshot, query: Query, count: int) -> list[Hit]:
@@ -62,13 +65,15 @@ def search(snapshot: Snapshot, query: Query, count: int) -> list[Hit]:
     best = np.argsort(-fused, kind="stable")[: max(RERANKED, count)]
     texts = [as_prose(passages[index], query.text) for index in best]
     logits = np.array(snapshot.reranker.score(query.text, texts))
+    logits -= [OTHER_LANGUAGE * (language_of(text) != language_of(query.text)) for text in texts]
     scores = fused[best] + RERANKER_WEIGHT * logits
     if query.lead_in:  # alone, it would drag the old topic along
         in_context = np.array(snapshot.reranker.score(f"{query.lead_in} {query.text}", texts))
         scores += LEAD_IN_WEIGHT * (in_context - logits)
+    cosines = np.maximum(vectors @ encoded[0], vectors @ vector / np.linalg.norm(vector))
     hits = [
-        Hit(replace(passages[index], score=round(float(score), 3)), float(logit), float(vectors[index] @ encoded[0]))
-        for index, score, logit in zip(best, scores, logits, strict=True)
+        Hit(replace(passages[index], score=round(score, 3)), logit, float(cosines[index]), float(fused[index]))
+        for index, score, logit in zip(best, scores.tolist(), logits.tolist(), strict=True)
     ]
     return sorted(hits, key=lambda hit: -hit.passage.score)[:count]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from bot.answer.ambiguity import choices
 from bot.answer.prompting import Brief
-from bot.answer.quoting import Quote, Quoter
+from bot.answer.quoting import Quote
 from bot.answer.research import Research, Researcher
 from bot.answer.result import Answer, Pieces
 from bot.answer.writing import Writer
@@ -17,7 +17,7 @@ from bot.memory.relevance import bearing_on
 from bot.turn import Turn
 from bot.understanding.reading import Reader
 
-LLM_LENIENCE = 4.0  # an LLM can tell for itself that a weak match doesn't answer
+LLM_LENIENCE = 2.5  # an LLM can tell for itself that a weak match doesn't answer
 
 
 @dataclass(frozen=True)
@@ -47,13 +47,11 @@ class Answerer:
         if curated := next((lesson for lesson in research.lessons if lesson.kind == "answer"), None):
             yield curated.text
             return replace(answer, status="answered", sources=[curated.as_source()], facts=_behind(finding, turn))
-        quote = None
-        if research.margin >= 0:
-            quote = Quoter(snapshot, self.reader, finding.query, finding.variants).quote(finding.hits[0].passage)
-            if turn.awaited != "variant" and (names := choices(finding, quote, snapshot.names)):
-                turn.awaiting = "variant"
-                yield turn.replies.say("which", names=turn.replies.listing(names, "or"))
-                return replace(answer, status="chat")
+        quote = research.quote if research.margin >= 0 else None
+        if quote and turn.awaited != "variant" and (names := choices(finding, quote, snapshot.names)):
+            turn.awaiting = "variant"
+            yield turn.replies.say("which", names=turn.replies.listing(names, "or"))
+            return replace(answer, status="chat")
         if self.writer and (research.margin > -LLM_LENIENCE or research.lessons or self.writer.toolbox.tools):
             brief = self._brief(turn, question, finding, research.lessons)
             answer = yield from self.writer.write(turn, brief, call, answer, cacheable=research.is_standalone)

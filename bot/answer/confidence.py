@@ -1,40 +1,50 @@
-"""Decide from several signals whether a passage answers the question."""
+"""Decide from several signals whether a passage answers the question. docs/benchmarks.md tells how they were weighed."""
 
-from dataclasses import dataclass
+from math import log
+from typing import NamedTuple
 
+from bot.answer.quoting import Quote
 from bot.condense.finding import Finding
 from bot.understanding.phrasebook import Phrasebook
 from knowledge.base.terms import terms
 from knowledge.base.text import language_of
 from knowledge.index.snapshot import Snapshot
+from knowledge.search import as_prose
 
-THRESHOLDS = {"helpful": -2.0, "balanced": 0.0, "cautious": 2.0}
+THRESHOLDS = {"helpful": -1.0, "balanced": 0.0, "cautious": 1.0}
+TERMS_IN_A_CHINESE_WORD = 3.5
 
 
-@dataclass(frozen=True)
-class Evidence:
-    relevance: float
+class Evidence(NamedTuple):
+    relevance: float  # the reranker's best logit, for the passage or any sentence of it
     similarity: float
-    coverage: float | None
-    unknown: float | None
+    coverage: float  # the share of the question's terms that the passage has, the rare ones counting most
+    fused: float
+    length: float  # the logarithm of the question's words: a long one finds something alike anywhere
+    choice: float  # the logarithm of the number of passages: among more, one stands out more by chance
 
     @property
     def strength(self) -> float:
-        return self.relevance + 2 + 6 * ((0.5 if self.coverage is None else self.coverage) - 0.5)
+        return BIAS + sum(weight * signal for weight, signal in zip(WEIGHTS, self, strict=True))
 
 
-def weigh(snapshot: Snapshot, finding: Finding, book: Phrasebook) -> Evidence:
+WEIGHTS = Evidence(relevance=0.29, similarity=1.46, coverage=2.3, fused=0.23, length=-0.93, choice=-0.29)
+BIAS = 1.1
+
+
+def weigh(snapshot: Snapshot, finding: Finding, quote: Quote, book: Phrasebook) -> Evidence:
     best = finding.hits[0]
-    relevance = best.relevance
+    logits = [best.relevance, quote.relevance]
     if finding.query != finding.asked:
-        relevance = max(relevance, *snapshot.reranker.score(finding.query, [best.passage.with_heading]))
-    if language_of(finding.asked) != language_of(best.passage.text):
-        return Evidence(relevance, best.similarity, None, None)
+        logits += snapshot.reranker.score(finding.query, [as_prose(best.passage, finding.query)])
     asked = {
         term: snapshot.keywords.rarity(term)
         for term in terms(book.grammar.without(finding.asked, "question", "filler"))
     }
-    total, held = sum(asked.values()) or 1, set(terms(best.passage.with_heading))
-    coverage = sum(weight for term, weight in asked.items() if term in held) / total
-    unknown = sum(weight for term, weight in asked.items() if not snapshot.keywords.frequency(term)) / total
-    return Evidence(relevance, best.similarity, coverage, unknown)
+    if language_of(finding.asked) == language_of(best.passage.text):
+        held = set(terms(best.passage.with_heading))
+        coverage = sum(rarity for term, rarity in asked.items() if term in held) / (sum(asked.values()) or 1)
+    else:  # no terms are shared, so the encoder has to tell
+        coverage = min(max(2 * (best.similarity - 0.3), 0), 0.6)
+    words = len(asked) / (TERMS_IN_A_CHINESE_WORD if book.language == "zh" else 1)
+    return Evidence(max(logits), best.similarity, coverage, best.fused, log(1 + words), log(len(snapshot.keywords.ids)))

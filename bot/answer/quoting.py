@@ -1,5 +1,6 @@
 """Answer in the documents' own words: the sentences, the step list or the table row that answers."""
 
+import math
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from knowledge.passage import LIST_ITEM, Passage, row_text
 ROOM = 620  # bytes of sentences or rows. A list of steps is never cut.
 SHORT = 330  # bytes: a paragraph no longer than this is quoted whole
 CLOSE = 2.5  # logits within which another sentence answers too
+TERMS_WEIGHT = 3.0  # logits for having all of the question's terms
 LIST_REACH = 6  # passages over which a list may run on
 
 
@@ -25,6 +27,7 @@ class Quote:
     text: str
     source: Source
     key_line: str  # the sentence, row or list that answers best
+    relevance: float  # the reranker's logit for it
 
 
 @dataclass(frozen=True)
@@ -37,26 +40,22 @@ class Quoter:
     def quote(self, passage: Passage) -> Quote:
         units = [self._narrowed(unit) for unit in units_of(passage.text)]
         units = [unit for unit in units if not self._is_about_a_rival(unit)] or units
-        scores = self._scores(passage, units)
+        texts = [f"{passage.section or passage.title}\n{unit.text}" for unit in units]
+        logits = self.snapshot.reranker.score(self.question, texts) if len(units) > 1 else [-math.inf]
+        scores = (
+            [logit + TERMS_WEIGHT * self._share(unit) for logit, unit in zip(logits, units, strict=True)]
+            if len(units) > 1
+            else [0.0]
+        )
         best = max(range(len(units)), key=scores.__getitem__)
-        if units[best].kind == "row":
-            chosen = self._rows(units, scores, best)
-        else:
-            chosen = self._prose(units, scores, best)
+        chosen = (self._rows if units[best].kind == "row" else self._prose)(units, scores, best)
         chosen = [self._completed(unit, passage) if unit.kind == "list" else unit for unit in chosen]
         support = tuple(line for unit in chosen for line in unit.lines)
-        return Quote(_joined(chosen), Source.of(passage, support), "\n".join(units[best].lines))
+        return Quote(_joined(chosen), Source.of(passage, support), "\n".join(units[best].lines), max(logits))
 
-    def _scores(self, passage: Passage, units: Sequence[Unit]) -> list[float]:
-        if len(units) == 1:
-            return [0.0]
-        heading = passage.section or passage.title
-        logits = self.snapshot.reranker.score(self.question, [f"{heading}\n{unit.text}" for unit in units])
+    def _share(self, unit: Unit) -> float:
         asked = {term: self.snapshot.keywords.rarity(term) for term in terms(self.question)}
-        shares = [
-            sum(asked.get(term, 0) for term in set(terms(unit.text))) / (sum(asked.values()) or 1) for unit in units
-        ]
-        return [logit + 3 * share for logit, share in zip(logits, shares, strict=True)]
+        return sum(asked.get(term, 0) for term in set(terms(unit.text))) / (sum(asked.values()) or 1)
 
     def _named_in(self, text: str) -> set[Name]:
         return {mention.name for mention in self.snapshot.names.variants_in(text)} if self.variants else set()

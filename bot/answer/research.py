@@ -1,10 +1,12 @@
 """Find what bears on a question: condense it, search, apply the staff's lessons, and weigh the result."""
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bot.answer.confidence import THRESHOLDS, weigh
+from bot.answer.quoting import Quote, Quoter
 from bot.condense.finding import Finding, find
 from bot.condense.resolving import Resolved, Resolver
 from bot.condense.rewriting import rewrite
@@ -27,6 +29,7 @@ log = logging.getLogger("supportbot")
 class Research:
     resolved: Resolved
     finding: Finding
+    quote: Quote | None  # from the best passage
     margin: float  # by which the best passage clears the bar for answering
     lessons: Sequence[Lesson] = ()
 
@@ -77,5 +80,8 @@ class Researcher:
     def _search(self, turn: Turn, resolved: Resolved) -> Research:
         book = self.reader.book(resolved.query.text)
         finding = find(turn.snapshot, resolved, book, PASSAGES)
-        strength = weigh(turn.snapshot, finding, book).strength if finding.hits else float("-inf")
-        return Research(resolved, finding, strength - THRESHOLDS[self.settings.caution])
+        if not finding.hits:
+            return Research(resolved, finding, None, -math.inf)
+        quote = Quoter(turn.snapshot, self.reader, finding.query, finding.variants).quote(finding.hits[0].passage)
+        strength = weigh(turn.snapshot, finding, quote, book).strength
+        return Research(resolved, finding, quote, strength - THRESHOLDS[self.settings.caution])

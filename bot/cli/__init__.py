@@ -3,15 +3,34 @@
 import logging
 import os
 import sys
+from collections.abc import Callable
 
-from bot.cli import conversation, documents, memory
+from bot.cli import checks, conversation, desk, documents, lessons, memory, serving, store
 from bot.cli.app import app
 from bot.cli.show import StatusLines, complain
 from knowledge import SupportBotError
 
-for command in (documents.ingest, conversation.ask, conversation.chat, documents.search, documents.status):
-    app.command()(command)
-app.add_typer(memory.app, name="memory")
+PANELS: dict[str, list[Callable[..., None]]] = {
+    "Documents": [documents.ingest, documents.search, documents.status],
+    "Conversations": [conversation.ask, conversation.chat, serving.serve],
+    "Support desk": [
+        desk.numbers,
+        desk.conversations,
+        desk.conversation,
+        desk.tickets,
+        desk.gaps,
+        desk.outdated,
+        checks.preview,
+    ],
+    "Store": [store.backup, store.restore],
+}
+
+for panel, commands in PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+app.command("eval", rich_help_panel="Support desk")(checks.evaluate)
+app.add_typer(memory.app, name="memory", rich_help_panel="Conversations")
+app.add_typer(lessons.app, name="lessons", rich_help_panel="Support desk")
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """The commands about the documents: ingest, search and status."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path, PurePosixPath
 from typing import Annotated
@@ -9,13 +10,14 @@ import typer
 
 from bot.answer.result import passage_as_dict
 from bot.cli.app import Demo, Home, Json, load_settings, open_bot
-from bot.cli.show import counted, progress_bars, say, show_json, show_passages, show_table
-from ingest import IngestReport, ingest_folder
+from bot.cli.show import counted, err, progress_bars, say, show_json, show_passages, show_table
+from ingest import IngestReport, ingest_folder, watch_folder
 
 
 def ingest(
     folder: Annotated[Path, typer.Argument(help="The folder of documents.")],
     force: Annotated[bool, typer.Option("--force", help="Go on even if most documents would be removed.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Go on, and pick up edits as they are saved.")] = False,
     home: Home = None,
     as_json: Json = False,
 ) -> None:
@@ -24,6 +26,11 @@ def ingest(
     with progress_bars() as progress:
         report = ingest_folder(folder, home, force=force, progress=progress)
     show_report(report, as_json)
+    if watch:
+        err.print(f"Watching {folder}. Ctrl-C stops.", style="dim")
+        with suppress(KeyboardInterrupt):
+            for report in watch_folder(folder, home):
+                show_report(report, as_json)
 
 
 def search(

@@ -33,7 +33,18 @@ def complain(message: str) -> None:
 
 
 def show_json(value: object) -> None:
-    print(json.dumps(value, ensure_ascii=False, default=lambda one: one.isoformat()))
+    print(json.dumps(value, ensure_ascii=False, default=_as_json), flush=True)
+
+
+def show_listing(
+    found: object, as_json: bool, headers: Sequence[str], rows: Sequence[Sequence[object]], if_none: str
+) -> None:
+    if as_json:
+        show_json(found)
+    elif rows:
+        show_table(headers, rows)
+    else:
+        say(if_none)
 
 
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -96,3 +107,9 @@ def _cell(value: object) -> str:
     if isinstance(value, datetime):
         return f"{value.astimezone():%Y-%m-%d %H:%M}"
     return "" if value is None else storable(str(value))
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, Answer):
+        return value.as_dict()
+    return value.isoformat() if isinstance(value, datetime) else vars(value)

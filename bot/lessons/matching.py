@@ -1,4 +1,4 @@
-"""Whether two questions mean the same. A near miss reads more alike than a paraphrase, so likeness can't decide alone."""
+"""Whether two questions mean the same. A near miss can read more alike than a paraphrase does."""
 
 import re
 from collections.abc import Sequence

@@ -67,8 +67,8 @@ class Profiles:
                 self._drop_oldest(subject)
         return learned
 
-    def set(self, subject: str, concept: str, value: str, scope: ScopeLevel | None = None) -> Fact:
-        """The host's word, which customers can't overrule."""
+    def set(self, subject: str, concept: str, value: str, scope: ScopeLevel | None = None, corrects: str = "") -> Fact:
+        """The host's word, which customers can't overrule. It also ends the fact whose id it `corrects`."""
         concept, value = storable(concept).strip(), storable(str(value)).strip()
         if not concept or not value or max(len(concept), len(value)) > LONGEST_VALUE:
             raise InputError(f"A fact needs a concept and a value, each of 1 to {LONGEST_VALUE} characters.")
@@ -84,7 +84,11 @@ class Profiles:
                 if old.by_host and (old.value, old.scope) == (value, where):
                     return old
             single = not self.concept(concept).multiple
-            ended = [replace(old, ended=fact.time) for old in siblings if single or fold(old.value) == fold(value)]
+            ended = [
+                replace(old, ended=fact.time)
+                for old in siblings
+                if single or old.id == corrects or fold(old.value) == fold(value)
+            ]
             self.store.save([*ended, fact])
         return fact
 

@@ -79,12 +79,13 @@ def record_turn(database: Database, turn: Turn, answer: Answer) -> None:
             return
         _record_grounds(database, connection, row, answer.sources)
         if answer.status == "declined":
-            connection.execute(misses.insert(), miss_of(row, checked=turn.knowledge_version))
+            seen = {"checked": turn.knowledge_version, "rejected": "".join(one.text for one in answer.passages[:1])}
+            connection.execute(misses.insert(), miss_of(row) | seen)
         if answer.lessons:
             connection.execute(lessons.update().where(lessons.c.id.in_(answer.lessons)).values(uses=lessons.c.uses + 1))
 
 
-def miss_of(row: Any, checked: str = "") -> dict[str, Any]:
+def miss_of(row: Any) -> dict[str, Any]:
     """What the list of gaps needs of a turn that was declined or rated down."""
     found = row["record"]["passages"]
     return {
@@ -94,7 +95,7 @@ def miss_of(row: Any, checked: str = "") -> dict[str, Any]:
         "question": (row["query"] or row["message"])[:LONGEST_MISS],
         "rejected": "\n".join(line for source in row["record"]["sources"] for line in source["support"]),
         "nearest": found[0]["path"] if found else None,
-        "checked": checked,
+        "checked": "",
         "covered": False,
     }
 

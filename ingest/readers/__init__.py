@@ -1,36 +1,41 @@
-"""A reader for each format. Each is a module with `read(data: bytes) -> Document`, imported when needed."""
+"""A reader for each format: a function from bytes to a Document, in a module that is imported when needed."""
 
 from importlib import import_module
-from pathlib import Path
+from importlib.util import find_spec
 
 from ingest.document import Document, UnreadableError
+from ingest.limits import MOST_CHARACTERS, MOST_MEMORY_MB
 from knowledge.base.errors import first_line
 
-SUFFIXES = {".md": "markdown", ".markdown": "markdown", ".txt": "text", ".pdf": "pdf"}
-LARGEST_FILE_MB = 200
+READERS = {
+    **dict.fromkeys([".md", ".markdown", ".mdx"], "markdown"),
+    **dict.fromkeys([".html", ".htm"], "webpage"),
+    **dict.fromkeys([".csv", ".tsv"], "delimited"),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], "records"),
+    ".txt": "text",
+    ".pdf": "pdf",
+    ".docx": "word",
+    ".xlsx": "workbook",
+}
 
 
-def is_supported(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES
+def has_ocr() -> bool:
+    return find_spec("rapidocr") is not None
 
 
-def load(path: Path) -> bytes:
+def read(suffix: str, data: bytes) -> Document:
     try:
-        if path.stat().st_size > LARGEST_FILE_MB * 2**20:
-            raise UnreadableError(f"it is larger than {LARGEST_FILE_MB} MB; split it")
-        return path.read_bytes()
-    except OSError as error:
-        raise UnreadableError(f"it can't be opened: {error.strerror}") from error
-
-
-def read(path: Path, data: bytes) -> Document:
-    reader = import_module(f"{__name__}.{SUFFIXES[path.suffix.lower()]}")
-    try:
-        document: Document = reader.read(data)
+        document: Document = import_module(f"{__name__}.{READERS[suffix]}").read(data)
     except UnreadableError:
         raise
+    except MemoryError as error:
+        raise UnreadableError(f"reading it takes more than {MOST_MEMORY_MB:,} MB of memory; split it") from error
+    except RecursionError as error:
+        raise UnreadableError("it is nested too deeply; flatten it") from error
     except Exception as error:  # parsers fail in every way on a damaged file, and the others must go on
-        raise UnreadableError(f"it is damaged, or not a {path.suffix} file ({first_line(error)})") from error
+        raise UnreadableError(f"it is damaged, or not a {suffix} file ({first_line(error)})") from error
+    if sum(len(block.text) for block in document.blocks) > MOST_CHARACTERS:
+        raise UnreadableError(f"it holds more than {MOST_CHARACTERS:,} characters; split it")
     if not document.blocks and not document.warnings:
         document.warnings.append("it holds no text")
     return document

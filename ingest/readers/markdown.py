@@ -1,13 +1,13 @@
-"""Markdown, by way of HTML, since authors mix the two."""
+"""Markdown and MDX, by way of HTML, since authors mix the two."""
 
 import re
+import tomllib
 from collections.abc import Sequence
-from dataclasses import replace
 from html import escape
 from typing import Any
 
 import yaml
-from lxml.html.defs import tags as html_tags
+from lxml.html.defs import tags
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
@@ -15,34 +15,62 @@ from ingest.document import Document
 from ingest.readers.decoding import decode
 from ingest.readers.markup import blocks_of, parse
 
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
-_TAG_NAME = re.compile(r"\s*</?([a-z][\w-]*)")
+HTML_TAGS = tags | {"details", "summary", "main", "picture", "svg", "path", "template"}
+URL_KEYS = ("url", "canonical_url", "canonical", "permalink", "slug")
+
+_FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)[ \t]*\n(.*?)\n(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
+_CODE = r"(?P<code>^[ \t]*(?P<fence>```+|~~~+)[\s\S]*?^[ \t]*(?P=fence)|`[^`\n]+`)"
+# What site generators act on, and no reader of the page sees.
+_UNSEEN = r"""<!--[\s\S]*?--> | \{/\*[\s\S]*?\*/\} | \{%-?\ *comment[\s\S]*?endcomment\ *-?%\}
+    | \{\{[<%][^{}]*[>%]\}\} | \{%[^{}]*%\} | [ \t]*\{[#:][^{}\n]*\}[ \t]*$
+    | \[!(?:NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]
+    | ^import\ [^;'"]*['"][^'"\n]+['"];?[ \t]*$ | ^export\ (?:const|default|function)\b(?:.+\n?)+
+    | ^[ \t]*(?::{3,}|!!!|\?\?\?\+?)[ \t]*\w*(?P<caption>.*)$
+    | </?(?P<component>[A-Z][\w.]*)(?P<properties>(?:"[^"]*"|\{(?:[^{}]|\{[^{}]*\})*\}|[^<>"{])*)>"""
+_SYNTAX = re.compile(f"{_CODE}|{_UNSEEN}", re.MULTILINE | re.VERBOSE)
+_LABEL = re.compile(r"""\b(?:label|title|question)=["']([^"']+)""")
+_TAG_NAME = re.compile(r"\s*</?([A-Za-z][\w-]*)")
+
+
+def read(data: bytes) -> Document:
+    settings, text = _split_front_matter(decode(data))
+    if str(settings.get("draft")).lower() == "true":
+        return Document([], warnings=["it is left out, because its front matter says that it is a draft"])
+    parser = MarkdownIt("commonmark", {"maxNesting": 200}).enable(["table", "strikethrough"])
+    for rule in ("html_inline", "html_block"):
+        parser.add_render_rule(rule, _html_or_placeholder)
+    if re.search(r"</[A-Z]|^(?:!!!|\?\?\?)", text, re.MULTILINE):
+        parser.disable("code")  # what components and admonitions hold is indented, and no code
+    title, url = (
+        next((str(settings[key]) for key in keys if settings.get(key)), None) for keys in (["title"], URL_KEYS)
+    )
+    return Document(blocks_of(parse(parser.render(_SYNTAX.sub(_as_seen, text)))), title, url)
+
+
+def _as_seen(match: re.Match[str]) -> str:
+    name = match["component"]
+    is_tag = name and (match[0].endswith("/>") or f"</{name}>" in match.string)
+    if match["code"] or (name and (not is_tag or name.isupper())):
+        return match[0]
+    if label := _LABEL.search(match["properties"] or ""):  # a tab's label says what its text is about
+        return f"\n\n**{label[1]}**\n\n"
+    return (match["caption"] or "").strip(' "[]')
 
 
 def _html_or_placeholder(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
     """In "type <your name>" the brackets are text, though they parse as a tag."""
     content = tokens[index].content
     name = _TAG_NAME.match(content)
-    return escape(content) if name and name[1] not in html_tags | {"details", "summary"} else content
-
-
-_parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-_parser.add_render_rule("html_inline", _html_or_placeholder)
-_parser.add_render_rule("html_block", _html_or_placeholder)
-
-
-def read(data: bytes) -> Document:
-    settings, text = _split_front_matter(decode(data))
-    document = Document(blocks_of(parse(_parser.render(text))))
-    return replace(document, title=str(settings["title"]) if settings.get("title") else None)
+    return escape(content) if name and (name[1].lower() if name[1].isupper() else name[1]) not in HTML_TAGS else content
 
 
 def _split_front_matter(text: str) -> tuple[dict[str, Any], str]:
-    if match := _FRONT_MATTER.match(text):
-        try:
-            settings = yaml.load(match[1], yaml.BaseLoader)
-        except yaml.YAMLError:
-            settings = None
-        if isinstance(settings, dict):
-            return settings, text[match.end() :]
-    return {}, text
+    if not (match := _FRONT_MATTER.match(text)):
+        return {}, text
+    try:
+        settings = tomllib.loads(match[2]) if match[1] == "+++" else yaml.load(match[2], yaml.BaseLoader)
+    except (yaml.YAMLError, ValueError):  # most often, a title with a colon in it
+        settings = dict(re.findall(r"^(\w+): *(.+)", match[2], re.MULTILINE)) or None
+    if not isinstance(settings, dict):
+        return {}, text
+    return {key.lower(): value for key, value in settings.items()}, text[match.end() :]

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 from lxml.html import HtmlElement, HTMLParser, document_fromstring
 
-from ingest.document import Block, table
+from ingest.document import MINOR_HEADING, Block, table
 from knowledge.base.text import join_lines
 
 HEADINGS = {f"h{level}": level for level in range(1, 7)}
-MINOR_HEADING = 7  # a bold line or a question that heads what follows it
 LONGEST_MINOR_HEADING = 160
 _UNSEEN = {"script", "style", "template", "noscript", "svg", "head", "s", "del"}
 _CONTAINERS = {
@@ -23,7 +22,10 @@ _QUESTION = re.compile(r"(?:Q\d*[:.：] ?)?[^.!?。！？\n]+[?？]")
 
 def parse(html: str) -> HtmlElement:
     parser = HTMLParser(remove_comments=True, remove_pis=True, encoding="utf-8", huge_tree=True)
-    return document_fromstring(html.encode(errors="replace") if html.strip() else b"<p></p>", parser=parser)
+    root = document_fromstring(f"<!doctype html>{html}<p>".encode(errors="replace"), parser=parser)
+    if any("depth" in fault.message for fault in parser.error_log):  # it would leave the rest out unsaid
+        raise RecursionError
+    return root
 
 
 def blocks_of(root: HtmlElement) -> list[Block]:
@@ -107,9 +109,9 @@ def _items(element: HtmlElement, indent: str) -> Iterator[str]:
 
 def _holds_data(element: HtmlElement) -> bool:
     """As against a table that only lays out a page."""
-    rows = element.findall(".//tr")
+    rows = [row for row in element.iter("tr") if row.text_content().strip()]
     inner = next(element.iterdescendants("table", "h1", "h2"), None)
-    return inner is None and len(rows) > 1 and any(len(row) > 1 for row in rows)
+    return inner is None and len(rows) > 1 and any(len(row.xpath("td|th")) > 1 for row in rows)
 
 
 def _rows(element: HtmlElement) -> Iterator[list[str]]:
@@ -128,7 +130,8 @@ def _rows(element: HtmlElement) -> Iterator[list[str]]:
                 if rows_left > 1:
                     hanging[len(cells)] = text, rows_left - 1
                 cells.append(text)
-        yield cells
+        if any(cells):
+            yield cells
 
 
 def _span(cell: HtmlElement, name: str) -> int:
@@ -139,6 +142,8 @@ def _span(cell: HtmlElement, name: str) -> int:
 def _inline(element: HtmlElement) -> str:
     if element.tag == "br":
         return _BREAK
+    if element.tag == "img":  # a tick in a table is often an icon
+        return element.get("alt", "") if next(element.iterancestors("td"), None) is not None else ""
     text = (element.text or "") + "".join(_inline(child) + (child.tail or "") for child in element)
     return f"\n{text}\n" if element.tag in _CONTAINERS else text
 

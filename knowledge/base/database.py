@@ -38,6 +38,7 @@ class Database:
     def __init__(self, settings: KnowledgeSettings) -> None:
         self._home, self._pid = settings.home, os.getpid()
         url = settings.database_url.get_secret_value()
+        self.is_embedded = not url
         self._kind = Postgres(url) if url else Sqlite(settings.home)
         with self.explained():
             settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -38,6 +38,8 @@ class KnowledgeSettings(BaseSettings):
     reranker: str | None = None
     device: str = "cpu"
     passage_tokens: int = Field(200, ge=32, le=2048)
+    file_megabytes: int = Field(200, ge=1)
+    file_seconds: float = Field(300, gt=0)
     database_url: SecretStr = SecretStr("")
     vector_url: SecretStr = SecretStr("")
     vector_headers: dict[str, SecretStr] = Field(default_factory=dict)

@@ -17,11 +17,13 @@ _WIDE = re.compile(f"[{HAN}\u3000-\u303f\uff00-\uffef]")
 _LATIN_WORD = re.compile(r"[A-Za-z]+")
 _ACCENT_OR_INVISIBLE = re.compile("[\u0300-\u036f\u00ad\u200b-\u200d\u2060\ufeff]")
 _UNSTORABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-# What neither Unicode nor OpenCC folds: regional habits, quotes, and radicals that PDFs put for characters.
-_VARIANTS = str.maketrans(
-    "帐著妳’‘⻄⻑⻓⻔⻘⻙⻚⻛⻜⻝⻢⻣⻤⻥⻦⻨⻩⻬⻮⻰⻳⻅⻆⻉⻋⺠⺟",
-    "账着你''西长长门青韦页风飞食马骨鬼鱼鸟麦黄齐齿龙龟见角贝车民母",
+_RADICAL = re.compile("[\u2f00-\u2fdf\uf900-\ufaff]")
+# What neither Unicode nor OpenCC folds: radicals that PDFs put for characters, regional habits, and quotes.
+_RADICALS = str.maketrans(
+    "⻄⻑⻒⻓⻔⻘⻙⻚⻛⻜⻝⻢⻣⻤⻥⻦⻨⻩⻬⻮⻰⻳⻅⻆⻉⻋⺠⺟",
+    "西長長长门青韦页风飞食马骨鬼鱼鸟麦黄齐齿龙龟见角贝车民母",
 )
+_VARIANTS = str.maketrans("帐著妳戸’‘", "账着你户''")
 _SENTENCE_END = re.compile(
     r"""[。！？]+[」』”’）)]*\s*
       | [!?]+["'”’)]*(?:\s+|(?=[^\x00-\x7f]))
@@ -55,8 +57,13 @@ def normalise(text: str) -> str:
     """One spelling for widths, accents and Chinese scripts. For matching only, never for display."""
     if text.isascii():
         return text
-    bare = _ACCENT_OR_INVISIBLE.sub("", unicodedata.normalize("NFKD", text))
+    bare = _ACCENT_OR_INVISIBLE.sub("", unicodedata.normalize("NFKD", text.translate(_RADICALS)))
     return to_simplified(unicodedata.normalize("NFC", bare)).translate(_VARIANTS)
+
+
+def with_usual_characters(text: str) -> str:
+    """A radical looks like its character, but no author typed it."""
+    return _RADICAL.sub(lambda radical: unicodedata.normalize("NFKC", radical[0]), text).translate(_RADICALS)
 
 
 def fold(text: str) -> str:

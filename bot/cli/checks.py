@@ -1,0 +1,54 @@
+"""The commands for a team's CI: eval and preview."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from bot.cli.app import Demo, Home, Json
+from bot.cli.desk import Days, open_desk
+from bot.cli.show import counted, progress_bars, say, show_json, show_listing
+
+
+def evaluate(
+    file: Annotated[Path, typer.Argument(help="The cases, as YAML or JSON.")],
+    threshold: Annotated[float, typer.Option(min=0, max=1, help="Fail if a smaller share passes.")] = 1.0,
+    home: Home = None,
+    demo: Demo = False,
+    as_json: Json = False,
+) -> None:
+    """Run your own questions and conversations."""
+    with open_desk(home, demo) as desk, progress_bars() as progress:
+        result = desk.evaluate(file, progress=progress)
+    if as_json:
+        show_json(result)
+    else:
+        for failure in result.failures:
+            say(f"Case {failure.case}: {failure.question}", "bold")
+            say(f"  {'; '.join(failure.faults)}", "red")
+            say(f"  {' '.join(failure.reply.split())}", "dim")
+        say(f"{result.cases - len(result.failures)} of {counted(result.cases, 'case')} passed ({result.passed:.0%}).")
+    raise typer.Exit(int(round(result.passed, 9) < threshold))
+
+
+def preview(
+    folder: Annotated[Path, typer.Argument(help="The edited documents.")],
+    fail_on: Annotated[
+        Literal["lost", "changed"] | None, typer.Option(help="Fail if an answer is lost, or also if one changes.")
+    ] = None,
+    days: Days = 90,
+    limit: Annotated[int, typer.Option(min=1, help="How many of the most asked questions to replay.")] = 500,
+    home: Home = None,
+    demo: Demo = False,
+    as_json: Json = False,
+) -> None:
+    """Show how past questions would be answered from an edited folder, without publishing it."""
+    with open_desk(home, demo) as desk, progress_bars() as progress:
+        result = desk.preview(folder, days=days, limit=limit, progress=progress)
+    rows = [(one.kind, one.times, one.question, one.old, one.new) for one in result.changes]
+    show_listing(result, as_json, ["", "Asked", "Question", "Now", "After"], rows, "No answer changes.")
+    if not as_json:
+        say(f"Replayed {counted(result.replayed, 'question')} against {counted(len(result.edited), 'edited page')}.")
+        for problem in result.problems:
+            say(f"{problem.path}: {problem.reason}", "yellow")
+    raise typer.Exit(int(bool(fail_on) and any(change.kind in ("lost", fail_on) for change in result.changes)))

@@ -1,0 +1,25 @@
+"""The commands that copy the whole store: backup and restore."""
+
+from pathlib import Path
+
+from bot import backup as copying
+from bot.cli.app import Home, Json, load_settings
+from bot.cli.show import counted, say, show_json
+
+
+def backup(file: Path, home: Home = None, as_json: Json = False) -> None:
+    """Write everything durable to one new file. The bot may be serving."""
+    _report(f"Backed up {{}} to {file}.", copying.back_up(load_settings(home), file), as_json)
+
+
+def restore(file: Path, home: Home = None, as_json: Json = False) -> None:
+    """Fill an empty store, of any kind, from a backup."""
+    _report(f"Restored {{}} from {file}.", copying.restore(load_settings(home), file), as_json)
+
+
+def _report(sentence: str, rows: dict[str, int], as_json: bool) -> None:
+    if as_json:
+        show_json(rows)
+    else:
+        kinds = ("document", "turn", "fact", "ticket", "lesson")
+        say(sentence.replace("{}", ", ".join(counted(rows[f"{kind}s"], kind) for kind in kinds), 1))

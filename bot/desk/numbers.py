@@ -1,0 +1,115 @@
+"""What happened, counted. Silence is never counted as success."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import sqlalchemy as sql
+
+from bot.tables import turns
+from knowledge.base.database import Database, now
+
+BUCKET_MS = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tally:
+    answered: int
+    declined: int
+    chat: int
+    handed_off: int
+    rated_up: int
+    rated_down: int
+    fallbacks: int
+    tokens: int
+    median_ms: int | None  # of the answered and declined turns, rounded up to BUCKET_MS
+    p95_ms: int | None
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Conversations, each under the first of these that is true of it."""
+
+    handed_off: int = 0
+    rated_down: int = 0
+    rated_up: int = 0
+    declined: int = 0  # at least once, and the customer left
+    unknown: int = 0  # the customer left without saying whether it helped
+
+
+@dataclass(frozen=True)
+class Numbers:
+    total: Tally
+    by_day: dict[str, Tally]  # in UTC
+    by_language: dict[str, Tally]
+    conversations: Outcomes
+
+
+def numbers(database: Database, days: int, language: str | None) -> Numbers:
+    first = (now() - timedelta(days=days - 1)).replace(hour=0, minute=0, second=0, microsecond=0)
+    wanted = (turns.c.time >= first) & (turns.c.locale == language if language else sql.true())
+    keys = [
+        sql.cast(sql.func.date(turns.c.time), sql.String).label("day"),
+        turns.c.locale,
+        turns.c.status,
+        (turns.c.milliseconds // BUCKET_MS).label("bucket"),
+    ]
+    sums = [
+        sql.func.count().label("turns"),
+        sql.func.count().filter(turns.c.rating == 1).label("up"),
+        sql.func.count().filter(turns.c.rating == -1).label("down"),
+        sql.func.count(turns.c.fallback).label("fallbacks"),
+        sql.func.sum(turns.c.tokens).label("tokens"),
+    ]
+    groups = database.rows(sql.select(*keys, *sums).where(wanted).group_by(*keys))
+    by_day: dict[str, list[Any]] = {str((first + timedelta(days=day)).date()): [] for day in range(days)}
+    by_language = defaultdict(list)
+    for group in groups:
+        by_day.setdefault(group[0], []).append(group)
+        by_language[group[1]].append(group)
+    return Numbers(
+        _tally(groups),
+        {day: _tally(own) for day, own in by_day.items()},
+        {locale: _tally(own) for locale, own in sorted(by_language.items())},
+        _outcomes(database, wanted),
+    )
+
+
+def _tally(groups: Sequence[Any]) -> Tally:
+    counts: Counter[str] = Counter()
+    times: Counter[int] = Counter()
+    for _day, _locale, status, bucket, count, up, down, fallbacks, tokens in groups:
+        counts.update({status: count, "up": up, "down": down, "fallbacks": fallbacks, "tokens": tokens})
+        if status in ("answered", "declined"):
+            times[(bucket + 1) * BUCKET_MS] += count
+    return Tally(
+        answered=counts["answered"],
+        declined=counts["declined"],
+        chat=counts["chat"],
+        handed_off=counts["handoff"],
+        rated_up=counts["up"],
+        rated_down=counts["down"],
+        fallbacks=counts["fallbacks"],
+        tokens=counts["tokens"],
+        median_ms=_quantile(times, 0.5),
+        p95_ms=_quantile(times, 0.95),
+    )
+
+
+def _quantile(times: Counter[int], share: float) -> int | None:
+    left = share * times.total()
+    for milliseconds, count in sorted(times.items()):
+        left -= count
+        if left <= 0:
+            return milliseconds
+    return None
+
+
+def _outcomes(database: Database, wanted: sql.ColumnElement[bool]) -> Outcomes:
+    signs = [turns.c.status == "handoff", turns.c.rating == -1, turns.c.rating == 1, turns.c.status == "declined"]
+    first_sign = sql.func.min(sql.case(*zip(signs, range(len(signs)), strict=True), else_=len(signs))).label("sign")
+    each = sql.select(first_sign).where(wanted).group_by(turns.c.subject, turns.c.session).subquery()
+    counts = dict(database.rows(sql.select(each.c.sign, sql.func.count()).group_by(each.c.sign)))
+    return Outcomes(*(counts.get(sign, 0) for sign in range(len(signs) + 1)))

@@ -1,0 +1,145 @@
+"""Who was told something that the documents no longer say."""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass, fields
+from datetime import datetime
+from difflib import get_close_matches
+from functools import lru_cache
+
+import sqlalchemy as sql
+
+from bot.answer.literals import literals
+from bot.answer.units import units_of
+from bot.memory.subjects import user_of
+from bot.parts import Parts
+from bot.tables import citations, grounds, turns
+from knowledge.catalogue import batches
+from knowledge.passage import LIST_ITEM, Passage, table_cells
+
+LONG_SENTENCE = 200  # characters: it may have been cut between passages, and is now cut elsewhere
+
+
+@dataclass(frozen=True)
+class Outdated:
+    user: str | None  # None for an anonymous visitor
+    contact: str | None
+    time: datetime
+    question: str
+    path: str
+    old: str
+    new: str | None  # None if nothing like it stands there now
+    conversation: str
+
+
+def outdated(parts: Parts, limit: int | None) -> list[Outdated]:
+    """One entry for each customer and sentence, the newest first."""
+    pages = _Pages(parts)
+    gone = {
+        row.digest: row
+        for row in parts.database.rows(sql.select(grounds))
+        if not pages.say(row.path, row.section, row.text)
+    }
+    successors = {digest: pages.successor(row.path, row.section, row.text) for digest, row in gone.items()}
+    told = sql.select(citations).join(turns, turns.c.id == citations.c.turn).add_columns(turns.c.message, turns.c.reply)
+    rows = [
+        row
+        for some in batches(list(gone), 5000)
+        for row in parts.database.rows(told.where(citations.c.ground.in_(some)))
+    ]
+    found: dict[tuple[str, str], Outdated] = {}
+    for row in sorted(rows, key=lambda row: row.time, reverse=True):
+        ground, new = gone[row.ground], successors[row.ground]
+        if len(found) == limit:
+            break
+        if (row.subject, row.ground) not in found and _touches(row.reply, ground.text, new):
+            contacts = (fact.value for fact in parts.profiles.own(row.subject) if fact.concept in ("email", "phone"))
+            entry = Outdated(
+                user_of(row.subject),
+                next(contacts, None),
+                row.time,
+                row.message,
+                ground.path,
+                ground.text,
+                new,
+                row.turn,
+            )
+            found[row.subject, row.ground] = entry
+    return list(found.values())
+
+
+def as_csv(entries: Iterable[Outdated]) -> str:
+    """With the byte order mark by which Excel knows UTF-8."""
+    file = io.StringIO()
+    writer = csv.writer(file, quoting=csv.QUOTE_ALL)
+    writer.writerow(field.name for field in fields(Outdated))
+    writer.writerows(map(_never_a_formula, astuple(entry)) for entry in entries)
+    return "\ufeff" + file.getvalue()
+
+
+def _never_a_formula(value: object) -> str:
+    """Where the list separator is a semicolon or a tab, a spreadsheet may start a cell after those too."""
+    text = value.isoformat(timespec="seconds") if isinstance(value, datetime) else str(value or "")
+    return re.sub(r"""(^|[;\t\r\n])(?=[\s"]*[-=+@＝＋－＠])""", r"\1'", text)
+
+
+class _Pages:
+    """The current documents and lessons, by the sentences, items and rows that they hold."""
+
+    def __init__(self, parts: Parts) -> None:
+        entries = parts.library.catalogue.entries(parts.library.generation())
+        self._pages: dict[str, list[Passage]] = defaultdict(list)
+        for passage in [*(entry.passage for entry in entries), *(one.as_source() for one in parts.lessons.approved())]:
+            self._pages[passage.path].append(passage)
+
+    def say(self, path: str, section: str, line: str) -> bool:
+        passages, wanted = self._around(path, section), _bare(line)
+        if any(
+            wanted in map(_bare, _lines(passage.text)) for passage in passages if wanted[:12] in _bare(passage.text)
+        ):
+            return True
+        return len(wanted) > LONG_SENTENCE and wanted in _bare("".join(passage.text for passage in passages))
+
+    def successor(self, path: str, section: str, line: str) -> str | None:
+        lines = (
+            [one for passage in self._around(path, section) for one in _lines(passage.text)]
+            if path in self._pages
+            else []
+        )
+        if cells := _cells(line):  # rows are all alike, but for their first cell
+            lines = [one for one in lines if _cells(one)[:1] == cells[:1]]
+        return next(iter(get_close_matches(line, lines, 1, 0.5)), None)
+
+    def _around(self, path: str, section: str) -> Sequence[Passage]:
+        """The same words under another plan's heading say something else. But a page or a heading may be renamed."""
+        page = self._pages.get(path) or [one for page in self._pages.values() for one in page if one.section == section]
+        return [passage for passage in page if passage.section == section] or page
+
+
+@lru_cache(maxsize=20_000)
+def _lines(text: str) -> list[str]:
+    return [line for unit in units_of(text) for line in unit.lines]
+
+
+def _bare(line: str) -> str:
+    """Wrapping and a step's number change nothing that was said."""
+    marker = LIST_ITEM.match(line)
+    return "".join(line[marker.end() if marker else 0 :].split())
+
+
+def _cells(line: str) -> list[str]:
+    return next(iter(table_cells(f"{line}\n|---")), [])
+
+
+def _touches(reply: str, old: str, new: str | None) -> bool:
+    """Of a table's row, a reply may give only some cells."""
+    if not new or not _cells(old):
+        return True
+    before, after = _cells(old), _cells(new)
+    same_shape = len(before) == len(after)
+    changed = [cell for place, cell in enumerate(before) if (cell != after[place] if same_shape else cell not in after)]
+    said = literals(reply, as_source=True)
+    return any(any(one.stands_in(said) for one in literals(cell)) or not literals(cell) for cell in changed)

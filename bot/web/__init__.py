@@ -1,0 +1,5 @@
+"""The bot over HTTP: an API, a chat widget and the support desk's console."""
+
+from bot.web.app import create_app
+
+__all__ = ["create_app"]

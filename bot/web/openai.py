@@ -1,0 +1,84 @@
+"""OpenAI's chat protocol, so that existing front ends work unchanged."""
+
+import time
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Response
+from pydantic import BaseModel, Field
+
+from bot.answer.result import Answer
+from bot.turn import Request
+from bot.web.identity import Backend
+from bot.web.schemas import AnswerBody
+from bot.web.site import ThisSite
+from bot.web.turns import TurnResponse, admit, event
+from knowledge.base.errors import InputError
+
+MODEL = "supportbot"
+
+router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])
+
+
+class Part(BaseModel):
+    text: str = ""
+
+
+class ChatMessage(BaseModel):
+    role: str
+    content: str | list[Part] | None = None
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part.text for part in self.content) if isinstance(self.content, list) else self.content or ""
+
+
+class StreamOptions(BaseModel):
+    include_usage: bool = False
+
+
+class Completion(BaseModel):
+    """The model's name, system messages and sampling options are ignored: the bot's settings hold."""
+
+    messages: list[ChatMessage] = Field(min_length=1)
+    user: str | None = None
+    stream: bool | None = False
+    stream_options: StreamOptions | None = None
+
+
+@router.get("/models")
+def models(_caller: Backend) -> dict[str, Any]:
+    return {"object": "list", "data": [{"id": MODEL, "object": "model", "created": 0, "owned_by": MODEL}]}
+
+
+@router.post("/chat/completions", responses={200: {"content": {"text/event-stream": {}}}})
+def complete(
+    completion: Completion, caller: Backend, site: ThisSite, idempotency_key: Annotated[str | None, Header()] = None
+) -> Response:
+    """The status and the sources come in an extra field, `supportbot`."""
+    *earlier, last = completion.messages
+    if last.role != "user":
+        raise InputError("The last message must be the user's.")
+    history = [{"role": message.role, "content": message.text} for message in earlier]
+    request = Request.of(site.settings, last.text, completion.user or None, None, history, idempotency_key)
+    head = {"id": f"chatcmpl-{request.id}", "created": int(time.time()), "model": MODEL}
+    opening = {"role": "assistant"}
+
+    def chunk(choices: list[dict[str, Any]], **more: Any) -> str:
+        return event(head | {"object": "chat.completion.chunk", "choices": choices} | more)
+
+    def render(item: str | Answer) -> object:
+        if isinstance(item, str):
+            delta = opening | {"content": item}
+            opening.clear()  # clients join the deltas, roles and all
+            return chunk([{"index": 0, "delta": delta, "finish_reason": None}])
+        details = AnswerBody.of(item, site.settings.base_url).model_dump(mode="json")
+        # Only the total is kept.
+        usage = {"prompt_tokens": 0, "completion_tokens": item.tokens, "total_tokens": item.tokens}
+        if not completion.stream:
+            choice = {"index": 0, "message": opening | {"content": item.text}, "finish_reason": "stop"}
+            return head | {"object": "chat.completion", "choices": [choice], "usage": usage, "supportbot": details}
+        end = chunk([{"index": 0, "delta": {}, "finish_reason": "stop"}], supportbot=details)
+        counts = completion.stream_options and completion.stream_options.include_usage
+        return end + (chunk([], usage=usage) if counts else "") + "data: [DONE]\n\n"
+
+    return TurnResponse(site, admit(site.parts, caller, request), render, bool(completion.stream))

@@ -1,0 +1,69 @@
+"""PDF. pypdf opens the file and reads its bookmarks; pdfplumber tells where each word stands."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from io import BytesIO
+from typing import Any
+
+import pdfplumber
+from pypdf import PdfReader
+
+from ingest.document import Document, UnreadableError
+from ingest.limits import MOST_PAGES
+from ingest.readers import has_ocr
+from ingest.readers.pdf.layout import Line, reading_order
+from ingest.readers.pdf.margins import without_running_lines
+from ingest.readers.pdf.structure import blocks_of_pages
+from ingest.readers.pdf.words import fault_of, scanned_words, words_of
+
+MOST_PAGES_NAMED = 12
+_NO_TITLE = (".doc", ".docx", ".pdf", ".indd", ".dvi", "untitled", "(anonymous)")  # what programs fill in
+
+
+def read(data: bytes) -> Document:
+    reader = PdfReader(BytesIO(data))
+    if reader.is_encrypted and not reader.decrypt(""):
+        raise UnreadableError("it is locked with a password; save a copy without one")
+    if len(reader.pages) > MOST_PAGES:
+        raise UnreadableError(f"it has more than {MOST_PAGES:,} pages; split it")
+    pages, faulty = [], defaultdict(list)
+    with pdfplumber.open(BytesIO(data)) as pdf:
+        for page in pdf.pages:
+            lines, fault = _page(page)
+            pages.append(lines)
+            if fault:
+                faulty[fault].append(page.page_number)
+            page.close()  # or it keeps every character
+    advice = "" if has_ocr() else "; install the ocr extra to read such pages"
+    warnings = [f"{fault} on {_named(numbers)}{advice}" for fault, numbers in faulty.items()]
+    if warnings and not any(pages):
+        raise UnreadableError("; ".join(warnings))
+    bookmarks: dict[int, dict[str, int]] = defaultdict(dict)
+    for number, text, level in _bookmarks(reader, reader.outline, 1):
+        bookmarks[number][text] = level
+    title = str(reader.metadata.title or "").strip(" \0") if reader.metadata else ""
+    blocks = blocks_of_pages(without_running_lines(pages), bookmarks)
+    return Document(blocks, None if title.lower().endswith(_NO_TITLE) else title or None, warnings=warnings)
+
+
+def _page(page: Any) -> tuple[list[Line], str | None]:
+    words, tables = words_of(page)
+    fault, is_usable = fault_of(page, words, tables)
+    if fault and has_ocr() and (scanned := scanned_words(page)):
+        return reading_order(scanned, [], page.height), None
+    return reading_order(words, tables, page.height) if is_usable else [], fault
+
+
+def _bookmarks(reader: PdfReader, outline: list[Any], level: int) -> Iterator[tuple[int, str, int]]:
+    for item in outline:
+        if isinstance(item, list):
+            yield from _bookmarks(reader, item, min(level + 1, 5))
+        elif (index := reader.get_destination_page_number(item)) is not None and str(item.title or "").strip(" \0"):
+            yield index + 1, " ".join(str(item.title).strip("\0").split()), level
+
+
+def _named(numbers: list[int]) -> str:
+    more = len(numbers) - MOST_PAGES_NAMED
+    return ", ".join(f"page {number}" for number in numbers[:MOST_PAGES_NAMED]) + (
+        f" and {more} more" if more > 0 else ""
+    )

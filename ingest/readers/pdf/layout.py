@@ -1,0 +1,112 @@
+"""Put a page's words into lines, and the lines into reading order."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from statistics import median_low
+
+from ingest.readers.pdf.words import Ruled, Word
+from ingest.readers.text import width_of
+from knowledge.base.text import join_lines
+from knowledge.passage import LIST_ITEM
+
+CELL_GAP = 0.9  # of the font's size: a wider gap parts cells or columns, not words
+SHORTEST_PROSE = 20  # characters in most lines of a column, and in few cells of a table
+FEWEST_LINES = 2  # in a column
+
+Row = list[Word]
+
+
+@dataclass(frozen=True)
+class Line:
+    cells: list[Word]  # the runs of words between its wide gaps
+    margin: float  # the right edge of its column
+    height: float  # of its middle on the page, from 0 at the top to 1
+    ruled: list[list[str]] | None = None  # it stands for a whole table
+
+    @property
+    def box(self) -> Word:
+        return merged(self.cells)
+
+
+def reading_order(words: Sequence[Word], tables: Sequence[Ruled], page_height: float) -> list[Line]:
+    ruled = {table.box: table.rows for table in tables}
+    lines = []
+    for column in _columns(_rows([*words, *ruled])):
+        margin = max(row[-1].right for row in column)
+        for row in column:
+            height = (row[0].top + row[0].bottom) / 2 / page_height
+            lines += [Line([word], margin, height, ruled[word]) for word in row if word in ruled]
+            if text := [word for word in row if word not in ruled]:
+                lines.append(Line(_cells(text), margin, height))
+    return lines
+
+
+def merged(words: Sequence[Word]) -> Word:
+    main = max(words, key=lambda word: len(word.text))
+    text = join_lines(word.text for word in words)
+    return Word(text, words[0].left, words[-1].right, main.top, main.bottom, all(word.bold for word in words))
+
+
+def _rows(words: Sequence[Word]) -> list[Row]:
+    rows: list[Row] = []
+    for word in sorted(words, key=lambda word: word.top + word.bottom):
+        first = rows[-1][0] if rows else None
+        if first and (word.top + word.bottom - first.top - first.bottom) < min(first.size, word.size):
+            rows[-1].append(word)
+        else:
+            rows.append([word])
+    return [sorted(row, key=lambda word: word.left) for row in rows]
+
+
+def _cells(row: Row) -> list[Word]:
+    runs = [[row[0]]]
+    for before, word in pairwise(row):
+        is_marker = before is row[0] and LIST_ITEM.fullmatch(f"{before.text} ")
+        if word.left - before.right > CELL_GAP * min(before.size, word.size) and not is_marker:
+            runs.append([])
+        runs[-1].append(word)
+    return list(map(merged, runs))
+
+
+def _columns(rows: list[Row]) -> Iterator[list[Row]]:
+    """Cut along the longest gutter that has prose on both sides, then cut the parts again."""
+    if not (found := _longest_gutter(rows)):
+        yield from [rows] if rows else []
+        return
+    x, start, end = found
+    band = [word for row in rows[start:end] for word in row]
+    sides = (_rows([word for word in band if (word.left < x) == is_left]) for is_left in (True, False))
+    for part in (rows[:start], *sides, rows[end:]):
+        yield from _columns(part)
+
+
+def _longest_gutter(rows: list[Row]) -> tuple[float, int, int] | None:
+    cells = list(map(_cells, rows))
+    starts = [round(cell.left) for row in cells for cell in row]
+    best = None
+    for x in sorted(
+        {start - 2 for start in starts if starts.count(start) >= FEWEST_LINES and start > min(starts) + 50}
+    ):
+        crossings = [any(cell.left < x < cell.right for cell in row) for row in cells]
+        for crossed, run in groupby(range(len(rows)), key=crossings.__getitem__):
+            places = list(run)
+            if crossed or (best and len(places) <= best[2] - best[1]):
+                continue
+            band = [cell for place in places for cell in cells[place]]
+            left, right = ([cell for cell in band if (cell.left < x) == is_left] for is_left in (True, False))
+            if _is_prose(left) and _is_prose(right):
+                best = x, _first_of_band(cells, places, right), places[-1] + 1
+    return best
+
+
+def _first_of_band(cells: Sequence[Row], places: list[int], right: Sequence[Word]) -> int:
+    """A header that stands well above both columns belongs to neither."""
+    first = places[0]
+    while first < places[-1] and cells[first + 1][0].top - cells[first][0].bottom > 2 * right[0].size:
+        first += 1
+    return first
+
+
+def _is_prose(cells: Sequence[Word]) -> bool:
+    return len(cells) >= FEWEST_LINES and median_low(width_of(cell.text) for cell in cells) >= SHORTEST_PROSE

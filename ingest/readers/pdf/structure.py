@@ -1,0 +1,140 @@
+"""Lines in reading order as headings, paragraphs, lists and tables."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from ingest.document import MINOR_HEADING, Block, table
+from ingest.readers.pdf.layout import Line
+from ingest.readers.pdf.words import Word
+from ingest.readers.text import blocks_of_lines, continues, rejoined, width_of
+from knowledge.base.text import fold, has_chinese, join_lines, split_sentences
+from knowledge.passage import LIST_ITEM, table_cells
+
+LARGER = 1.15  # than the body's font, in a heading
+LONGEST_HEADING = 100
+PARAGRAPH_GAP = 0.9  # of the font's size, between one line's bottom and the next one's top
+
+
+def blocks_of_pages(pages: Sequence[list[Line]], bookmarks: Mapping[int, Mapping[str, int]]) -> list[Block]:
+    sizes: Counter[int] = Counter()
+    for line in (line for lines in pages for line in lines if not line.ruled):
+        sizes[round(line.box.size)] += len(line.box.text)
+    body = sizes.most_common(1)[0][0] if sizes else 0
+    # Under bookmarks, the other large lines are lesser headings.
+    larger = sorted((size for size in sizes if size > LARGER * body), reverse=True)
+    levels = {size: 6 if bookmarks else min(rank, 6) for rank, size in enumerate(larger, 1)}
+    blocks: list[Block] = []
+    for number, lines in enumerate(pages, 1):
+        own = [replace(block, page=number) for block in _page(lines, levels, dict(bookmarks.get(number, {})))]
+        blocks[-1:] = _across_the_break(blocks[-1], own) if blocks and own else blocks[-1:] + own
+    return blocks
+
+
+def _page(lines: list[Line], levels: Mapping[int, int], bookmarks: dict[str, int]) -> Iterator[Block]:
+    marked = {_key(text): level for text, level in bookmarks.items()}
+    printed = {_key(line.box.text) for line in lines}
+    yield from (Block("heading", text, level) for text, level in bookmarks.items() if _key(text) not in printed)
+
+    def level_of(line: Line) -> int:
+        box = line.box
+        if not box.text or width_of(box.text) > LONGEST_HEADING or box.text.endswith((".", "。", ",", "，")):
+            return 0
+        is_bold = box.bold and len(line.cells) == 1 and box.right < line.margin - box.size
+        return marked.get(_key(box.text)) or levels.get(round(box.size)) or MINOR_HEADING * is_bold
+
+    for is_table, run in _runs(lines):
+        if is_table:
+            yield table(run[0].ruled or _aligned(run))
+            continue
+        for level, group in groupby(run, key=level_of):
+            texts = _unwrapped(list(group))
+            yield from (Block("heading", text, level) for text in texts) if level else blocks_of_lines(texts)
+
+
+def _runs(lines: list[Line]) -> Iterator[tuple[bool, list[Line]]]:
+    """The tables, and the lines between them."""
+    prose: list[Line] = []
+    start = 0
+    while start < len(lines):
+        end = start + 1
+        while len(lines[start].cells) > 1 and end < len(lines) and _extends(lines[start:end], lines[end]):
+            end += 1
+        if lines[start].ruled or sum(len(line.cells) > 1 for line in lines[start:end]) > 1:
+            yield from [(False, prose), (True, lines[start:end])]
+            prose, start = [], end
+        else:
+            prose.append(lines[start])
+            start += 1
+    yield False, prose
+
+
+def _extends(rows: list[Line], line: Line) -> bool:
+    """Whether the line's cells stand in the rows' columns. One cell alone must be a wrapped one."""
+    gap, box = line.box.top - rows[-1].box.bottom, line.box
+    if line.ruled or not -box.size < gap < (3 if len(line.cells) > 1 else 0.5) * box.size:
+        return False
+    columns, widest = _column_edges([*rows, line]), max(len(row.cells) for row in [*rows, line])
+    return len(columns) >= widest and (len(line.cells) > 1 or box.left > columns[0][1])
+
+
+def _column_edges(rows: Sequence[Line]) -> list[tuple[float, float]]:
+    edges: list[tuple[float, float]] = []
+    for cell in sorted((cell for row in rows for cell in row.cells), key=lambda cell: cell.left):
+        if edges and cell.left <= edges[-1][1]:
+            edges[-1] = edges[-1][0], max(edges[-1][1], cell.right)
+        else:
+            edges.append((cell.left, cell.right))
+    return edges
+
+
+def _aligned(lines: Sequence[Line]) -> list[list[str]]:
+    edges, rows = _column_edges(lines), list[list[str]]()
+    for line in lines:
+        row = [join_lines(cell.text for cell in line.cells if left <= cell.left <= right) for left, right in edges]
+        is_wrapped = rows and not row[0] and not all(row[1:] + [""] * (len(row) == 2))
+        rows.append([join_lines(pair) for pair in zip(rows.pop(), row, strict=True)] if is_wrapped else row)
+    return rows
+
+
+def _unwrapped(lines: Sequence[Line]) -> list[str]:
+    texts: list[str] = []
+    for before, line in zip([None, *lines], lines, strict=False):
+        text = line.box.text
+        if before and _runs_on(before.box, before.margin, line.box):
+            texts[-1] = rejoined(texts[-1], text)
+        else:
+            texts.append(re.sub(r"^[•●▪◦‧] ?", "- ", text))
+    return texts
+
+
+def _runs_on(before: Word, margin: float, line: Word) -> bool:
+    """A line is full if the next one's first word would not have fitted on it."""
+    first_word = 2 if has_chinese(line.text[0]) else len(line.text.split()[0]) + 1
+    is_full = before.right + (first_word + 1) * (line.right - line.left) / len(line.text) > margin
+    is_near = line.top - before.bottom < PARAGRAPH_GAP * line.size
+    is_closed = before.text.endswith((".", "。", "!", "！", ":", "："))
+    is_item = LIST_ITEM.match(before.text) and line.left <= before.left  # an item's own lines are indented
+    return (is_near or not is_closed) and continues(before.text, line.text, is_full and not (is_item and is_closed))
+
+
+def _across_the_break(last: Block, page: list[Block]) -> list[Block]:
+    """A sentence stays with the page that it began on, and a table's header goes along to the next."""
+    first, rest = page[0], page[1:]
+    if last.kind == first.kind == "table":
+        header, rows = table_cells(last.text)[0], table_cells(first.text)
+        is_data = any(re.search(r"\d", cell) for cell in rows[0])
+        if is_data and len(rows[0]) == len(header) and rows[0] != header:
+            first = table([header, *rows], first.page)
+    is_open = has_chinese(last.text[-1:] + first.text[:1]) and last.text[-1].isalnum() and width_of(last.text) > 40
+    if last.kind == first.kind == "paragraph" and continues(last.text, first.text, is_open):
+        ending, *others = split_sentences(first.text)
+        last, first = replace(last, text=rejoined(last.text, ending.strip())), replace(first, text="".join(others))
+    return [last, first, *rest] if first.text else [last, *rest]
+
+
+def _key(heading: str) -> str:
+    """A bookmark leaves out its heading's number."""
+    return re.sub(r"^[\d.]+(?=\D)", "", "".join(fold(heading).split()))

@@ -1,0 +1,127 @@
+"""A page's words and ruled tables, and whether they can be trusted."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from ingest.readers.decoding import plausibility
+from knowledge.base.text import has_chinese, join_lines, with_usual_characters
+
+OCR_PIXELS = 2000  # along the longer side
+FEWEST_CHARACTERS = 40  # beside an image that fills the page: fewer are a stamp on a scan
+
+_UNMAPPED = re.compile(r"\(cid:\d+\)|[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
+_LIGATURE = re.compile("[\ufb00-\ufb06]")
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    left: float
+    right: float
+    top: float
+    bottom: float
+    bold: bool = False
+
+    @property
+    def size(self) -> float:
+        return self.bottom - self.top
+
+
+@dataclass(frozen=True)
+class Ruled:
+    """A table with lines, which tell its cells apart however their text wraps."""
+
+    rows: list[list[str]]
+    box: Word
+
+
+def words_of(page: Any) -> tuple[list[Word], list[Ruled]]:
+    page = page.dedupe_chars() if _is_overprinted(page.chars) else page
+    tables = []
+    for found in page.find_tables():
+        rows = [
+            [_mended(join_lines((cell or "").splitlines())) for cell in row]
+            for row in found.extract(x_tolerance_ratio=0.15)
+        ]
+        rows = [row for row in rows if any(row)]
+        if sum(sum(map(bool, row)) > 1 for row in rows) > 1:  # not a mere frame
+            left, top, right, bottom = found.bbox
+            tables.append(Ruled(rows, Word("", left, right, top, bottom)))
+    words = [
+        Word(
+            _mended(one["text"]),
+            one["x0"],
+            one["x1"],
+            one["top"],
+            one["bottom"],
+            "bold" in str(one["chars"][0]["fontname"]).lower(),
+        )
+        for one in page.extract_words(x_tolerance_ratio=0.15, return_chars=True)
+    ]
+    return [word for word in words if not any(_is_within(word, table.box) for table in tables)], tables
+
+
+def fault_of(page: Any, words: Sequence[Word], tables: Sequence[Ruled]) -> tuple[str | None, bool]:
+    """What is wrong with the page's text, if anything, and whether it can be used all the same."""
+    text = " ".join([*(word.text for word in words), *(cell for table in tables for row in table.rows for cell in row)])
+    length, unmapped = len("".join(text.split())), text.count("\ufffd")
+    if not length:
+        return "there is no text", False
+    if unmapped > length / 10 or _is_scrambled(text) or not text.strip("• "):
+        return "the text is garbled", False
+    if unmapped:
+        return "some characters can't be read", True
+    pictured = sum(image["width"] * image["height"] for image in page.images) / (page.width * page.height)
+    return "there is an image but almost no text" if length < FEWEST_CHARACTERS and pictured > 0.5 else None, True
+
+
+def scanned_words(page: Any) -> list[Word]:
+    scale = OCR_PIXELS / max(page.width, page.height, 500)
+    found = _ocr()(page.to_image(resolution=72 * scale).original.convert("RGB"))
+    words = []
+    for box, text in zip(found.boxes if found.txts else [], found.txts or [], strict=True):
+        (left, top), (right, bottom) = (box.min(axis=0) / scale).tolist(), (box.max(axis=0) / scale).tolist()
+        # A box's height follows its letters rather than its font, so all are given one.
+        words.append(Word(text, left, right, (top + bottom) / 2 - 6, (top + bottom) / 2 + 6))
+    return words
+
+
+@cache
+def _ocr() -> Any:
+    from rapidocr import RapidOCR
+
+    return RapidOCR()
+
+
+def _mended(text: str) -> str:
+    """A lone symbol from a picture font is a bullet."""
+    if _UNMAPPED.fullmatch(text):
+        return "•"
+    return with_usual_characters(
+        _LIGATURE.sub(lambda one: unicodedata.normalize("NFKC", one[0]), _UNMAPPED.sub("\ufffd", text))
+    )
+
+
+def _is_overprinted(characters: Sequence[Any]) -> bool:
+    """Some programs make bold by printing twice. Looking is far quicker than undoing it."""
+    return len({(one["text"], round(one["x0"]), round(one["top"])) for one in characters}) < len(characters) - 2
+
+
+def _is_within(word: Word, box: Word) -> bool:
+    return (
+        box.left <= (word.left + word.right) / 2 <= box.right and box.top <= (word.top + word.bottom) / 2 <= box.bottom
+    )
+
+
+def _is_scrambled(text: str) -> bool:
+    """A font with a wrong map gives letters, but no words."""
+    latin = re.findall(r"[A-Za-z]{4,}", text)
+    if len(latin) >= 8 and sum(not re.search("[aeiouyAEIOUY]", word) for word in latin) > len(latin) / 3:
+        return True
+    foreign = re.sub(r"[\x00-\x7f]", "", text)
+    is_ours = has_chinese(foreign) or all(character < "\u0370" for character in foreign)
+    return is_ours and len(foreign) > max(len(text) / 2, 10) and plausibility(text) < 0.6

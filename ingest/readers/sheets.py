@@ -1,0 +1,102 @@
+"""A grid of cells as blocks: each question with its answer, or each row with its headers."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from ingest.document import MINOR_HEADING, Block, Document, table
+from ingest.readers.markup import blocks_of, parse
+from ingest.readers.text import blocks_of_lines
+from knowledge.base.text import fold
+from knowledge.passage import row_text
+
+Row = Sequence[str]
+
+_QUESTION = re.compile(r"\bquestions?\b|^(?:q|faq|query)$|问题|提问|^问$")
+_ANSWER = re.compile(r"answers?\b|^(?:a|reply|response|solution)$|答案|回答|解答|回复|答复|回覆|^答$")
+_TITLE, _BODY = re.compile(r"^(?:title|name|subject|标题)$"), re.compile(r"^(?:body|content|text|内容|正文)$|answer")
+_URL = re.compile(r"\b(?:url|link)$|网址|链接|连结")
+_BOOKKEEPING = re.compile(r"(?:\b(?:id|no|at|type)|^#|编号|序号)$")
+_HTML = re.compile(r"</(?:p|div|li|b|strong|a|h\d|td)>|<br\b", re.IGNORECASE)
+
+
+def read_grid(grid: Iterable[Row]) -> Document:
+    """What stands above the header is the title, and notes."""
+    rows = _trimmed(grid)
+    if not rows or len(rows[0]) == 1:
+        return Document([Block("paragraph", row[0]) for row in rows])
+    start = _header_at(rows)
+    above = [" ".join(filter(None, row)) for row in rows[:start]]
+    blocks = [Block("paragraph", note) for note in above[1:]] + list(blocks_of_rows(rows[start], rows[start + 1 :]))
+    return Document(blocks, above[0] if above else None)
+
+
+def blocks_of_rows(header: Row, rows: Sequence[Row]) -> Iterator[Block]:
+    names = [
+        " ".join(re.split(r"[\s_.:*/()-]+", fold(re.sub("(?<=[a-z])(?=[A-Z])", " ", name)))).strip() for name in header
+    ]
+    pairs = _pairs(names)
+    if not pairs and len(header) == 2 and all(row[0].endswith(("?", "？")) for row in rows[:20]):
+        pairs, rows = [(0, 1)], [header, *rows] if header[0].endswith(("?", "？")) else rows
+    elif not rows:
+        yield Block("paragraph", ", ".join(filter(None, header)))
+    others = [column for column in range(len(header)) if not any(column in pair for pair in pairs)]
+    for row in rows:
+        if row == header and not header[0].endswith(("?", "？")):  # repeated for printing
+            continue
+        if not pairs:
+            filled = [(name, cell) for name, cell in zip(header, row, strict=True) if cell]
+            yield replace(table(zip(*filled, strict=True)), alone=True)
+            continue
+        url = next((row[column] for column in reversed(others) if _URL.search(names[column]) and row[column]), None)
+        notes = [(header[c], row[c]) for c in others if not _URL.search(names[c]) and not _BOOKKEEPING.search(names[c])]
+        for question, answer in pairs:
+            if row[answer]:
+                yield from _pair(row[question], row[answer], row_text(notes), url)
+
+
+def _pair(question: str, answer: str, notes: str, url: str | None) -> Iterator[Block]:
+    if question:  # without one, the answer goes on from the row above
+        yield Block("heading", " ".join(question.split()), MINOR_HEADING)
+    lines = filter(None, map(str.strip, answer.splitlines()))
+    for block in [
+        *(blocks_of(parse(answer)) if _HTML.search(answer) else blocks_of_lines(list(lines))),
+        Block("paragraph", notes),
+    ]:
+        yield replace(block, kind="paragraph" if block.kind == "heading" else block.kind, level=0, url=url)
+
+
+def _pairs(names: Row) -> list[tuple[int, int]]:
+    """The columns of each question and its answer. A bilingual sheet has two."""
+    usable = [
+        (column, name)
+        for column, name in enumerate(names)
+        if not re.search(r"(?:\bid|type|类型|类别|分类|编号)$", name)
+    ]
+    for asks, tells in [(_QUESTION, _ANSWER), (_TITLE, _BODY)]:
+        questions = [column for column, name in usable if asks.search(name)]
+        answers = [column for column, name in usable if tells.search(name) and column not in questions]
+        if questions and answers:
+            return list(zip(questions, answers, strict=False))
+    return []
+
+
+def _trimmed(grid: Iterable[Row]) -> list[list[str]]:
+    """Without empty rows and columns, and every row as wide as the others."""
+    rows = [cells for row in grid if any(cells := [cell.strip() for cell in row])]
+    columns = sorted({column for row in rows for column, cell in enumerate(row) if cell})
+    return [[row[column] if column < len(row) else "" for column in columns] for row in rows]
+
+
+def _header_at(rows: Sequence[Row]) -> int:
+    """The first row that is about as full as the usual one. A header may leave its corner empty."""
+    filled = [sum(map(bool, row)) for row in rows]
+    usual = max(
+        Counter(count for count in filled if count > 1).most_common(), key=lambda pair: pair[::-1], default=(1, 0)
+    )[0]
+    return next(
+        place
+        for place, (row, count) in enumerate(zip(rows, filled, strict=True))
+        if count >= usual or (count >= usual - 1 and not row[0]) or (count > 1 and _pairs(list(map(fold, row))))
+    )

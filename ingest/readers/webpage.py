@@ -1,0 +1,90 @@
+"""HTML: the article, without the site around it. When in doubt, text is kept."""
+
+import re
+
+from lxml.html import HtmlElement
+
+from ingest.document import Document
+from ingest.readers.decoding import decode
+from ingest.readers.markup import HEADINGS, blocks_of, parse
+
+_CHARSET = re.compile(rb"""<meta[^>]+charset=["']?([\w-]+)""", re.IGNORECASE)
+_ROLES = {"navigation", "banner", "contentinfo", "search", "dialog", "alertdialog", "menu", "menubar"}
+_TAGS = {"nav", "dialog", "select", "textarea", "iframe"}
+_FURNITURE = re.compile(
+    r"(?:^|[\s_-])(?:nav|navbar|navigation|breadcrumbs?|sidebar|toc|pagination|skip-link|hash-link|headerlink"
+    r"|site-header|site-footer|onetrust)(?:$|[\s_-])|^(?:footer|menu)\s*$",
+    re.IGNORECASE,
+)
+_COOKIES = re.compile(r"cookie|consent|gdpr", re.IGNORECASE)
+_BANNER = re.compile(r"banner|bar\b|notice|popup|modal|overlay|cookie.?consent", re.IGNORECASE)
+
+
+def read(data: bytes) -> Document:
+    declared = _CHARSET.search(data[:4096])
+    root = parse(decode(data, declared[1].decode() if declared else None))
+    url = _first(
+        root, "//link[translate(@rel, 'CANOIL', 'canoil')='canonical']/@href", "//meta[@property='og:url']/@content"
+    )
+    tab_title = _first(root, "//head/title/text()")
+    for unseen in root.xpath("//script|//style"):
+        unseen.drop_tree()
+    article = _article(root)
+    _drop_furniture(article)
+    _open_accordions(article)
+    blocks = blocks_of(article)
+    return Document(blocks, next((block.text for block in blocks if block.level == 1), tab_title), url)
+
+
+def _first(root: HtmlElement, *paths: str) -> str | None:
+    return next((" ".join(found.split()) for path in paths for found in root.xpath(path) if found.strip()), None)
+
+
+def _article(root: HtmlElement) -> HtmlElement:
+    """The element that the page marks as its content, if that holds a fair part of its text."""
+    for path in ("//main|//*[@role='main']", "//article"):
+        if len(found := root.xpath(path)) == 1 and (_size(found[0]) > _size(root) / 2 or found[0].xpath(".//h1")):
+            article: HtmlElement = found[0]
+            return article
+    return root
+
+
+def _drop_furniture(article: HtmlElement) -> None:
+    half = _size(article) / 2
+    for element in list(article.iterdescendants("*")):
+        if element.tag != "body" and _is_furniture(element, half):
+            element.drop_tree()
+
+
+def _is_furniture(element: HtmlElement, half: float) -> bool:
+    names = f"{element.get('class', '')} {element.get('id', '')}".strip()
+    if element.tag in _TAGS or element.get("role") in _ROLES:
+        return True
+    if _COOKIES.search(names) and (_BANNER.search(names) or element.xpath(".//button[not(@aria-expanded)]")):
+        return not element.xpath(".//h1")
+    if element.tag in ("header", "footer", "aside"):  # within an article, they are its own
+        is_the_sites = not element.xpath("ancestor::article|ancestor::main|ancestor::section")
+        return is_the_sites and (not element.xpath(".//h1") or bool(element.xpath("..//article//h1")))
+    # A wrapper of the whole page may well be called "with-sidebar".
+    return (
+        element.tag not in HEADINGS
+        and bool(_FURNITURE.search(names))
+        and not element.xpath(".//h1")
+        and _size(element) < half
+    )
+
+
+def _open_accordions(article: HtmlElement) -> None:
+    """A button that unfolds an answer is its heading. Other buttons are named in a sentence, or say nothing."""
+    for button in list(article.iter("button")):
+        unfolds = "aria-expanded" in button.attrib or re.search("accordion|faq|collaps", button.get("class", ""))
+        if next(button.iterancestors(*HEADINGS, "summary", "dt", "p", "li"), None) is not None:
+            continue
+        if unfolds or button.text_content().strip().endswith(("?", "？")):
+            button.tag = "summary"
+        else:
+            button.drop_tree()
+
+
+def _size(element: HtmlElement) -> int:
+    return len("".join(element.text_content().split()))

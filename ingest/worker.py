@@ -1,0 +1,78 @@
+"""Read files in a process of its own, where a parser that hangs, swells or crashes takes only one file with it."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+
+from ingest.document import Document, UnreadableError
+from ingest.limits import MOST_MEMORY_MB
+from ingest.readers import read
+from knowledge.base.errors import FolderError
+
+
+class Worker:
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def read(self, suffix: str, data: bytes) -> Document:
+        process = self._process = self._process or _start()
+        assert process.stdin and process.stdout
+        deadline, timer = time.monotonic() + self._seconds, threading.Timer(self._seconds, process.kill)
+        timer.start()
+        try:
+            pickle.dump((suffix, data), process.stdin)
+            process.stdin.flush()
+            outcome: Document | str = pickle.load(process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            self.close()
+            late = f"reading it took more than {self._seconds:g} s; split it, or raise SUPPORTBOT_FILE_SECONDS"
+            outcome = late if time.monotonic() >= deadline else "it crashed its reader; save a new copy"
+        finally:
+            timer.cancel()
+        if isinstance(outcome, str):
+            raise UnreadableError(outcome)
+        return outcome
+
+    def close(self) -> None:
+        if self._process:
+            with suppress(OSError), self._process:
+                self._process.kill()
+            self._process = None
+
+
+def _start() -> "subprocess.Popen[bytes]":
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-c", f"import {__name__} as worker; worker.serve()"],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,  # parsers warn of every flaw that they get around
+    )
+    assert process.stdout
+    if not process.stdout.read(1):  # so its start counts against no file's time
+        raise FolderError(f"Can't start {sys.executable} to read the documents. Check the free memory.")
+    return process
+
+
+def serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends it
+    if sys.platform == "linux":
+        import resource
+
+        with suppress(ValueError):  # the limit is lower already
+            resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY_MB * 2**20,) * 2)
+    with os.fdopen(os.dup(1), "wb") as replies, suppress(EOFError):
+        os.dup2(2, 1)  # a parser that prints must not garble the replies
+        replies.write(b"!")
+        while True:
+            replies.flush()
+            try:
+                pickle.dump(read(*pickle.load(sys.stdin.buffer)), replies)
+            except UnreadableError as error:
+                pickle.dump(str(error), replies)
