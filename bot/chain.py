@@ -52,7 +52,7 @@ class Chain:
             else:
                 self.background.wait(request.subject)
                 turn = self._understand(request)
-                answer = replace((yield from _joined(self._respond(turn))), id=request.id)
+                answer = replace((yield from _told(self._respond(turn))), id=request.id)
                 self._remember(turn, answer)
         yield answer
 
@@ -74,11 +74,13 @@ class Chain:
         if not question:
             yield replies.joined([said.noting, *said.sentences]) or small_talk(turn, said.facts, self.settings.ask_name)
             return Answer(text="", status="chat", facts=said.facts)
-        if preface := replies.joined([salutation(turn, said.facts), *said.sentences]):
-            yield preface + "\n\n"
-        answer = yield from self.answerer.answer(turn, question)
-        if answer.status == "declined" and (offer := self.handoff.offer(turn)):
-            yield offer
+        preface = replies.joined([salutation(turn, said.facts), *said.sentences])
+        answer = yield from _told(self.answerer.answer(turn, question), preface)
+        if answer.status == "declined":
+            if (said.noting or said.sentences) and not turn.reading.asks:  # as in "good news, I moved to Leeds"
+                yield replies.joined([said.noting, *said.sentences])
+                return Answer(text="", status="chat", facts=said.facts)
+            yield "\n\n".join(filter(None, [preface, replies.say("declined") + self.handoff.offer(turn)]))
         recited = [fact for fact in said.facts if fact not in turn.noted]
         return replace(answer, facts=list(dict.fromkeys(answer.facts + recited)))
 
@@ -101,8 +103,8 @@ class Chain:
             profiles.learn(turn.request.subject, placed, turn.snapshot.names)
 
 
-def _joined(pieces: Pieces) -> Pieces:
-    """Passes the pieces on, and gives the answer their whole text."""
+def _told(pieces: Pieces, preface: str = "") -> Pieces:
+    """Passes the pieces on, the first of them after the preface, and gives the answer their whole text."""
     text = ""
     with closing(pieces):
         while True:
@@ -111,6 +113,7 @@ def _joined(pieces: Pieces) -> Pieces:
             except StopIteration as end:
                 answer: Answer = end.value
                 return replace(answer, text=text)
+            piece = f"{preface}\n\n{piece}" if preface and not text else piece
             text += piece
             yield piece
 

@@ -38,7 +38,7 @@ def runnable(parts: Parts) -> Runnable[Question, AIMessageChunk]:
             async for item in items:
                 yield _chunk(item)
 
-    return RunnableLambda(respond, respond_async, name="supportbot")
+    return RunnableLambda(respond, respond_async, name="supportbot")  # type: ignore[arg-type]  # its types lack this pair
 
 
 def _question_and_history(given: Question) -> tuple[Any, Any]:
@@ -55,8 +55,8 @@ def _question_and_history(given: Question) -> tuple[Any, Any]:
 
 def _chunk(item: str | Answer) -> AIMessageChunk:
     if isinstance(item, str):
-        return AIMessageChunk(item)
-    return AIMessageChunk("", response_metadata=item.as_dict(), chunk_position="last")
+        return AIMessageChunk(content=item)
+    return AIMessageChunk(content="", response_metadata=item.as_dict(), chunk_position="last")
 
 
 class Retriever(BaseRetriever):

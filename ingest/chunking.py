@@ -32,7 +32,7 @@ class Chunker:
         blocks = [replace(block, text=storable(block.text)) for block in document.blocks]
         blocks = [block for block in blocks if block.text.strip() or block.kind == "heading"]
         title = storable(document.title or "") or _opening_heading(blocks)
-        passages = []
+        passages: list[Passage] = []
         for headings, section in _sections(blocks):
             place = Passage(text="", path=path, title=title, url=storable(section[0].url or document.url or "") or None)
             place, cut_off = self._under(place, [heading for heading in headings if heading and heading != title])

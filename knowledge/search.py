@@ -15,11 +15,11 @@ from knowledge.index.snapshot import Snapshot
 from knowledge.passage import Passage, row_text, table_cells
 
 POOL = 40  # candidates from each index
-RERANKED = 8
+RERANKED = 6
 ROWS_READ = 3  # of a table, by the reranker
-KEYWORD_WEIGHT = 0.4  # against 1 for vectors, both in standard deviations
-RERANKER_WEIGHT = 0.7  # for each logit
-LEAD_IN_WEIGHT = 0.3  # the part of that which goes to the question read after the one before
+# Against 1 for vectors, both in standard deviations. The multilingual encoder is the weaker one.
+KEYWORD_WEIGHT = {"en": 0.3, "zh": 0.6}
+RERANKER_WEIGHT = 0.6  # for each logit
 OTHER_LANGUAGE = 1.0  # logits: across languages a reranker is less sure of what doesn't answer
 RIVAL_OF_NAMED, RIVAL_OF_ASSUMED = 4.0, 2.0  # the cost of being about another plan or product
 
@@ -28,7 +28,6 @@ RIVAL_OF_NAMED, RIVAL_OF_ASSUMED = 4.0, 2.0  # the cost of being about another p
 class Query:
     text: str
     context: Mapping[str, float] = field(default_factory=dict)  # earlier turns, weighed against 1 for the text
-    lead_in: str = ""  # the earlier question that the text can't be understood without
     assumed: Sequence[Name] = ()  # variants that the customer means where the text names none
     preferred: Collection[str] = ()  # paths: if they have passages, no other is searched
     avoided: Collection[str] = ()
@@ -59,17 +58,18 @@ def search(snapshot: Snapshot, query: Query, count: int) -> list[Hit]:
     passages = [entry.passage for entry in entries]
 
     fused = _standardised(vectors @ vector, among=snapshot.sample @ vector)
-    fused += KEYWORD_WEIGHT * keywords[np.searchsorted(snapshot.keywords.ids, [passage.id for passage in passages])]
+    language = language_of(query.text)
+    fused += (
+        KEYWORD_WEIGHT[language]
+        * keywords[np.searchsorted(snapshot.keywords.ids, [passage.id for passage in passages])]
+    )
     fused -= _rivalry(snapshot, query, passages)
 
     best = np.argsort(-fused, kind="stable")[: max(RERANKED, count)]
     texts = [as_prose(passages[index], query.text) for index in best]
     logits = np.array(snapshot.reranker.score(query.text, texts))
-    logits -= [OTHER_LANGUAGE * (language_of(text) != language_of(query.text)) for text in texts]
+    logits -= [OTHER_LANGUAGE * (language_of(text) != language) for text in texts]
     scores = fused[best] + RERANKER_WEIGHT * logits
-    if query.lead_in:  # alone, it would drag the old topic along
-        in_context = np.array(snapshot.reranker.score(f"{query.lead_in} {query.text}", texts))
-        scores += LEAD_IN_WEIGHT * (in_context - logits)
     cosines = np.maximum(vectors @ encoded[0], vectors @ vector / np.linalg.norm(vector))
     hits = [
         Hit(replace(passages[index], score=round(score, 3)), logit, float(cosines[index]), float(fused[index]))

@@ -7,6 +7,7 @@ from bot.answer.quoting import Quote
 from bot.answer.units import units_of
 from bot.condense.finding import Finding
 from bot.understanding.values import without_names
+from knowledge.base.text import has_chinese, language_of
 from knowledge.index.names import Names
 
 EQUAL = 2.0  # in score
@@ -17,6 +18,8 @@ MOST_CHOICES = 6
 def choices(finding: Finding, quote: Quote, names: Names) -> list[str]:
     """The variants to choose from, or none if the quote holds whichever is meant."""
     best, *others = (hit.passage for hit in finding.hits)
+    if language_of(finding.asked) != language_of(best.text):  # it may name one, in its own language
+        return []
     settled = {name.group for name in finding.variants}
     for subject in sorted(names.subjects_of(best), key=lambda name: name.group):
         rivals = names.rivals(subject)
@@ -25,7 +28,8 @@ def choices(finding: Finding, quote: Quote, names: Names) -> list[str]:
         ]
         is_open = subject.group not in settled and len(rivals) < MOST_CHOICES
         if is_open and any(_says_otherwise(other.text, quote.key_line, names) for other in close):
-            return sorted(name.text for name in [subject, *rivals])
+            # Chinese has no spaces to show where the distinctive part of a name ends.
+            return sorted(name.label if has_chinese(name.text) else name.text for name in [subject, *rivals])
     return []
 
 

@@ -27,6 +27,7 @@ class Answerer:
     writer: Writer | None
 
     def answer(self, turn: Turn, question: str) -> Pieces:
+        """It says nothing when it declines."""
         call = Call(stop=turn.request.stop)
         research = self.researcher.research(turn, question, call)
         finding = research.finding
@@ -38,8 +39,6 @@ class Answerer:
             lessons=[lesson.id for lesson in research.lessons if lesson.kind != "guidance" or self.writer],
         )
         answer = yield from self._reply(turn, question, research, call, declined)
-        if answer.status == "declined":
-            yield turn.replies.say("declined")
         return replace(answer, tokens=call.tokens)
 
     def _reply(self, turn: Turn, question: str, research: Research, call: Call, answer: Answer) -> Pieces:

@@ -27,6 +27,7 @@ class Quote:
     text: str
     source: Source
     key_line: str  # the sentence, row or list that answers best
+    in_context: str  # the same in words, under its heading
     relevance: float  # the reranker's logit for it
 
 
@@ -51,7 +52,9 @@ class Quoter:
         chosen = (self._rows if units[best].kind == "row" else self._prose)(units, scores, best)
         chosen = [self._completed(unit, passage) if unit.kind == "list" else unit for unit in chosen]
         support = tuple(line for unit in chosen for line in unit.lines)
-        return Quote(_joined(chosen), Source.of(passage, support), "\n".join(units[best].lines), max(logits))
+        return Quote(
+            _joined(chosen), Source.of(passage, support), "\n".join(units[best].lines), texts[best], max(logits)
+        )
 
     def _share(self, unit: Unit) -> float:
         asked = {term: self.snapshot.keywords.rarity(term) for term in terms(self.question)}
@@ -140,7 +143,7 @@ class Quoter:
 
 def _within_room(units: Sequence[Unit], wanted: Sequence[int]) -> list[Unit]:
     """The first of `wanted`, and as many of the others as fit, in the document's order."""
-    chosen, room = [], ROOM
+    chosen, room = list[int](), ROOM
     for index in dict.fromkeys(wanted):
         size = len(units[index].text.encode()) + 2
         introduced = units[index].kind == "list" and chosen == [index - 1]

@@ -1,7 +1,7 @@
 """What a turn returns."""
 
 from collections.abc import Generator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
 
 from bot.memory.facts import Fact
@@ -18,11 +18,11 @@ class Source(Passage):
 
     @classmethod
     def of(cls, passage: Passage, support: tuple[str, ...]) -> Self:
-        return cls(**vars(passage) | {"support": support})
+        return replace(cls(**vars(passage)), support=support)
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"support": tuple(fields["support"])})
+        return replace(cls(**fields), support=tuple(fields["support"]))
 
 
 @dataclass(frozen=True, kw_only=True)

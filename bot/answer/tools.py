@@ -82,4 +82,6 @@ class Toolbox:
 
 def _user_arguments(tool: BaseTool) -> frozenset[str]:
     """An injected argument shows only in the input schema, and one of a JSON schema only in `args`."""
-    return USER_ARGUMENTS.intersection([*tool.args, *tool.get_input_schema().model_fields])
+    from langchain_core.utils.pydantic import get_fields
+
+    return USER_ARGUMENTS.intersection([*tool.args, *get_fields(tool.get_input_schema())])

@@ -10,24 +10,17 @@ from bot.cli.app import app
 from bot.cli.show import StatusLines, complain
 from knowledge import SupportBotError
 
-PANELS: dict[str, list[Callable[..., None]]] = {
-    "Documents": [documents.ingest, documents.search, documents.status],
-    "Conversations": [conversation.ask, conversation.chat, serving.serve],
-    "Support desk": [
-        desk.numbers,
-        desk.conversations,
-        desk.conversation,
-        desk.tickets,
-        desk.gaps,
-        desk.outdated,
-        checks.preview,
-    ],
-    "Store": [store.backup, store.restore],
-}
 
-for panel, commands in PANELS.items():
+def _add(panel: str, *commands: Callable[..., None]) -> None:
     for command in commands:
         app.command(rich_help_panel=panel)(command)
+
+
+_add("Documents", documents.ingest, documents.search, documents.status)
+_add("Conversations", conversation.ask, conversation.chat, serving.serve)
+_add("Support desk", desk.numbers, desk.conversations, desk.conversation, desk.tickets, desk.gaps, desk.outdated)
+_add("Support desk", checks.preview)
+_add("Store", store.backup, store.restore)
 app.command("eval", rich_help_panel="Support desk")(checks.evaluate)
 app.add_typer(memory.app, name="memory", rich_help_panel="Conversations")
 app.add_typer(lessons.app, name="lessons", rich_help_panel="Support desk")

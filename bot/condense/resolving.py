@@ -22,14 +22,14 @@ LONGEST_FRAGMENT = 3  # words that carry meaning, or twice as many Chinese chara
 
 # The weights of the last question, the last reply, and the earlier questions and replies.
 LEANING = (0.45, 0.35, 0.2, 0.1)
-STANDING = (0.2, 0.2, 0.12, 0.08)
+STANDING = (0.25, 0.3, 0.15, 0.12)
+OWN_VARIANT = 0.25  # the weight of the customer's plan in "what is my fee?"
 
 
 @dataclass(frozen=True)
 class Resolved:
     query: Query
     previous: str = ""  # the last question that was searched for
-    is_fragment: bool = False  # as in "and for Pro?", with no swap found for it
     is_follow_up: bool = False  # by its wording
 
 
@@ -52,11 +52,15 @@ class Resolver:
         owned = [
             fact.value for fact in reversed(facts) if fact.concept not in IDENTITY and fact.concept != "restriction"
         ]
-        about_self = self.reader.book(question).grammar.has("self", question)
+        grammar = book.grammar
+        about_self = grammar.has("self", question)
         assumed = self._assumed(
             resolved.query.text, owned + recent if about_self and not resolved.is_follow_up else recent + owned
         )
-        return replace(resolved, query=replace(resolved.query, assumed=assumed))
+        theirs = {name.text: OWN_VARIANT for name in assumed if about_self and grammar.has("owning", question)}
+        return replace(
+            resolved, query=replace(resolved.query, assumed=assumed, context=theirs | dict(resolved.query.context))
+        )
 
     def _searched(self, rounds: Sequence[Round]) -> list[Round]:
         """The rounds that asked something, each with its query. A caller's history has none recorded."""
@@ -66,8 +70,7 @@ class Resolver:
                 searched += [turn] if turn.query else []
             elif len(words(turn.message)) > 5 or self.reader.read(turn.message, self.names).question():
                 resolved = self._after(turn.message[:LONGEST_CONTEXT], searched)
-                lead_in = resolved.query.lead_in if resolved.is_fragment else ""
-                searched.append(replace(turn, query=f"{lead_in} {resolved.query.text}".strip()))
+                searched.append(replace(turn, query=resolved.query.text))
             elif searched and len(words(turn.reply)) > 8:  # "yes" was answered with more on the same question
                 searched[-1] = replace(searched[-1], reply=turn.reply)
         return searched
@@ -87,10 +90,8 @@ class Resolver:
         previous = (searched[-1].query or "")[-LONGEST_CONTEXT:]
         if is_fragment and (completed := swapped(question, previous, self.names, book)):
             return Resolved(Query(completed), previous, is_follow_up=True)
-        query = Query(
-            question, _context(searched, LEANING if leans else STANDING), previous if leans and not is_fragment else ""
-        )
-        return Resolved(query, previous, is_fragment, leans or grammar.has("continuing", question))
+        query = Query(question, _context(searched, LEANING if leans else STANDING))
+        return Resolved(query, previous, is_follow_up=leans or grammar.has("continuing", question))
 
     def _assumed(self, question: str, hints: Sequence[str]) -> list[Name]:
         """The variants that the hints name, the first hint first, where the question leaves them open."""
@@ -120,4 +121,6 @@ def _context(searched: Sequence[Round], weights: Sequence[float]) -> dict[str, f
         " ".join(turn.query or "" for turn in reversed(earlier)),
         " ".join(turn.reply for turn in reversed(earlier) if turn.status is None),
     ]
+    if last.status:  # our own reply quotes a passage, and would only find that very passage again
+        weights = [weights[0], weights[1] / 3, *weights[2:]]
     return {text[:LONGEST_CONTEXT]: weight for text, weight in zip(texts, weights, strict=True) if text}

@@ -22,7 +22,10 @@ def respelled(question: str, keywords: KeywordIndex, english: Encoder) -> str:
         best = min(known, key=lambda near: (english.count_tokens(near), -use(near), near), default=word)
         return best if english.count_tokens(best) < english.count_tokens(word) else word
 
-    strange = [word for word in _WORD.findall(question) if not use(word) and english.count_tokens(word) > 1]
+    def is_strange(word: str) -> bool:
+        return not use(word) and min(english.count_tokens(form) for form in [word, *terms(word)]) > 1
+
+    strange = list(filter(is_strange, _WORD.findall(question)))
     mended = {word: mend(word) for word in strange[:MOST_MENDED]}
     return _WORD.sub(lambda word: mended.get(word[0], word[0]), question)
 

@@ -63,7 +63,7 @@ def _with_requested(reading: Reading, concept: str, names_a_page: bool) -> Readi
 
 def _restated(clause: Clause, fact: Fact, book: Phrasebook) -> str | None:
     grammar = book.grammar
-    if clause.span.has_question_mark or grammar.has("question", clause.text):
+    if clause.span.has_question_mark or grammar.has("question", grammar.without(clause.text, "restating")):
         return None
     if fact.concept in PATTERNS:
         found = PATTERNS[fact.concept].search(clause.text)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, TypeVar, cast
 
@@ -88,7 +88,7 @@ class Eraser:
             for table in (tables.summaries, tables.cached_answers):
                 connection.execute(table.delete().where(table.c.subject == subject))
         if shared := [fact for fact in self.store.load(subject) if redacted(fact.quote, values) != fact.quote]:
-            self.store.save([Fact(**vars(fact) | {"quote": redacted(fact.quote, values)}) for fact in shared])
+            self.store.save([replace(fact, quote=redacted(fact.quote, values)) for fact in shared])
         self.database.scrub()
 
     def expire(self, before: datetime) -> None:

@@ -127,7 +127,7 @@ class Profiles:
         stands_alone = (
             claim.concept in VERBATIM and not only_undoes and (claim.concept == "restriction" or not claim.ends)
         )
-        if not claim.denies or stands_alone:
+        if (not claim.denies or stands_alone) and revision.says_something:
             scope = self._scope_of(claim.concept)
             value, quote = claim.value[:LONGEST_VALUE], claim.quote[:LONGEST_VALUE]
             facts.append(Fact(concept=claim.concept, value=value, quote=quote, subject=subject, scope=scope))

@@ -1,12 +1,14 @@
 """Pick out the facts that a customer asks about, and those that bear on a question."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from bot.memory.facts import Fact
 from bot.understanding.concepts import BUILT_IN, IDENTITY, NOTE, VERBATIM
 from bot.understanding.phrasebook import Phrasebook
 from bot.understanding.reading import Clause
 from bot.understanding.values import gist
+from knowledge.base.terms import STOP_WORDS, words
 from knowledge.base.text import has_chinese
 
 MOST_IN_A_PROMPT = 12
@@ -35,15 +37,19 @@ def asked_about(clause: Clause, facts: Sequence[Fact], book: Phrasebook) -> list
     topic = topic_of(clause, book)
     shares = {fact: len(topic & _gist_of(fact, book)) / len(topic) for fact in facts} if topic else {}
     best = max(shares.values(), default=0)
-    if best > 0.66:
-        return [fact for fact in facts if shares[fact] == best]
+    closest = [fact for fact in facts if shares[fact] == best] if best > 0.66 else []
     of_concept = [fact for fact in facts if fact.concept == clause.concept != NOTE]
-    if of_concept and not _goes_beyond(topic, of_concept[0].concept, book):
+    # "Forget that I like jazz" means one fact, and "what do I like?" all of its kind.
+    if of_concept and not _goes_beyond(clause, book) and not (closest and clause.act == "forget"):
         return of_concept
+    if closest:
+        return closest
     if best >= 0.5 and clause.concept in (None, NOTE):
         return [fact for fact in facts if shares[fact] == best and fact.concept not in IDENTITY]
     loose = [fact for fact in facts if fact.concept in VERBATIM or fact.concept not in NAMED_CONCEPTS]
     closeness = _closeness(clause.text, loose, book)
+    if clause.concept == "name" or book.grammar.has("naming", clause.text):  # a beagle's name is a dog's name
+        closeness |= {fact: closeness[fact] + 0.15 for fact in loose if book.grammar.has("naming", fact.value)}
     return [fact for fact in loose if closeness[fact] >= max(SAME, max(closeness.values()) - 0.05)]
 
 
@@ -52,7 +58,7 @@ def is_personal(clause: Clause, book: Phrasebook) -> bool:
     topic = topic_of(clause, book)
     if not topic or book.grammar.has("recalling", clause.text):
         return True
-    return clause.concept not in (None, NOTE) and not _goes_beyond(topic, clause.concept or NOTE, book)
+    return clause.concept not in (None, NOTE) and not _goes_beyond(clause, book)
 
 
 def covers(clause: Clause, facts: Sequence[Fact], book: Phrasebook) -> bool:
@@ -80,10 +86,15 @@ def bearing_on(question: str, facts: Sequence[Fact], book: Phrasebook) -> list[F
     return chosen
 
 
-def _goes_beyond(topic: frozenset[str], concept: str, book: Phrasebook) -> bool:
+def _goes_beyond(clause: Clause, book: Phrasebook) -> bool:
     """ "My plan's storage" and "my dog's name" have a word that no phrase of their concept has."""
-    unknown = topic - book.vocabulary(concept)
-    return len(unknown) > (1 if any(map(has_chinese, unknown)) and concept != "name" else 0)
+    unknown = topic_of(clause, book) - book.vocabulary(clause.concept or NOTE)
+    if clause.is_clear and not book.grammar.has("others", clause.text):  # then only what is said to be theirs counts
+        owned = (words(clause.text[match.end() :])[:3] for match in book.grammar.find("owning", clause.text))
+        unknown &= {
+            word.stem for phrase in owned for word in takewhile(lambda word: word.stem not in STOP_WORDS, phrase)
+        }
+    return len(unknown) > (1 if any(map(has_chinese, unknown)) and clause.concept != "name" else 0)
 
 
 def _gist_of(fact: Fact, book: Phrasebook) -> frozenset[str]:

@@ -22,6 +22,12 @@ class Revision:
         self._gist = self._gist_of(claim.value)
         self._object = self._object_of(claim.concept, claim.value)
 
+    @property
+    def says_something(self) -> bool:
+        """ "We have moved" only announces the fact that follows."""
+        announces = self._claim.concept == NOTE and self._claim.replaces and len(self._gist) <= 1
+        return not announces
+
     def repeats(self, fact: Fact) -> bool:
         claim = self._claim
         if fact.concept != claim.concept or claim.denies != self._denies(fact):

@@ -49,6 +49,13 @@ class MemoryTalk:
         learned = self.profiles.learn(request.subject, turn.reading.claims, turn.snapshot.names)
         turn.noted, turn.facts = learned.noted, self.profiles.current(request.subject)
         said.facts += learned.noted + learned.upheld
+        if not (learned.noted or learned.ended or learned.upheld):  # "I don't have a receipt" asks what to do
+            turn.reading = Reading(
+                tuple(
+                    replace(one, act="question", claims=(), is_clear=True) if one.claims else one
+                    for one in turn.reading.clauses
+                )
+            )
         if learned.upheld:
             said.sentences.append(replies.say("upheld", facts=self._recite(learned.upheld, replies)))
         met = [replies.say("met", name=fact.value) for fact in learned.noted if fact.concept == "name"]
@@ -64,7 +71,7 @@ class MemoryTalk:
         everything = relevance.is_about_everything(clause, book)
         facts = turn.facts if everything else relevance.asked_about(clause, turn.facts, book)
         if not facts and not everything and not relevance.is_personal(clause, book):
-            return replace(clause, act="question")
+            return replace(clause, act="question", is_clear=True)
         if not facts and not said.facts:
             said.sentences.append(replies.say("nothing_known" if everything else "unknown"))
         facts = [fact for fact in facts if fact not in said.facts or fact in turn.noted]

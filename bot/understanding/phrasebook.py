@@ -5,7 +5,7 @@ import threading
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -78,9 +78,7 @@ class Phrasebook:
         phrases.extend(PhraseFile(concepts={c.keyword: _phrases_of(c, language) for c in concepts}))
         self.grammar = Grammar(phrases.words)
         self.concepts, self.attributes, self._acts = phrases.concepts, phrases.attributes, phrases.acts
-        self.small_talk_words = {
-            word.stem for act in SMALL_TALK for phrase in self._acts[act] for word in words(phrase)
-        }
+        self.words_of_acts = cache(self._words_of_acts)
         self.vector = lru_cache(maxsize=8192)(self._vector)
         self._lock = threading.Lock()
 
@@ -101,6 +99,9 @@ class Phrasebook:
     @property
     def encoder(self) -> Encoder:
         return load_encoder(SearchModels.for_languages([self.language]).encoder, self._device)
+
+    def _words_of_acts(self, acts: frozenset[str]) -> set[str]:
+        return {word.stem for act in acts for phrase in self._acts[act] for word in words(phrase)}
 
     def _vector(self, text: str) -> Vectors:
         return self.encoder.encode_queries([text]).ravel()

@@ -1,5 +1,6 @@
 """Decide what each clause of a message does. Whatever is in doubt counts as a question for the documents."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from bot.understanding.claims import Claim, claims_of
 from bot.understanding.clauses import Span, split_clauses
-from bot.understanding.concepts import IDENTITY, NOTE, Concept
+from bot.understanding.concepts import IDENTITY, VERBATIM, Concept
 from bot.understanding.phrasebook import SMALL_TALK, Guess, Phrasebook
 from bot.understanding.secrets import MASK
 from bot.understanding.values import EMAIL, PHONE, gist
@@ -18,8 +19,11 @@ from knowledge.index.names import Names
 MOST_CLAUSES = 24  # the rest of a longer message is read as one
 LONGEST_ASIDE = 14  # words, or twice as many Chinese characters: no greeting or command is longer
 LEAST_SCORE = 0.3
+CLEAR_SCORE = 0.45
 CERTAIN_SCORE = 0.62
-STAND_IN = "Premium"  # how the example phrases spell the name of any plan or product
+# How the example phrases spell the name of any plan or product, and of any person.
+A_PLAN, A_PERSON = "Premium", "Tom"
+_ONE_NAME = re.compile(r"^((?:[\w'’]+ ){1,2})[A-Z][a-z]+(?: [A-Z][a-z]+)?((?: here)?)$|^[A-Z][a-z]+( here| speaking)$")
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Clause:
     concept: str | None = None
     claims: tuple[Claim, ...] = ()
     personal: bool = False  # by its grammar, it could be a statement about the customer
+    is_clear: bool = False  # both its act and its concept
 
     @property
     def text(self) -> str:
@@ -43,6 +48,11 @@ class Reading:
 
     def having(self, *acts: str) -> list[Clause]:
         return [clause for clause in self.clauses if clause.act in acts]
+
+    @property
+    def asks(self) -> bool:
+        """Whether a clause plainly wants an answer, as against a few words that could not be placed."""
+        return any(clause.is_clear or len(words(clause.text)) > 4 for clause in self.having("question"))
 
     @property
     def claims(self) -> list[Claim]:
@@ -91,20 +101,21 @@ class Reader:
             return Clause(span, "question" if asks and grammar.has("advice", text) else "secret")
         if not words(text):
             return Clause(span, "acknowledgement")
-        # Chinese leaves out a subject that carries on from the clause before.
-        carries_on = book.language == "zh" and any(clause.claims for clause in before[-1:])
-        if carries_on and not asks and not grammar.has("self", text) and not grammar.has("others", text):
-            implied = self._clause(replace(span, text="我" + grammar.trim(text, "filler", end=False)), [], names)
-            if implied.claims:
-                return replace(implied, span=span, claims=tuple(replace(c, quote=text) for c in implied.claims))
+        if not asks and (subject := _left_out_subject(text, before, book)):
+            whole = self._clause(replace(span, text=subject + grammar.trim(text, "filler", end=False)), [], names)
+            if whole.claims:
+                return replace(whole, span=span, claims=tuple(replace(claim, quote=text) for claim in whole.claims))
+        if grammar.has("clarifying", text):
+            return Clause(span, "question")
         guess = self._guess(text, names, book)
         act, score = next(iter(guess.acts.items()))
         concept = next(iter(guess.concepts))
         brief = len(words(text)) <= LONGEST_ASIDE * (2 if book.language == "zh" else 1)
         if brief and score >= LEAST_SCORE and _grammar_allows(act, score, text, asks, book):
-            return Clause(span, act, concept if guess.concepts[concept] >= LEAST_SCORE else None)
+            is_clear = min(score, guess.concepts[concept]) >= CLEAR_SCORE
+            return Clause(span, act, concept if guess.concepts[concept] >= LEAST_SCORE else None, is_clear=is_clear)
         if asks:
-            return Clause(span, "question")
+            return Clause(span, "question", is_clear=True)
         unreal = any(grammar.has("unreal", earlier) for earlier in [*(c.text for c in before), text])
         stated = act == "statement" or bool(EMAIL.search(text) and guess.acts["statement"] >= 0.15)
         if unreal or _is_about_others(text, book):
@@ -112,19 +123,23 @@ class Reader:
                 span,
                 "aside" if stated or (_is_about_others(text, book) and guess.acts["statement"] >= 0.25) else "question",
             )
-        personal = grammar.has("self", text) or (stated and concept in IDENTITY and score >= CERTAIN_SCORE)
+        introduces = concept in IDENTITY and score >= (CLEAR_SCORE if _ONE_NAME.match(text) else CERTAIN_SCORE)
+        personal = grammar.has("self", text) or (stated and introduces)
         if not stated or not personal:
             return Clause(span, "question", personal=personal and guess.acts["statement"] >= 0.15)
         claims = claims_of(text, guess.concepts, names.variants_in(text), book)
         return Clause(span, "statement", claims[0].concept, tuple(claims), personal=True)
 
     def _guess(self, text: str, names: Names, book: Phrasebook) -> Guess:
-        """A plan may be called anything, so the clause is also tried with a stand-in for its name."""
+        """A plan or a person may be called anything, so the clause is also tried with a stand-in for the name."""
         text = PHONE.sub("555 0100 123", EMAIL.sub("a@example.com", text))
         guess = book.guess(text)
-        if not (mentions := names.variants_in(text)):
+        if mentions := names.variants_in(text):
+            other = book.guess(text[: mentions[0].start] + A_PLAN + text[mentions[0].end :])
+        elif _ONE_NAME.match(text) and next(iter(guess.concepts)) == "name":
+            other = book.guess(_ONE_NAME.sub(rf"\1{A_PERSON}\2\3", text))
+        else:
             return guess
-        other = book.guess(text[: mentions[0].start] + STAND_IN + text[mentions[0].end :])
         return Guess(_blend(guess.acts, other.acts), _blend(guess.concepts, other.concepts))
 
     def _continues(self, statement: Clause, clause: Clause) -> bool:
@@ -134,7 +149,7 @@ class Reader:
             return False
         if any(book.grammar.has(kind, text) for kind in ("question", "self", "unreal")):
             return False
-        if statement.concept == NOTE and book.grammar.has("naming", text):
+        if statement.concept in VERBATIM and book.grammar.has("naming", text):
             return True
         listed = book.grammar.has("conjunction", text) or text[0].isupper() or book.grammar.has("former", text)
         return statement.concept not in IDENTITY and listed and len(gist(text, book)) <= 4
@@ -148,17 +163,34 @@ def _phrasebook(language: Language, extra: Path | None, concepts: tuple[Concept,
 def _grammar_allows(act: str, score: float, text: str, asks: bool, book: Phrasebook) -> bool:
     """Likeness alone would take "can staff read my notes?" for a wish to talk to them."""
     grammar = book.grammar
+    said = {word.stem for word in words(text)} - STOP_WORDS
     if act == "handoff":
-        return grammar.has("person", text)
+        is_about_more = asks and len(said - book.words_of_acts(frozenset({act}))) > (3 if book.language == "zh" else 1)
+        least = CERTAIN_SCORE if is_about_more else CLEAR_SCORE if len(words(text)) <= 2 else LEAST_SCORE
+        return grammar.has("person", text) and score >= least
     if act == "forget":
         return grammar.has("forget", text) and not grammar.has("how", text)
     if act == "recall":
-        return grammar.has("self", text) and not grammar.has("advice", text)
-    if act not in SMALL_TALK:
+        return grammar.has("self", text) and not grammar.has("advice", grammar.without(text, "addressing"))
+    if act not in SMALL_TALK or (asks and grammar.has("unreal", text)):
         return False
-    said = {word.stem for word in words(text)} - STOP_WORDS
-    unfamiliar = len(said - book.small_talk_words)
+    unfamiliar = len(said - book.words_of_acts(SMALL_TALK))
     return not unfamiliar or score >= CERTAIN_SCORE or (not asks and unfamiliar == 1 and len(words(text)) > 1)
+
+
+def _left_out_subject(text: str, before: list[Clause], book: Phrasebook) -> str | None:
+    """ "Moved to Leeds" is about the customer. In Chinese, so is what carries on from a statement of theirs."""
+    grammar = book.grammar
+    if any(grammar.has(kind, text) for kind in ("self", "others")):
+        return None
+    if any(
+        grammar.has("unreal", clause.text) or (grammar.has("others", clause.text) and not clause.claims)
+        for clause in before
+    ):
+        return None
+    if book.language == "zh":
+        return "我" if any(clause.claims for clause in before[-1:]) or grammar.has("having_done", text) else None
+    return "I " if grammar.has("having_done", text) else "I'm " if grammar.has("being", text) else None
 
 
 def _is_about_others(text: str, book: Phrasebook) -> bool:

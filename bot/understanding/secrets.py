@@ -74,4 +74,4 @@ def _value_after(text: str, start: int) -> tuple[int, int] | None:
 def _looks_secret(value: str) -> bool:
     if re.fullmatch(r"\S+@\S+\.\w+|\d+-[a-z]+", value):  # an address, or "12-character"
         return False
-    return value[:1] in '"“「' or (len(value) >= 3 and bool(re.search(r"\d|\w[!@#$%^&*_]\w", value)))
+    return value.startswith(('"', "“", "「")) or (len(value) >= 3 and bool(re.search(r"\d|\w[!@#$%^&*_]\w", value)))

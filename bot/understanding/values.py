@@ -71,7 +71,7 @@ def attribute(clause: str, book: Phrasebook) -> tuple[str, str] | None:
 @cache
 def _frames(examples: Sequence[str]) -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str]]:
     """The words that come before the brackets, those that come after, and those after an opening bracket."""
-    before, after, openers = set(), set(), set()
+    before, after, openers = set[str](), set[str](), set[str]()
     for example in examples:
         if slot := SLOT.search(example):
             head, tail = example[: slot.start()].strip(), example[slot.end() :].strip()

@@ -72,7 +72,7 @@ class Runtime:
         for left, part in zip(range(len(parts), 0, -1), parts, strict=True):
             part.truncate(room // left)  # a long question leaves the text half of the room
             room -= len(part)
-        tokens = self._tokenizer.post_process(*parts)
+        tokens = self._tokenizer.post_process(parts[0], parts[1] if parts[1:] else None)
         return {"input_ids": tokens.ids, "token_type_ids": tokens.type_ids}
 
     def _open_original(self, device: str) -> Callable[[Sequence[Input]], Vectors]:

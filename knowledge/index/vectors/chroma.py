@@ -61,7 +61,7 @@ class Chroma(ABC):
 
 
 def chroma_settings(**settings: Any) -> Any:
-    import chromadb
+    from chromadb.config import Settings
 
     # Without _env_file, Chroma would obey the host application's .env.
-    return chromadb.Settings(_env_file=None, anonymized_telemetry=False, **settings)  # type: ignore[call-arg]
+    return Settings(_env_file=None, anonymized_telemetry=False, **settings)  # type: ignore[call-arg]

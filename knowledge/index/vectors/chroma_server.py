@@ -8,6 +8,7 @@ from typing import Any
 
 import chromadb
 import httpx
+from chromadb.config import DEFAULT_DATABASE, DEFAULT_TENANT
 
 from knowledge.base.errors import StoreError, first_line
 from knowledge.base.settings import KnowledgeSettings
@@ -50,8 +51,8 @@ class ChromaServer(Chroma):
             ssl=url.scheme == "https",
             headers=headers,
             settings=chroma_settings(chroma_server_ssl_verify=authority),
-            tenant=url.params.get("tenant", chromadb.DEFAULT_TENANT),
-            database=url.params.get("database", chromadb.DEFAULT_DATABASE),
+            tenant=url.params.get("tenant", DEFAULT_TENANT),
+            database=url.params.get("database", DEFAULT_DATABASE),
         )
         client._server._session.timeout = httpx.Timeout(settings.vector_timeout)
         return client
