@@ -24,6 +24,7 @@ from bot.handoff.receivers import receivers_of
 from bot.handoff.talk import HandoffTalk
 from bot.handoff.tickets import Tickets
 from bot.lessons.book import LessonBook
+from bot.lessons.matching import Matcher
 from bot.lessons.reflection import Reflection
 from bot.llm import LLM
 from bot.memory.erasure import Erased, Eraser
@@ -115,6 +116,7 @@ class Parts:
         snapshot = self.library.snapshot()
         search(snapshot, Query("hello"), 1)
         self.reader.read("hello", snapshot.names)
+        Matcher(self.reader, self.settings).prepare(self.lessons.approved(), snapshot.generation.languages)
         try:
             self.reader.read("你好", snapshot.names)
         except ModelError as error:

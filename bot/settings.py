@@ -51,6 +51,7 @@ class Settings(KnowledgeSettings):
     # Answers
     caution: Literal["helpful", "balanced", "cautious"] = "balanced"
     longest_message: int = Field(8000, ge=100)
+    judge: str | None = None
 
     # The LLM
     llm: str | None = None

@@ -31,6 +31,11 @@ class Chunker:
         """A document with no title of its own gets none here: its file's name must not change its vectors."""
         blocks = [replace(block, text=storable(block.text)) for block in document.blocks]
         blocks = [block for block in blocks if block.text.strip() or block.kind == "heading"]
+        # An empty heading serves only to end the section before the text that follows it.
+        heads_text = [after.kind != "heading" or after.level == MINOR_HEADING for after in blocks[1:]]
+        blocks = [
+            block for block, heads in zip(blocks, [*heads_text, False], strict=False) if block.text.strip() or heads
+        ]
         title = storable(document.title or "") or _opening_heading(blocks)
         passages: list[Passage] = []
         for headings, section in _sections(blocks):

@@ -18,7 +18,6 @@ TERMS_IN_A_CHINESE_WORD = 3.5
 class Evidence(NamedTuple):
     relevance: float  # the reranker's best logit, for the passage or any sentence of it
     similarity: float
-    closeness: float  # the cosine with the quoted sentence, by the encoder of the question's own language
     coverage: float  # the share of the question's terms that the passage has, the rare ones counting most
     fused: float
     length: float  # the logarithm of the question's words: a long one finds something alike anywhere
@@ -29,8 +28,8 @@ class Evidence(NamedTuple):
         return BIAS + sum(weight * signal for weight, signal in zip(WEIGHTS, self, strict=True))
 
 
-WEIGHTS = Evidence(relevance=0.29, similarity=1.46, closeness=0, coverage=2.3, fused=0.23, length=-0.93, choice=-0.29)
-BIAS = 1.1
+WEIGHTS = Evidence(relevance=0.26, similarity=2.5, coverage=2.6, fused=0.15, length=-0.55, choice=-0.37)
+BIAS = 0.84
 
 
 def weigh(snapshot: Snapshot, finding: Finding, quote: Quote, book: Phrasebook) -> Evidence:
@@ -43,12 +42,9 @@ def weigh(snapshot: Snapshot, finding: Finding, quote: Quote, book: Phrasebook) 
         for term in terms(book.grammar.without(finding.asked, "question", "filler"))
     }
     if language_of(finding.asked) == language_of(best.passage.text):
-        closeness = float(book.vector(finding.query) @ book.vector(quote.in_context))
         held = set(terms(best.passage.with_heading))
         coverage = sum(rarity for term, rarity in asked.items() if term in held) / (sum(asked.values()) or 1)
     else:  # no terms are shared, so the encoder has to tell
-        closeness, coverage = best.similarity, min(max(2 * (best.similarity - 0.3), 0), 0.6)
+        coverage = min(max(2 * (best.similarity - 0.33), 0), 0.6)
     words = len(asked) / (TERMS_IN_A_CHINESE_WORD if book.language == "zh" else 1)
-    return Evidence(
-        max(logits), best.similarity, closeness, coverage, best.fused, log(1 + words), log(len(snapshot.keywords.ids))
-    )
+    return Evidence(max(logits), best.similarity, coverage, best.fused, log(1 + words), log(len(snapshot.keywords.ids)))

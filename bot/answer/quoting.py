@@ -27,7 +27,6 @@ class Quote:
     text: str
     source: Source
     key_line: str  # the sentence, row or list that answers best
-    in_context: str  # the same in words, under its heading
     relevance: float  # the reranker's logit for it
 
 
@@ -52,9 +51,7 @@ class Quoter:
         chosen = (self._rows if units[best].kind == "row" else self._prose)(units, scores, best)
         chosen = [self._completed(unit, passage) if unit.kind == "list" else unit for unit in chosen]
         support = tuple(line for unit in chosen for line in unit.lines)
-        return Quote(
-            _joined(chosen), Source.of(passage, support), "\n".join(units[best].lines), texts[best], max(logits)
-        )
+        return Quote(_joined(chosen), Source.of(passage, support), "\n".join(units[best].lines), max(logits))
 
     def _share(self, unit: Unit) -> float:
         asked = {term: self.snapshot.keywords.rarity(term) for term in terms(self.question)}

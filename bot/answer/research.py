@@ -49,8 +49,11 @@ class Researcher:
         approved = self.lessons.approved()
         turn.knowledge_version = knowledge_version(turn.snapshot.generation.token, approved)
         research = self._condensed(turn, question, call)
-        wordings = [research.finding.asked, research.finding.query]
-        lessons = Matcher(self.reader, turn.snapshot.names).applying(approved, wordings)
+        # What a follow-up or "my plan" leaves unsaid is part of its meaning. An earlier topic is not.
+        finding = research.finding
+        meant = finding.asked if research.is_standalone else finding.query
+        matcher = Matcher(self.reader, self.settings)
+        lessons = matcher.applying(approved, meant, turn.snapshot.names, research.resolved.query.assumed)
         preferred, avoided = (
             {one.path for one in lessons if one.kind == kind and one.path} for kind in ("prefer", "avoid")
         )

@@ -19,6 +19,8 @@ class _Swap:
 def swapped(fragment: str, earlier: str, names: Names, book: Phrasebook) -> str | None:
     """None unless the documents show the fragment to be an alternative to something in `earlier`."""
     said = gist(book.grammar.without(fragment, "fragment", "continuing"), book)
+    # A plan may be named by a word that is otherwise mere grammar, such as "Now".
+    said |= {stem for mention in names.variants_in(fragment) for stem in stems_of(mention.name.text)}
     swaps = [
         _Swap(
             (name.variant, share * len(said & _own_stems(name, rival)), share, end - start),

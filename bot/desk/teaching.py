@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import get_args
 
 from bot.lessons.book import Kind, Lesson
+from bot.lessons.matching import Matcher
 from bot.parts import Parts
 from knowledge.base.database import now
 from knowledge.base.errors import InputError
@@ -39,6 +40,7 @@ def approve(parts: Parts, lesson: Lesson) -> Lesson:
             hit.passage.text for hit in search(parts.library.snapshot(), query, 1) if hit.passage.path == lesson.path
         ]
     approved = replace(lesson, status="approved", rests_on=rests_on, subject=None, turn=None, went_wrong="", time=now())
+    Matcher(parts.reader, parts.settings).prepare([approved], parts.library.generation().languages)
     parts.lessons.save(approved)
     return approved
 

@@ -14,7 +14,7 @@ from bot.memory.facts import Fact, FactStore
 from bot.memory.revision import Revision
 from bot.settings import Settings
 from bot.understanding.claims import Claim
-from bot.understanding.concepts import BUILT_IN, VERBATIM, Concept, ScopeLevel
+from bot.understanding.concepts import BUILT_IN, Concept, ScopeLevel
 from bot.understanding.reading import Reader
 from bot.understanding.secrets import mask_secrets
 from knowledge.base.database import Database, now
@@ -124,9 +124,7 @@ class Profiles:
             facts.remove(fact)
             learned.ended.append(replace(fact, ended=now()))
         only_undoes = any(fact.concept != "preference" or claim.concept != "restriction" for fact in outdated)
-        stands_alone = (
-            claim.concept in VERBATIM and not only_undoes and (claim.concept == "restriction" or not claim.ends)
-        )
+        stands_alone = claim.concept == "restriction" and not only_undoes
         if (not claim.denies or stands_alone) and revision.says_something:
             scope = self._scope_of(claim.concept)
             value, quote = claim.value[:LONGEST_VALUE], claim.quote[:LONGEST_VALUE]

@@ -14,4 +14,5 @@ class Card(BaseModel):
     role: Role
     max_tokens: int
     prompts: dict[str, str]
+    labels: list[str] = []  # of a classifier's outputs
     why_not_onnx: str | None = None

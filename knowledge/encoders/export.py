@@ -43,6 +43,8 @@ def prepare(name: str, role: Role, folder: Path) -> None:
     model = load_original(name, role, "cpu")
     model.tokenizer.backend_tokenizer.save(str(folder / TOKENIZER_FILE))
     card = Card(name=name, role=role, max_tokens=model.max_seq_length, prompts=_prompts(name, model))
+    if role == "reranker":
+        card.labels = [label.lower() for _, label in sorted(model.config.id2label.items())]
     (folder / CARD_FILE).write_text(card.model_dump_json(), encoding="utf-8")
     try:
         _export(model, role, folder / ONNX_FILE)

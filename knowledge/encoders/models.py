@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from knowledge.base.errors import ModelError
 from knowledge.base.text import normalise
 from knowledge.encoders.runtime import Runtime, Vectors, open_runtime
 
@@ -60,6 +61,30 @@ class Reranker:
             return []
         question = normalise(question)
         return [float(row[-1]) for row in self._runtime.run([(question, normalise(text)) for text in texts])]
+
+
+class Judge:
+    """A cross-encoder for natural language inference."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        if "entailment" not in runtime.card.labels:
+            raise ModelError(f"{runtime.card.name} can't judge entailment. Set SUPPORTBOT_JUDGE to an NLI model.")
+        self._runtime, self._column = runtime, runtime.card.labels.index("entailment")
+
+    @staticmethod
+    def usual_for(language: str) -> str:
+        return "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli" if language == "zh" else "cross-encoder/nli-deberta-v3-xsmall"
+
+    def agreement(self, one: str, other: str) -> float:
+        """The mean of the chances that each text entails the other."""
+        one, other = normalise(one), normalise(other)
+        odds = np.exp(self._runtime.run([(one, other), (other, one)]))
+        return float((odds[:, self._column] / odds.sum(axis=1)).mean())
+
+
+@cache
+def load_judge(name: str, device: str = "cpu") -> Judge:
+    return Judge(open_runtime(name, "reranker", device))
 
 
 @cache

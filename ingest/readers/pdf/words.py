@@ -10,7 +10,7 @@ from typing import Any
 from ingest.readers.decoding import plausibility
 from knowledge.base.text import has_chinese, join_lines, with_usual_characters
 
-OCR_PIXELS = 2000  # along the longer side
+OCR_PIXELS = (2000, 1200)  # along the longer side. Jagged print is sometimes found only when it is smaller.
 FEWEST_CHARACTERS = 40  # beside an image that fills the page: fewer are a stamp on a scan
 
 _UNMAPPED = re.compile(r"\(cid:\d+\)|[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
@@ -80,8 +80,12 @@ def fault_of(page: Any, words: Sequence[Word], tables: Sequence[Ruled]) -> tuple
 
 
 def scanned_words(page: Any) -> list[Word]:
-    scale = OCR_PIXELS / max(page.width, page.height, 500)
-    found = _ocr()(page.to_image(resolution=72 * scale).original.convert("RGB"))
+    return next(filter(None, (_recognised(page, pixels) for pixels in OCR_PIXELS)), [])
+
+
+def _recognised(page: Any, pixels: int) -> list[Word]:
+    scale = pixels / max(page.width, page.height, 500)
+    found = _ocr()(page.to_image(resolution=72 * scale, antialias=True).original.convert("RGB"))
     words = []
     for box, text in zip(found.boxes if found.txts else [], found.txts or [], strict=True):
         (left, top), (right, bottom) = (box.min(axis=0) / scale).tolist(), (box.max(axis=0) / scale).tolist()

@@ -1,0 +1,176 @@
+from dataclasses import replace
+
+import pytest
+
+from bot import SupportBotError
+from bot.support_bot import parts_of
+from bot.understanding.secrets import mask_secrets
+from ingest import ingest_folder
+from tests.support import readable_in, talk, values, write
+
+
+@pytest.mark.parametrize(
+    ("told", "asked", "recalled"),
+    [
+        ("I'm Ken and my dog is called Pudding", "what was my dog's name?", "Pudding"),
+        ("I'm Ken and my dog is called Pudding", "who am I?", "Ken"),
+        ("This is Ngozi", "what name do you have for me?", "Ngozi"),
+        ("we have a spaniel named Bramble", "what's our dog called?", "Bramble"),
+        ("I live in Ghent, do the lights switch on at night?", "where am I living now?", "Ghent"),
+        ("I breed orchids", "what do I breed?", "orchids"),
+        ("我叫許文傑，住在彰化", "我住哪裡？", "彰化"),
+        ("我对芝麻过敏", "我对什么过敏？", "芝麻"),
+    ],
+)
+def test_what_was_said_is_recalled_in_a_later_session_after_a_restart(make_bot, told, asked, recalled):
+    talk(make_bot(), told)
+    answer = talk(make_bot(), asked, session="next week")
+    assert answer.status == "chat"
+    assert recalled in answer.text
+
+
+@pytest.mark.parametrize(
+    ("messages", "current"),
+    [
+        (["I'm on Basic", "I moved to Plus"], ["Plus"]),
+        (["I'm on Basic", "switched to Plus yesterday"], ["Plus"]),
+        (["我用的是 Basic 方案", "上週換成 Plus 了"], ["Plus"]),
+        (["Email me", "No email, phone me"], ["phone"]),
+        (["my email is jo@example.com", "oops, it's joe@example.com"], ["joe@example.com"]),
+        (["my number is 555 010 0100", "sorry, should be 555 010 0111"], ["555 010 0111"]),
+        (["I use an iPad", "I also use a Kindle", "I use an iPad"], ["Kindle", "iPad"]),
+        (["I like jazz and opera", "I don't like opera any more"], ["I like jazz"]),
+        (["I'm Ken", "I work at Norwood Bank", "forget that"], ["Ken"]),
+        (["我住在彰化", "我們搬家了，現在住花蓮"], ["花蓮"]),
+    ],
+)
+def test_newer_words_replace_add_to_or_end_the_older(bot, messages, current):
+    talk(bot, *messages)
+    assert values(bot) == current
+
+
+def test_a_replaced_value_stays_as_history_only(bot):
+    talk(bot, "I'm on Basic", "I moved to Plus")
+    history = [(fact.value, fact.quote, bool(fact.ended)) for fact in bot.facts("ken", history=True)]
+    assert history == [("Basic", "I'm on Basic", True), ("Plus", "I moved to Plus", False)]
+
+
+def test_questions_suppositions_moods_and_other_people_are_no_facts(bot):
+    talk(
+        bot,
+        "Am I on Plus?",
+        "If I were on Plus, what would it cost?",
+        "I'm thinking of moving to Oslo",
+        "I'm so annoyed",
+        "my brother lives in Lyon",
+        "I lost my helmet",
+        "I meant the weekly one",
+        "I don't have a receipt for that order number",
+        "我好煩",
+        "我同事住在台東",
+        "如果我是學生呢",
+    )
+    assert values(bot) == []
+
+
+def test_secrets_are_masked_before_they_are_stored_or_sent(llm_bot, llm, home):
+    talk(
+        llm_bot,
+        "my card is 4111 1111 1111 1111",
+        "我的密碼是 mochi5582",
+        "my password is Tulip!77. How do I reset my password?",
+    )
+    assert llm.calls()
+    assert values(llm_bot) == []
+    for secret in ("4111", "mochi5582", "Tulip"):
+        assert secret not in str(llm.requests)
+    assert not any(readable_in(home, secret) for secret in ("4111 1111", "mochi5582", "Tulip"))
+
+
+@pytest.mark.parametrize(
+    "text", ["Can staff see my card number?", "my password is wrong", "order 1234567890123", "call +44 7700 900123"]
+)
+def test_what_is_no_secret_is_left_alone(text):
+    assert mask_secrets(text) == text
+
+
+def test_a_remembered_plan_picks_the_answer_unless_another_is_named(bot):
+    talk(bot, "I'm on the Plus plan")
+    answer = talk(bot, "How many free repairs do I get?", session="s2")
+    assert (answer.sources[0].path, [fact.value for fact in answer.facts]) == ("leasing/plus.md", ["Plus"])
+    assert talk(bot, "How many free repairs does Basic have?", session="s3").sources[0].path == "leasing/basic.md"
+
+
+def test_only_the_relevant_facts_of_a_thousand_enter_a_prompt(make_bot, llm, tmp_path):
+    write(tmp_path / "menu", {"menu.md": "# 菜單\n\n今日推薦：牛肉麵、炸豬排飯。"})
+    ingest_folder(tmp_path / "menu", tmp_path / "restaurant")
+    bot = make_bot(**llm.settings, home=tmp_path / "restaurant")
+    talk(bot, "我不吃牛肉，但喜歡豬排", "my email is ken@example.com")
+    store, model = parts_of(bot).profiles.store, bot.facts("ken")[0]
+    store.save([replace(model, id=str(n), concept="order", value=f"A{n}") for n in range(1000)])
+    answer_prompt = talk(bot, "有什麼推薦的菜嗎？", session="s2") and llm.prompt()
+    facts = answer_prompt.partition("<facts>")[2].partition("</facts>")[0]
+    assert "不吃牛肉" in facts
+    assert "喜歡豬排" in facts
+    assert "ken@" not in facts
+    assert facts.count("\n- ") <= 12
+
+
+def test_a_returning_customer_is_greeted_and_a_new_one_can_be_asked(make_bot):
+    bot = make_bot(ask_name=True)
+    assert "call you" in talk(bot, "hello").text
+    talk(bot, "Mireille")
+    assert talk(bot, "hi", session="s2").text.startswith("Hello, Mireille!")
+
+
+def test_a_customer_cannot_overwrite_or_erase_what_the_host_set(bot):
+    bot.remember("ken", "plan", "Basic")
+    assert "Our records show" in talk(bot, "I'm on Plus").text
+    talk(bot, "forget my plan", "forget everything about me")
+    assert values(bot) == ["Basic"]
+
+
+def test_members_share_their_organisations_facts(bot):
+    bot.remember_organisation("acme", "plan", "Plus")
+    bot.set_organisations("ken", ["acme"])
+    talk(bot, "I work at acme", user="stranger")
+    assert "8 free repairs" in talk(bot, "How many free repairs do I get?").text
+    assert "Plus" not in values(bot, "stranger")
+    bot.set_organisations("ken", [])
+    assert values(bot) == []
+
+
+def test_a_bot_reads_only_its_own_scopes(make_bot):
+    talk(make_bot(product="bikes"), "I'm Ken and I'm on Plus")
+    assert values(make_bot(product="scooters")) == ["Ken"]
+    assert values(make_bot(product="bikes", scopes=["product"])) == ["Plus"]
+    with pytest.raises(SupportBotError, match="scope"):
+        make_bot(scopes=["agent"]).remember("ken", "plan", "Plus", scope="product")
+
+
+def test_operators_add_concepts_and_phrases(make_bot, tmp_path):
+    config = 'phrases = "phrases"\n[[concepts]]\nkeyword = "frame size"\nexamples = ["I ride a [54 cm] frame"]'
+    write(
+        tmp_path,
+        {
+            "supportbot.toml": config,
+            "phrases/en.toml": '[acts]\nthanks = ["ta muchly"]',
+        },
+    )
+    bot = make_bot()
+    assert talk(bot, "I ride a 58 cm frame", "ta muchly").text == "You're welcome!"
+    assert [(fact.concept, fact.value) for fact in bot.facts("ken")] == [("frame size", "58 cm")]
+
+
+def test_facts_can_be_kept_nowhere_or_in_the_hosts_own_store(make_bot):
+    class InMemory(dict):
+        def load(self, subject):
+            return [fact for fact in self.values() if fact.subject == subject]
+
+        def save(self, facts):
+            self.update({fact.id: fact for fact in facts})
+
+    forgetful, store = make_bot(fact_storage="none"), InMemory()
+    talk(forgetful, "I'm Ken")
+    talk(make_bot(fact_storage=store), "I'm Ken")
+    assert (values(forgetful), values(make_bot()), [fact.value for fact in store.values()]) == ([], [], ["Ken"])

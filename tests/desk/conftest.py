@@ -1,0 +1,8 @@
+import pytest
+
+from bot.desk import Desk
+
+
+@pytest.fixture
+def desk(bot):
+    return Desk(bot)

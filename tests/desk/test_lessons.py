@@ -1,0 +1,101 @@
+import pytest
+
+from bot import SupportBotError
+from bot.desk import Desk
+from ingest import ingest_folder
+from tests.support import edit, talk
+
+PAUSE = "Can I pause the Plus plan?"
+
+
+@pytest.mark.parametrize(
+    ("taught", "same", "near_misses"),
+    [
+        (
+            PAUSE,
+            ["is it possible to put Plus on hold", "Plus 方案可以暫停嗎"],
+            ["Can I pause the Basic plan?", "What does the Plus plan cost?"],
+        ),
+        (
+            "Do you deliver bikes to Norway?",
+            ["can I have a bike delivered to norway"],
+            ["Do you deliver bikes to Sweden?"],
+        ),
+        ("What does error 17 mean?", ["what is error 17"], ["What does error 71 mean?"]),
+        ("你們有賣安全帽嗎", ["可以跟你们买安全帽吗"], ["你們有賣手套嗎"]),
+    ],
+)
+def test_a_lesson_applies_to_any_wording_and_to_no_near_miss(bot, desk, taught, same, near_misses):
+    lesson = desk.teach(taught, "The staff's own answer.")
+    for question in same:
+        answer = bot.ask(question)
+        assert (answer.status, answer.text) == ("answered", "The staff's own answer."), question
+        assert [(source.kind, source.path) for source in answer.sources] == [("lesson", f"lesson:{lesson.id}")]
+    assert [question for question in near_misses if bot.ask(question).lessons] == []
+    assert desk.lessons()[0].uses == len(same)
+
+
+def test_a_lesson_about_a_plan_follows_the_customers_own(bot, desk):
+    desk.teach(PAUSE, "Yes, for a month.")
+    for plan in ("Plus", "Basic"):
+        bot.remember(plan, "plan", plan)
+    assert [bool(bot.ask("Can I pause my plan?", user).lessons) for user in ("Plus", "Basic", "nobody")] == [
+        True,
+        False,
+        False,
+    ]
+
+
+def test_a_page_can_be_preferred_or_avoided(bot, desk):
+    question = "What happens if my bike is stolen?"
+    lesson = desk.teach(question, kind="prefer", path="rider-guide.pdf")
+    assert bot.ask(question).sources[0].path == "rider-guide.pdf"
+    desk.approve(lesson.id, kind="avoid")
+    assert "rider-guide.pdf" not in {passage.path for passage in bot.ask(question).passages}
+
+
+def test_guidance_reaches_the_llm_for_its_question_alone(llm_bot, llm):
+    Desk(llm_bot).teach("Can I get a refund?", "Mention the three-ride limit.", kind="guidance")
+    llm_bot.ask("Is it possible to get a refund?")
+    llm_bot.ask("What is the lost bike fee?")
+    assert ["three-ride" in call["prompt"] for call in llm.calls()] == [True, False]
+
+
+def test_a_complaint_becomes_a_draft_that_no_customer_sees_until_it_is_approved(bot, desk):
+    talk(bot, "What is the lost bike fee?", "that's wrong")
+    (draft,) = desk.lessons()
+    assert (draft.status, draft.question, draft.path) == ("draft", "What is the lost bike fee?", "rider-guide.pdf")
+    assert "$400" in draft.went_wrong
+    assert not bot.ask("What is the lost bike fee?", "ann").lessons
+    desk.approve(draft.id, kind="answer", text="It is $350 this year.")
+    bot.forget("ken")
+    assert bot.ask("What is the lost bike fee?", "ann").text == "It is $350 this year."
+
+
+def test_an_llm_drafts_the_lesson_and_a_thumb_up_takes_it_back(bot, llm_bot, llm, desk):
+    llm.script["reflect"] = 'Sure: {"question": "Lost bike fee?", "went_wrong": "Too blunt.", "instead": "Be kind."}'
+    answer = talk(bot, "What is the lost bike fee?")
+    llm_bot.rate(answer.id, False, "ken", comment="rude")
+    llm_bot.close()
+    assert [(one.status, one.kind, one.text) for one in desk.lessons()] == [("draft", "guidance", "Be kind.")]
+    bot.rate(answer.id, True, "ken")
+    assert desk.lessons() == desk.gaps() == []
+
+
+def test_a_lesson_is_flagged_when_its_own_passage_changes(desk, docs, home):
+    lesson = desk.teach("How long is the refund period?", "Two weeks.", path="memberships/refunds.md")
+    for old, new, flagged in [("5 business days", "6 business days", False), ("14 days", "7 days", True)]:
+        edit(docs / "memberships/refunds.md", old, new)
+        ingest_folder(docs, home)
+        assert desk.lessons()[0].flagged == flagged
+    desk.approve(lesson.id, text="One week.")
+    assert not desk.lessons()[0].flagged
+
+
+@pytest.mark.parametrize(
+    ("fields", "fix"),
+    [({}, "Write the answer"), ({"kind": "avoid"}, "Choose the page"), ({"kind": "prefer", "path": "x.md"}, "no page")],
+)
+def test_an_incomplete_lesson_is_refused(desk, fields, fix):
+    with pytest.raises(SupportBotError, match=fix):
+        desk.teach("Why?", **fields)

@@ -1,0 +1,62 @@
+import shutil
+
+import pytest
+
+from bot import SupportBot
+from ingest import ingest_folder
+from knowledge.base.errors import ModelError, NoIndexError
+from knowledge.encoders import load_encoder
+from tests.support import python, write
+
+
+def test_a_passage_knows_where_it_stands(bot):
+    passage = bot.search("What is the fee for a lost bike?")[0]
+    assert (passage.path, passage.title, passage.section, passage.page) == (
+        "rider-guide.pdf",
+        "Rider guide",
+        "Lost bikes",
+        2,
+    )
+
+
+@pytest.mark.parametrize("question", ["保管", "物品会保管多久", "How long do you keep lost property?"])
+def test_each_script_and_language_finds_a_traditional_page_in_its_own_characters(bilingual, question):
+    assert "尋獲的物品會在河岸服務中心保管 45 天" in bilingual.search(question)[0].text
+
+
+def test_copies_of_a_page_do_not_crowd_the_results(bot, docs, home):
+    for number in range(4):
+        shutil.copy(docs / "account.md", docs / f"account copy {number}.md")
+    ingest_folder(docs, home)
+    found = bot.search("reset my password")
+    assert found[0].path == "account.md"
+    assert len({passage.text for passage in found}) == 4
+
+
+@pytest.mark.parametrize("question", ["???", "NOT", '"; DROP TABLE passages; --', "\ud800 x", "{a}", "é" * 5000])
+def test_any_text_can_be_searched_for(bot, question):
+    assert len(bot.search(question)) == 4
+
+
+def test_a_home_with_no_index_names_the_fix(tmp_path):
+    with SupportBot(tmp_path / "new") as bot, pytest.raises(NoIndexError, match="supportbot ingest"):
+        bot.ask("hello")
+
+
+def test_a_single_short_document_is_enough(tmp_path):
+    ingest_folder(write(tmp_path / "one", {"a.txt": "Parcels ship within two days."}), tmp_path / "home")
+    with SupportBot(tmp_path / "home") as bot:
+        assert bot.ask("When do parcels ship?").text == "Parcels ship within two days."
+        assert bot.ask("Who won the world cup?").status == "declined"
+
+
+def test_asking_never_imports_torch(home):
+    code = "import sys, bot; print(bot.SupportBot().ask('Is a gift card refundable?').status, 'torch' in sys.modules)"
+    assert python(code).communicate()[0].split() == ["answered", "False"]
+
+
+def test_a_model_that_cannot_be_loaded_names_the_fix(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("SUPPORTBOT_CACHE", str(tmp_path))
+    with pytest.raises(ModelError, match=r"Can't download or load the encoder no/such-model.*SUPPORTBOT_ENCODER"):
+        load_encoder("no/such-model")

@@ -1,0 +1,68 @@
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+import bot.tables
+import knowledge.tables
+from bot import SupportBot, SupportBotError
+from bot.backup import restore
+from bot.settings import Settings
+from bot.support_bot import parts_of
+from knowledge.base.database import Database, versions_in
+from tests.support import command, python, write
+
+NEXT_MIGRATION = """
+import sqlalchemy as sql
+from alembic import op
+revision, down_revision = "9999", "{}"
+def upgrade():
+    op.create_table("next", sql.Column("id", sql.Integer))
+    print("migrated", flush=True)
+"""
+START = (
+    "import sys, pathlib, bot, bot.tables; bot.tables.MIGRATIONS = pathlib.Path(sys.argv[1]); bot.SupportBot().close()"
+)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def empty(request, tmp_path):
+    url = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else ""
+    return {"home": tmp_path / "new", "database_url": url}
+
+
+def test_the_migrations_build_the_tables_that_the_code_uses(empty):
+    with SupportBot(**empty) as started, parts_of(started).database.read() as connection:
+        context = MigrationContext.configure(
+            connection, opts={"include_name": lambda name, *_: not (name or "").endswith("_version")}
+        )
+        assert compare_metadata(context, [bot.tables.metadata, knowledge.tables.metadata]) == []
+
+
+@pytest.mark.parametrize("is_older", [False, True])
+def test_replicas_that_start_at_once_migrate_once_and_then_an_older_release_is_refused(empty, tmp_path, is_older):
+    scripts = shutil.copytree(bot.tables.MIGRATIONS, tmp_path / "migrations")
+    write(scripts, {"9999_next.py": NEXT_MIGRATION.format(versions_in(scripts)[-1])})
+    if is_older:
+        SupportBot(**empty).close()
+    replicas = [python(START, scripts, **empty) for _ in range(3)]
+    assert sorted(replica.communicate()[0] for replica in replicas) == ["", "", "migrated\n"]
+    assert [replica.returncode for replica in replicas] == [0, 0, 0]
+    with pytest.raises(SupportBotError, match="A newer supportbot"):
+        SupportBot(**empty)
+    with closing(Database(Settings.load(**empty))) as database:
+        assert database.version("bot") == "9999"
+
+
+def test_a_newer_or_damaged_backup_is_refused_and_leaves_the_store_empty(backup_file, tmp_path):
+    data, settings = backup_file.read_bytes(), Settings.load(home=tmp_path / "new")
+    write(tmp_path, {"cut": data[: len(data) // 2], "text": "hello", "newer": data})
+    with closing(sqlite3.connect(tmp_path / "newer")) as newer, newer:
+        newer.execute("UPDATE bot_version SET version_num = '9999'")
+    for name, reason in [("cut", "damaged"), ("text", "no backup"), ("newer", "newer")]:
+        with pytest.raises(SupportBotError, match=reason):
+            restore(settings, tmp_path / name)
+    assert "Restored 7 documents" in command("restore", backup_file, home=settings.home).stdout

@@ -1,0 +1,135 @@
+"""A server on loopback that speaks OpenAI's protocol and says what a test tells it to."""
+
+import json
+import re
+import threading
+import time
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+PURPOSES = {
+    "Rewrite": "rewrite",
+    "List the lasting": "extract",
+    "Summarise": "summarise",
+    "From this support": "summarise",
+    "A customer was unhappy": "reflect",
+    "Reply with the word": "check",
+}
+
+
+@dataclass
+class Failure:
+    status: int
+    code: str = "error"
+    body: str | None = None
+
+
+@dataclass
+class Cut:
+    """The stream ends with no finish reason."""
+
+    text: str
+
+
+@dataclass
+class Tool:
+    name: str
+    arguments: dict
+
+
+@dataclass
+class Endless:
+    text: str
+
+
+class ScriptedLLM(ThreadingHTTPServer):
+    """`script` maps a purpose to a reply, a list of replies to use in turn, or a function of the prompt."""
+
+    request_queue_size = 256
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.script = {
+            "answer": "NO_ANSWER",
+            "extract": "[]",
+            "check": "OK",
+            "rewrite": "",
+            "summarise": "",
+            "reflect": "",
+        }
+        self.requests = []
+        self.hung_up = threading.Event()
+        self.settings = {"llm": "openai:scripted", "llm_base_url": f"http://127.0.0.1:{self.server_port}/v1"}
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def calls(self, purpose="answer"):
+        return [request for request in self.requests if request["purpose"] == purpose]
+
+    def prompt(self, purpose="answer"):
+        return self.calls(purpose)[-1]["prompt"]
+
+
+def citing(sentence, words):
+    """A reply whose {} becomes the citation of the passage that holds `words`."""
+
+    def reply(prompt):
+        passages = re.findall(r"<passage>\n(\[\d+])(.*?)</passage>", prompt, re.DOTALL)
+        return sentence.replace("{}", next(number for number, text in passages if words in text))
+
+    return reply
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        system = body["messages"][0]["content"]
+        purpose = next((name for opening, name in PURPOSES.items() if system.startswith(opening)), "answer")
+        prompt = "\n".join(message["content"] or "" for message in body["messages"])
+        self.server.requests.append(body | {"purpose": purpose, "prompt": prompt, "key": self.headers["authorization"]})
+        reply = self.server.script[purpose]
+        reply = reply.pop(0) if isinstance(reply, list) else reply
+        reply = reply(prompt) if callable(reply) else reply
+        try:
+            self._fail(reply) if isinstance(reply, Failure) else self._stream(reply)
+        except ConnectionError:
+            self.server.hung_up.set()
+
+    def _fail(self, failure):
+        self._begin(failure.status, "text/html" if failure.body else "application/json")
+        self.wfile.write((failure.body or json.dumps({"error": {"message": "no", "code": failure.code}})).encode())
+
+    def _stream(self, reply):
+        self._begin(200, "text/event-stream")
+        if isinstance(reply, Tool):
+            function = {"name": reply.name, "arguments": json.dumps(reply.arguments)}
+            self._send({"tool_calls": [{"index": 0, "id": "call_1", "type": "function", "function": function}]})
+        else:
+            text = getattr(reply, "text", reply)
+            for start in range(0, len(text), 3):  # small enough to split every tag and citation
+                self._send({"content": text[start : start + 3]})
+        while isinstance(reply, Endless):
+            self._send({"content": ""})
+            time.sleep(0.02)
+        if not isinstance(reply, Cut):
+            self._send({}, "stop", usage={"prompt_tokens": 90, "completion_tokens": 10, "total_tokens": 100})
+            self.wfile.write(b"data: [DONE]\n\n")
+
+    def _begin(self, status, content_type):
+        self.send_response(status)
+        self.send_header("content-type", content_type)
+        self.end_headers()
+
+    def _send(self, delta, finish=None, **more):
+        choice = {"index": 0, "delta": {"role": "assistant"} | delta, "finish_reason": finish}
+        chunk = {"id": "1", "object": "chat.completion.chunk", "created": 0, "model": "scripted", "choices": [choice]}
+        self.wfile.write(f"data: {json.dumps(chunk | more)}\n\n".encode())
+
+    def log_message(self, *_):
+        pass

@@ -1,0 +1,93 @@
+"""Run the examples of the docs as they are written."""
+
+import re
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+from knowledge.encoders.runtime import cache_folder
+from tests.support import ROOT, eventually, free_port, is_listening, variables, write
+from tests.support.web import KEYS, bearer, serving
+
+
+def example(page, words):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+    (code,) = (block for block in blocks if words in block)
+    return code
+
+
+def run(page, words):
+    exec(example(page, words), names := {"__name__": "example"})
+    return names
+
+
+def test_the_readme(docs, capsys):
+    docs.rename("help")
+    run("README.md", "ingest_folder")
+    assert "10% discount" in capsys.readouterr().out
+
+
+def test_fastapi_with_the_mounted_app(home, monkeypatch):
+    for name, value in variables(**KEYS).items():
+        monkeypatch.setenv(name, value)
+    with serving(run("docs/library.md", "FastAPI()")["app"]) as client:
+        assert "$400" in client.post("/ask", params={"question": "What is the lost bike fee?"}).json()["text"]
+        token = run("docs/website.md", "jwt.encode")["token"]
+        assert client.get("/support/v1/facts", headers=bearer(token)).json()[0]["value"] == "Plus"
+        assert "customElements" in client.get("/support/widget.js").text
+        signed_in = client.post("/support/admin/sign-in", data={"token": KEYS["admin_token"]}, follow_redirects=True)
+        assert 'href="/support/admin/gaps"' in signed_in.text
+
+
+DJANGO_PROJECT = """
+from django.conf import settings
+from django.core.wsgi import get_wsgi_application
+from types import SimpleNamespace
+
+def signed_in(get_response):
+    def middleware(request):
+        request.user, request.session = SimpleNamespace(pk=7), SimpleNamespace(session_key="s1")
+        return get_response(request)
+    return middleware
+
+settings.configure(ROOT_URLCONF="example", ALLOWED_HOSTS=["*"], MIDDLEWARE=["project.signed_in"])
+app = get_wsgi_application()
+"""
+
+
+@pytest.mark.parametrize(
+    ("words", "project"),
+    [
+        ("Flask(", "from example import app; app.secret_key = 'x'"),
+        ("Flask(", "from example import app, bot; app.secret_key = 'x'; bot.ask('Can I get a helmet?')"),
+        ("django", DJANGO_PROJECT),
+    ],
+    ids=["flask", "flask, asked before the fork", "django"],
+)
+def test_flask_and_django_under_gunicorn_with_preload(home, tmp_path, words, project):
+    write(tmp_path, {"example.py": example("docs/library.md", words), "project.py": project})
+    port = free_port()
+    line = [
+        sys.executable,
+        "-m",
+        "gunicorn",
+        "--preload",
+        "--workers=2",
+        "--timeout=120",
+        f"--bind=127.0.0.1:{port}",
+        "project:app",
+    ]
+    with subprocess.Popen(
+        line, env=variables() | {"HOME": str(tmp_path), "SUPPORTBOT_CACHE": str(cache_folder())}
+    ) as server:
+        try:
+            eventually(lambda: is_listening(port))
+            for _ in range(4):
+                reply = httpx.post(
+                    f"http://127.0.0.1:{port}/ask", data={"question": "What is the lost bike fee?"}, timeout=120
+                )
+                assert "$400" in reply.json()["text"]
+        finally:
+            server.terminate()
