@@ -16,7 +16,7 @@ from knowledge.encoders.models import Judge, load_judge
 from knowledge.index.names import Name, Names
 
 NEAR = 0.5  # cosine
-SAME = 0.3  # by the judge
+SAME = {"en": 0.3, "zh": 0.6}  # by the judge of each language
 MOST_JUDGED = 4  # wordings, for one question
 
 
@@ -34,7 +34,8 @@ class Matcher:
         near = [one for one in near if one[0] >= NEAR and not _name_others(one[1], question, meant, names)]
         found: dict[str, Lesson] = {}
         for _, taught, lesson in sorted(near, key=lambda one: -one[0])[:MOST_JUDGED]:
-            if lesson.id not in found and self.judge(_language(taught, question)).agreement(taught, question) >= SAME:
+            language = _language(taught, question)
+            if lesson.id not in found and self.judge(language).agreement(taught, question) >= SAME[language]:
                 found[lesson.id] = lesson
         return list(found.values())
 

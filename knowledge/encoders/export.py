@@ -16,10 +16,13 @@ from knowledge.encoders.original import load_original, run_original
 from knowledge.encoders.runtime import Input, Runtime
 
 LEAST_COSINE = 0.97
-LARGEST_LOGIT_GAP = 1.0  # on average, of a range of about 20
+LARGEST_LOGIT_GAP = 0.07  # on average, as a share of the logits' range
+# In int8 it loses most of its skill, and finding that out takes 7 GB of memory.
+NEVER_EXPORTED = re.compile("mdeberta", re.IGNORECASE)
 PROBES = [
     ("When will my parcel arrive?", "Parcels arrive within three working days of dispatch."),
     ("hi", "To reset the router, hold the button on its back until the light blinks. " * 8),
+    ("The shop is closed on Sundays.", "The shop does not open on Sundays."),
     ("Is there a fee for paying late?", "Invoices paid after the due date carry a charge of 2%."),
     ("可以开收据吗?", "付款完成后, 收据会寄到您的电子邮箱。"),
 ]
@@ -47,6 +50,8 @@ def prepare(name: str, role: Role, folder: Path) -> None:
         card.labels = [label.lower() for _, label in sorted(model.config.id2label.items())]
     (folder / CARD_FILE).write_text(card.model_dump_json(), encoding="utf-8")
     try:
+        if NEVER_EXPORTED.search(name):
+            raise ModelError("its kind does not survive quantisation")
         _export(model, role, folder / ONNX_FILE)
         _check(model, role, Runtime(folder, "cpu"))
     except Exception as error:  # whatever the reason, the original still works
@@ -82,7 +87,7 @@ def _check(model: Any, role: Role, copy: Runtime) -> None:
     inputs: list[Input] = [*PROBES] if role == "reranker" else [(text,) for pair in PROBES for text in pair]
     ours, theirs = copy.run(inputs), run_original(model, inputs)
     if role == "reranker":
-        agrees = np.abs(ours - theirs).mean() <= LARGEST_LOGIT_GAP
+        agrees = np.abs(ours - theirs).mean() <= LARGEST_LOGIT_GAP * np.ptp(theirs)
     else:
         lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
         agrees = ((ours * theirs).sum(axis=1) / lengths).min() >= LEAST_COSINE

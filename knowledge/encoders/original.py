@@ -7,18 +7,22 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from sentence_transformers import CrossEncoder, SentenceTransformer
+from transformers.utils import logging as transformers_logging
 
 from knowledge.base.errors import ModelError, first_line
 from knowledge.encoders.card import Role
 
 
 def load_original(name: str, role: Role, device: str) -> Any:
+    transformers_logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     kind = SentenceTransformer if role == "encoder" else CrossEncoder
+    # Half precision is slow on a CPU, and can't be quantised.
+    options: dict[str, Any] = {"device": device, "model_kwargs": {"dtype": torch.float32} if device == "cpu" else {}}
     try:
         try:  # even a cached model would ask the hub dozens of questions
-            return kind(name, device=device, local_files_only=True)
+            return kind(name, local_files_only=True, **options)
         except OSError:
-            return kind(name, device=device)
+            return kind(name, **options)
     except Exception as error:
         raise ModelError(
             f"Can't download or load the {role} {name} on {device}: {first_line(error)}. "

@@ -50,9 +50,9 @@ def test_a_single_short_document_is_enough(tmp_path):
         assert bot.ask("Who won the world cup?").status == "declined"
 
 
-def test_asking_never_imports_torch(home):
+def test_asking_never_imports_torch(bilingual):
     code = "import sys, bot; print(bot.SupportBot().ask('Is a gift card refundable?').status, 'torch' in sys.modules)"
-    assert python(code).communicate()[0].split() == ["answered", "False"]
+    assert python(code, home=bilingual.status().home).communicate()[0].split() == ["answered", "False"]
 
 
 def test_a_model_that_cannot_be_loaded_names_the_fix(tmp_path, monkeypatch):

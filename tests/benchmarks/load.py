@@ -1,0 +1,66 @@
+"""Fifty conversations at once, through the library and over HTTP, and then with a slow LLM."""
+
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, cycle
+
+from bot import SupportBot
+from tests.benchmarks import QUESTIONS, ingest_sample, report, scratch, seconds
+from tests.support.llm import ScriptedLLM
+from tests.support.web import server_process
+
+CUSTOMERS, DURATION_S, LLM_S = 50, 60, 2
+
+
+def converse(ask, user, until):
+    """The messages that were acknowledged, and how many replies were about someone else."""
+    sent, crossed = [], 0
+    for message in chain([f"my email is {user}@example.com"], cycle([*QUESTIONS, "what is my email?"])):
+        if time.monotonic() > until:
+            break
+        reply = ask(message, user)
+        crossed += "email" in message and f" {user}@example.com" not in reply
+        sent.append(message)
+    return sent, crossed
+
+
+def throughput(name, ask, bot):
+    users, started = [f"{name}{number}" for number in range(CUSTOMERS)], time.monotonic()
+    with ThreadPoolExecutor(CUSTOMERS) as pool:  # an error ends the benchmark
+        results = list(pool.map(lambda user: converse(ask, user, started + DURATION_S), users))
+    turns = sum(len(sent) for sent, _ in results)
+    rate = turns / (time.monotonic() - started)
+    stored = ([turn.message for turn in bot.transcript(user, "s", last=9999)] for user in users)
+    incomplete = sum(messages != sent for messages, (sent, _) in zip(stored, results, strict=True))
+    report(name, turns=turns, per_second=rate, incomplete_sessions=incomplete, crossed=sum(one for _, one in results))
+    return rate
+
+
+def over(client):
+    def ask(message, user):
+        return (
+            client.post("/v1/chat", json={"message": message, "user": user, "session": "s"})
+            .raise_for_status()
+            .json()["text"]
+        )
+
+    return ask
+
+
+def all_at_once(ask):
+    with ThreadPoolExecutor(CUSTOMERS) as pool:
+        list(pool.map(ask, [QUESTIONS[1]] * CUSTOMERS, map(str, range(CUSTOMERS))))
+
+
+if __name__ == "__main__":
+    with scratch(), ScriptedLLM() as llm:
+        ingest_sample()
+        with SupportBot() as bot:
+            bot.ask(QUESTIONS[0])
+            library = throughput("library", lambda message, user: bot.ask(message, user, "s").text, bot)
+            with server_process(messages_per_minute=0, log=subprocess.DEVNULL) as client:
+                report("http against library", ratio=throughput("http", over(client), bot) / library)
+        llm.script["answer"] = lambda _: (time.sleep(LLM_S), "NO_ANSWER")[1]
+        with server_process(**llm.settings, log=subprocess.DEVNULL) as client:
+            report("slow llm", s_for_all=seconds(all_at_once, over(client)), calls=len(llm.calls()), s_each=LLM_S)
