@@ -15,8 +15,9 @@ from knowledge.base.text import Language, has_chinese
 from knowledge.encoders.models import Judge, load_judge
 from knowledge.index.names import Name, Names
 
-NEAR = 0.5  # cosine
+NEAR, VERY_NEAR = 0.5, 0.8  # cosine
 SAME = {"en": 0.3, "zh": 0.6}  # by the judge of each language
+ONE_WAY = 0.45  # one question entails the other, which is enough if they are very near
 MOST_JUDGED = 4  # wordings, for one question
 
 
@@ -33,9 +34,10 @@ class Matcher:
         near = [(self._cosine(taught, question), taught, lesson) for lesson in lessons for taught in lesson.wordings]
         near = [one for one in near if one[0] >= NEAR and not _name_others(one[1], question, meant, names)]
         found: dict[str, Lesson] = {}
-        for _, taught, lesson in sorted(near, key=lambda one: -one[0])[:MOST_JUDGED]:
+        for cosine, taught, lesson in sorted(near, key=lambda one: -one[0])[:MOST_JUDGED]:
             language = _language(taught, question)
-            if lesson.id not in found and self.judge(language).agreement(taught, question) >= SAME[language]:
+            least = min(SAME[language], ONE_WAY) if cosine >= VERY_NEAR else SAME[language]
+            if lesson.id not in found and self.judge(language).agreement(taught, question) >= least:
                 found[lesson.id] = lesson
         return list(found.values())
 

@@ -136,8 +136,8 @@ class Reader:
         guess = book.guess(text)
         if mentions := names.variants_in(text):
             other = book.guess(text[: mentions[0].start] + A_PLAN + text[mentions[0].end :])
-        elif _ONE_NAME.match(text) and next(iter(guess.concepts)) == "name":
-            other = book.guess(_ONE_NAME.sub(rf"\1{A_PERSON}\2\3", text))
+        elif _may_be_a_name(text, guess, book):
+            other = book.guess(_ONE_NAME.sub(rf"\1{A_PERSON}\2\3", _capitalised(text)))
         else:
             return guess
         return Guess(_blend(guess.acts, other.acts), _blend(guess.concepts, other.concepts))
@@ -176,6 +176,18 @@ def _grammar_allows(act: str, score: float, text: str, asks: bool, book: Phraseb
         return False
     unfamiliar = len(said - book.words_of_acts(SMALL_TALK))
     return not unfamiliar or score >= CERTAIN_SCORE or (not asks and unfamiliar == 1 and len(words(text)) > 1)
+
+
+def _may_be_a_name(text: str, guess: Guess, book: Phrasebook) -> bool:
+    """The encoder knows the common names. A rare one shows by its capital, and by being no word that it knows."""
+    concept, score = next(iter(guess.concepts.items()))
+    if concept == "name":
+        return bool(_ONE_NAME.match(_capitalised(text))) and next(iter(guess.acts)) in ("statement", "upset")
+    return bool(_ONE_NAME.match(text)) and score < CLEAR_SCORE and book.encoder.count_tokens(text.split()[-1]) > 1
+
+
+def _capitalised(text: str) -> str:
+    return re.sub(r"(?i)(?:(?<=^im )|(?<=^i'm )|(?<=^i am ))[a-z](?=[a-z]+$)", lambda letter: letter[0].upper(), text)
 
 
 def _left_out_subject(text: str, before: list[Clause], book: Phrasebook) -> str | None:

@@ -26,6 +26,7 @@ Vectors = NDArray[np.float32]
 Input = tuple[str, ...]  # one text for an encoder; a question and a text for a reranker
 
 EXPORT_VERSION = 1  # raise it when export.py would write something else
+SLOWER = ["SkipLayerNormFusion"]  # than the two operations that it fuses
 
 log = logging.getLogger("supportbot")
 
@@ -56,7 +57,9 @@ class Runtime:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
-        session = onnxruntime.InferenceSession(self.folder / ONNX_FILE, options, ["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(
+            self.folder / ONNX_FILE, options, ["CPUExecutionProvider"], disabled_optimizers=SLOWER
+        )
         wanted = [node.name for node in session.get_inputs()]
 
         def run_one(texts: Input) -> Vectors:

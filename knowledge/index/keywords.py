@@ -1,36 +1,43 @@
-"""BM25 over the passages' terms."""
+"""BM25 over the passages' terms. bm25s works out each term's weight in each passage; a search only adds them up."""
 
+import json
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-import bm25s
 import numpy as np
 from numpy.typing import NDArray
 
 from knowledge.base.terms import terms
 from knowledge.passage import Passage
 
-logging.getLogger("bm25s").setLevel(logging.WARNING)  # it sets itself to DEBUG
-
 
 class KeywordIndex:
     def __init__(self, folder: Path) -> None:
-        self._bm25 = bm25s.BM25.load(folder, show_progress=False)
-        self.ids: NDArray[np.int64] = np.load(folder / "ids.npy")  # ascending
+        self._columns: dict[str, int] = json.loads((folder / "terms.json").read_bytes())
+        with np.load(folder / "weights.npz") as stored:  # a sparse matrix, column by column
+            self._weights, self._rows, self._starts = stored["data"], stored["indices"], stored["indptr"]
+            self.ids: NDArray[np.int64] = stored["ids"]  # ascending
 
     @staticmethod
     def write(folder: Path, passages: Sequence[Passage]) -> None:
+        import bm25s
+
+        logging.getLogger("bm25s").setLevel(logging.WARNING)  # it sets itself to DEBUG
         bm25 = bm25s.BM25(k1=1.2, b=0.75)
         # bm25s can't index nothing, so a passage without terms gets one that no query has.
         bm25.index([terms(passage.with_heading) or ["_"] for passage in passages] or [["_"]], show_progress=False)
-        bm25.save(folder, show_progress=False)
-        np.save(folder / "ids.npy", np.array([passage.id for passage in passages], dtype=np.int64))
+        folder.mkdir(exist_ok=True)
+        (folder / "terms.json").write_text(json.dumps(bm25.vocab_dict), encoding="ascii")
+        matrix = {part: bm25.scores[part] for part in ("data", "indices", "indptr")}
+        np.savez(folder / "weights.npz", ids=np.array([passage.id for passage in passages], dtype=np.int64), **matrix)
 
     def scores(self, text: str) -> NDArray[np.float32]:
         """One for each of `ids`."""
-        known = self._bm25.get_tokens_ids(list(dict.fromkeys(terms(text))))
-        return np.asarray(self._bm25.get_scores_from_ids(known)[: len(self.ids)], dtype=np.float32)
+        scores = np.zeros(len(self.ids), dtype=np.float32)
+        for column in map(self._column, dict.fromkeys(terms(text))):
+            scores[self._rows[column]] += self._weights[column]
+        return scores
 
     def rarity(self, term: str) -> float:
         """Inverse document frequency: highest for a term that no passage has."""
@@ -38,5 +45,8 @@ class KeywordIndex:
 
     def frequency(self, term: str) -> int:
         """How many passages have the term."""
-        column, starts = self._bm25.vocab_dict.get(term), self._bm25.scores["indptr"]
-        return 0 if column is None else int(starts[column + 1] - starts[column])
+        return len(self._rows[self._column(term)])
+
+    def _column(self, term: str) -> slice:
+        number = self._columns.get(term)
+        return slice(0) if number is None else slice(self._starts[number], self._starts[number + 1])

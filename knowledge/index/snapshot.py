@@ -1,5 +1,6 @@
 """One generation, opened for searching."""
 
+import ctypes
 import os
 import weakref
 
@@ -38,12 +39,10 @@ class Snapshot:
         self.vectors = Indexed(index, self.keywords.ids) if index else Exact(catalogue.entries(generation), catalogue)
 
 
-_inherited: list[object] = []
-
-
 def _close(index: VectorIndex | None, copy: PrivateCopy, owner: int) -> None:
-    if os.getpid() != owner:  # even their destructors would release what the parent process still uses
-        _inherited.append((index, copy))
+    if os.getpid() != owner:
+        # After a fork, Chroma's destructor would hang and the copy's would unlock it. So they must never run.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object((index, copy)))
         return
     if index:
         index.close()

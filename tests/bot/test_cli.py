@@ -5,7 +5,7 @@ import pexpect
 import pytest
 from typer.testing import CliRunner
 
-from bot.cli import app
+from bot.cli.commands import app
 from tests.support import SUPPORTBOT, command, variables, write
 from tests.support.llm import Failure
 

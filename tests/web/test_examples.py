@@ -76,6 +76,7 @@ def test_flask_and_django_under_gunicorn_with_preload(home, tmp_path, words, pro
         "--preload",
         "--workers=2",
         "--timeout=120",
+        "--log-file=log",
         f"--bind=127.0.0.1:{port}",
         "project:app",
     ]
@@ -91,3 +92,4 @@ def test_flask_and_django_under_gunicorn_with_preload(home, tmp_path, words, pro
                 assert "$400" in reply.json()["text"]
         finally:
             server.terminate()
+    assert "SIGKILL" not in (tmp_path / "log").read_text()  # no worker hung on its way out

@@ -1,0 +1,40 @@
+"""Every command, and how errors and notices are shown."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable
+
+from bot.cli import checks, conversation, desk, documents, lessons, memory, serving, store
+from bot.cli.app import app
+from bot.cli.show import StatusLines, complain
+from knowledge import SupportBotError
+
+
+def _add(panel: str, *commands: Callable[..., None]) -> None:
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+
+
+_add("Documents", documents.ingest, documents.search, documents.status)
+_add("Conversations", conversation.ask, conversation.chat, serving.serve)
+_add("Support desk", desk.numbers, desk.conversations, desk.conversation, desk.tickets, desk.gaps, desk.outdated)
+_add("Support desk", checks.preview)
+_add("Store", store.backup, store.restore)
+app.command("eval", rich_help_panel="Support desk")(checks.evaluate)
+app.add_typer(memory.app, name="memory", rich_help_panel="Conversations")
+app.add_typer(lessons.app, name="lessons", rich_help_panel="Support desk")
+
+
+def run() -> None:
+    log = logging.getLogger("supportbot")
+    log.addHandler(StatusLines())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app(prog_name="supportbot")
+    except SupportBotError as error:
+        if os.environ.get("SUPPORTBOT_DEBUG"):
+            raise
+        complain(str(error))
+        sys.exit(1)
