@@ -16,7 +16,7 @@ from bot.locks import KeyedLocks
 from bot.memory.corrections import in_context
 from bot.memory.extraction import extract, worth_extracting
 from bot.memory.history import HistoryStrategy, LastRounds, Round
-from bot.memory.talk import MemoryTalk
+from bot.memory.talk import MemoryTalk, Said
 from bot.memory.transcripts import StoredConversation, record_turn, recorded_answer
 from bot.replies import Replies
 from bot.settings import Settings
@@ -72,17 +72,22 @@ class Chain:
             return Answer(text="", status="handoff", facts=said.facts)
         question = question_of(turn, self.reader)
         if not question:
-            yield replies.joined([said.noting, *said.sentences]) or small_talk(turn, said.facts, self.settings.ask_name)
-            return Answer(text="", status="chat", facts=said.facts)
+            return (yield from self._chat(turn, said))
         preface = replies.joined([salutation(turn, said.facts), *said.sentences])
         answer = yield from _told(self.answerer.answer(turn, question), preface)
         if answer.status == "declined":
-            if (said.noting or said.sentences) and not turn.reading.asks:  # as in "good news, I moved to Leeds"
-                yield replies.joined([said.noting, *said.sentences])
-                return Answer(text="", status="chat", facts=said.facts)
+            # The few words that found nothing were only talk, as in "good news, I moved to Leeds" or "phew, thanks".
+            if not turn.reading.asks and (said.noting or said.sentences or turn.reading.is_closing):
+                return (yield from self._chat(turn, said))
             yield "\n\n".join(filter(None, [preface, replies.say("declined") + self.handoff.offer(turn)]))
         recited = [fact for fact in said.facts if fact not in turn.noted]
         return replace(answer, facts=list(dict.fromkeys(answer.facts + recited)))
+
+    def _chat(self, turn: Turn, said: Said) -> Pieces:
+        yield turn.replies.joined([said.noting, *said.sentences]) or small_talk(
+            turn, said.facts, self.settings.ask_name
+        )
+        return Answer(text="", status="chat", facts=said.facts)
 
     def _remember(self, turn: Turn, answer: Answer) -> None:
         request = turn.request

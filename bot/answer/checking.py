@@ -11,6 +11,7 @@ from knowledge.base.text import language_of, split_sentences
 from knowledge.passage import LIST_ITEM, Passage
 
 SUPPORTED = 0.5  # the share of an uncited sentence's terms that a passage must hold
+BORNE_OUT = 0.2  # the same for a cited one, which may be a paraphrase
 CLEARLY_BETTER = 0.25  # by which another passage must beat the cited one to take its place
 LONGEST_COURTESY = 5  # terms
 
@@ -98,9 +99,10 @@ class Checker:
         together = {one for index in useful for one in self._literals[index]}
         if useful and all(one.stands_in(together) for one in exact):
             share = max(1 if (own := shares[index]) is None else own for index in useful)
-            if share + CLEARLY_BETTER > best_share and (share > 0 or len(terms(claim)) < 3):
+            if share + CLEARLY_BETTER > best_share and (share >= BORNE_OUT or len(terms(claim)) < 3):
                 return useful
-        if best is not None and (best_share >= SUPPORTED or (exact and shares[best] is None)):
+        # A number alone, found in a passage in another language, may well be about something else.
+        if best is not None and best_share >= SUPPORTED:
             return [best]
         return []
 

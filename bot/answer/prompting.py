@@ -56,7 +56,8 @@ def build_prompt(brief: Brief, settings: Settings) -> tuple[list[BaseMessage], l
         filter(None, [settings.persona, settings.answer_prompt or INSTRUCTIONS, guidance, RULES, language])
     )
     room = settings.prompt_tokens - count_tokens(system) - 20
-    closing = [as_data("message", truncate(brief.question, room // 4))]
+    # Without a last word of ours, a small model goes on writing passages.
+    closing = [as_data("message", truncate(brief.question, room // 4)), "Now write your reply to the customer."]
     if brief.history.summary:
         closing.insert(0, as_data("summary", truncate(brief.history.summary, room // 6)))
     if brief.facts:

@@ -82,12 +82,13 @@ class Quoter:
         if named := [index for index in rows if not self._named_in(units[index].cells[0][1]).isdisjoint(self.variants)]:
             rows = [index for index in named if scores[index] > scores[best] - 2 * CLOSE] or [best]
         else:
+            own = {index: set(terms(" ".join(cell for _, cell in units[index].cells))) for index in rows}
+            telling = set(terms(self.question)) - set.intersection(*own.values())
+            pointed = {index: sum(map(self.snapshot.keywords.rarity, own[index] & telling)) for index in rows}
             # A question that points to no row, such as "what are your prices?", gets them all.
-            asked = set(terms(self.question))
-            own = [set(terms(" ".join(cell for _, cell in units[index].cells))) for index in rows]
-            telling = asked & (set.union(*own) - set.intersection(*own))
-            margin = 0.3 if telling else 1.5
-            rows = [index for index in rows if scores[index] > scores[best] - margin]
+            rows = [index for index in rows if pointed[index] >= 0.7 * max(pointed.values())]
+            margin = 0.5 if any(pointed.values()) else 1.5
+            rows = [index for index in rows if scores[index] > max(map(scores.__getitem__, rows)) - margin]
         return _within_room(units, sorted(rows, key=lambda index: -scores[index]))
 
     def _prose(self, units: Sequence[Unit], scores: Sequence[float], best: int) -> list[Unit]:

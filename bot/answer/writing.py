@@ -15,7 +15,7 @@ from bot.answer.result import Answer, Pieces
 from bot.answer.tools import Toolbox
 from bot.llm import LLM
 from bot.llm.client import Call
-from bot.llm.prompts import as_data
+from bot.llm.prompts import as_data, is_echo
 from bot.llm.tokens import count_tokens
 from bot.memory.subjects import user_of
 from bot.settings import Settings
@@ -41,6 +41,8 @@ class _Draft:
 
     def checked(self, pieces: Iterable[str]) -> Generator[str]:
         for sentence in whole_sentences(map(storable, pieces)):
+            if is_echo(sentence):
+                raise LLMError("The LLM repeated its prompt instead of answering.")
             self.gave_up = NO_ANSWER in sentence.upper() or sentence.upper().strip(" .\n") == "NO ANSWER"
             self.room -= count_tokens(sentence)
             if self.gave_up or self.room < 0:

@@ -10,7 +10,7 @@ from bot.memory.history import Round
 from bot.understanding.concepts import IDENTITY
 from bot.understanding.phrasebook import Phrasebook
 from bot.understanding.reading import Reader
-from bot.understanding.values import gist
+from bot.understanding.values import gist, without_names
 from knowledge.base.terms import words
 from knowledge.index.names import Name, Names
 from knowledge.index.snapshot import Snapshot
@@ -82,6 +82,12 @@ class Resolver:
             return Resolved(Query(question))
         size = len(gist(grammar.without(question, "fragment", "question"), book)) / (2 if book.language == "zh" else 1)
         is_fragment = size <= LONGEST_FRAGMENT and _is_elliptical(question, book)
+        # "OK and Pro" names a plan and nothing else.
+        is_fragment |= (
+            bool(self.names.variants_in(question))
+            and not gist(without_names(question, self.names), book) - {"plan"}
+            and not grammar.has("question", question)
+        )
         leans = is_fragment or size <= 1 or (grammar.has("pronoun", question) and size <= 4)
         # A question that was declined says nothing of the topic, unless this one is plainly about it.
         searched = [turn for turn in searched if turn.status != "declined" or (leans and turn is searched[-1])]

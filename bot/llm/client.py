@@ -112,6 +112,8 @@ class LLM:
                 self.outage = None
                 call.message = chunk if call.message is None else call.message + chunk
                 yield chunk.text
+                if chunk.response_metadata.get("finish_reason") == "length":  # its last sentence is not whole
+                    raise LLMError("The LLM's reply was cut off at its limit. Raise SUPPORTBOT_ANSWER_TOKENS.")
         finally:
             abandoned.set()
 

@@ -7,9 +7,10 @@ from bot.memory.facts import Fact
 from bot.understanding.concepts import BUILT_IN, IDENTITY, NOTE, VERBATIM
 from bot.understanding.phrasebook import Phrasebook
 from bot.understanding.reading import Clause
-from bot.understanding.values import gist
+from bot.understanding.values import gist, topic_of
 from knowledge.base.terms import STOP_WORDS, words
 from knowledge.base.text import has_chinese
+from knowledge.index.keywords import KeywordIndex
 
 MOST_IN_A_PROMPT = 12
 MOST_OF_A_CONCEPT = 4
@@ -20,21 +21,13 @@ NAMED_CONCEPTS = frozenset(concept.keyword for concept in BUILT_IN) - {NOTE}
 
 
 def is_about_everything(clause: Clause, book: Phrasebook) -> bool:
-    grammar = book.grammar
-    return grammar.has("everything", clause.text) and not topic_of(clause, book)
-
-
-def topic_of(clause: Clause, book: Phrasebook) -> frozenset[str]:
-    """What is to be recalled or forgotten, without the words that ask for it."""
-    return gist(
-        book.grammar.without(clause.text, "everything", "recalling", "remembering", "forget", "question", "pronoun"),
-        book,
-    )
+    is_open = clause.act == "recall" and not clause.is_clear  # "what have you saved of mine?"
+    return (is_open or book.grammar.has("everything", clause.text)) and not topic_of(clause.text, book)
 
 
 def asked_about(clause: Clause, facts: Sequence[Fact], book: Phrasebook) -> list[Fact]:
     """The facts meant by "what's my dog called?" or "forget where I work"."""
-    topic = topic_of(clause, book)
+    topic = topic_of(clause.text, book)
     shares = {fact: len(topic & _gist_of(fact, book)) / len(topic) for fact in facts} if topic else {}
     best = max(shares.values(), default=0)
     closest = [fact for fact in facts if shares[fact] == best] if best > 0.66 else []
@@ -55,15 +48,27 @@ def asked_about(clause: Clause, facts: Sequence[Fact], book: Phrasebook) -> list
 
 def is_personal(clause: Clause, book: Phrasebook) -> bool:
     """Whether only memory could answer it, so that the documents need not be tried."""
-    topic = topic_of(clause, book)
+    topic = topic_of(clause.text, book)
     if not topic or book.grammar.has("recalling", clause.text):
         return True
-    return clause.concept not in (None, NOTE) and not _goes_beyond(clause, book)
+    return clause.concept not in (None, NOTE) and topic <= book.vocabulary(clause.concept or NOTE)
+
+
+def is_for_the_documents(clause: Clause, facts: Sequence[Fact], keywords: KeywordIndex, book: Phrasebook) -> bool:
+    """ "What number do I ring for voicemail?" reads like a question about one's own, but for a word of the pages."""
+    if clause.concept in (None, NOTE) or book.language == "zh" or book.grammar.has("recalling", clause.text):
+        return False
+    unknown = topic_of(clause.text, book) - book.vocabulary(clause.concept or NOTE)
+    unknown = unknown.difference(*(_gist_of(fact, book) for fact in facts))
+    return (
+        any(keywords.frequency(stem) and book.encoder.count_tokens(stem) > 1 for stem in unknown)
+        or sum(map(bool, map(keywords.frequency, unknown))) > 1
+    )
 
 
 def covers(clause: Clause, facts: Sequence[Fact], book: Phrasebook) -> bool:
     """Whether a question is only a fact turned around: "what do I grow?" after "I grow orchids"."""
-    grammar, topic = book.grammar, topic_of(clause, book)
+    grammar, topic = book.grammar, topic_of(clause.text, book)
     if not topic or grammar.has("advice", clause.text) or not grammar.has("self", clause.text):
         return False
     return grammar.has("question", clause.text) and any(topic < _gist_of(fact, book) for fact in facts)
@@ -88,8 +93,9 @@ def bearing_on(question: str, facts: Sequence[Fact], book: Phrasebook) -> list[F
 
 def _goes_beyond(clause: Clause, book: Phrasebook) -> bool:
     """ "My plan's storage" and "my dog's name" have a word that no phrase of their concept has."""
-    unknown = topic_of(clause, book) - book.vocabulary(clause.concept or NOTE)
-    if clause.is_clear and not book.grammar.has("others", clause.text):  # then only what is said to be theirs counts
+    unknown = topic_of(clause.text, book) - book.vocabulary(clause.concept or NOTE)
+    is_plain = clause.is_clear or clause.act == "forget" or book.grammar.has("recalling", clause.text)
+    if is_plain and not book.grammar.has("others", clause.text):  # then only what is said to be theirs counts
         owned = (words(clause.text[match.end() :])[:3] for match in book.grammar.find("owning", clause.text))
         unknown &= {
             word.stem for phrase in owned for word in takewhile(lambda word: word.stem not in STOP_WORDS, phrase)

@@ -46,7 +46,7 @@ class Revision:
             return False
         if fact.concept != claim.concept:
             return self._turns_against(fact)
-        if not self._multiple:
+        if not self._multiple and not (claim.adds and claim.concept in ("language", "job")):
             return not self._of_unrelated_kinds(fact.value, claim.value)
         if claim.concept in VERBATIM:
             return self._updates(fact)

@@ -12,7 +12,7 @@ from bot.turn import Turn
 from bot.understanding.concepts import VERBATIM
 from bot.understanding.phrasebook import Phrasebook
 from bot.understanding.reading import Clause, Reader, Reading
-from bot.understanding.values import slot_value
+from bot.understanding.values import slot_value, topic_of
 
 MOST_RECITED = 10
 
@@ -68,6 +68,8 @@ class MemoryTalk:
         book, replies = self.reader.book(clause.span.text), turn.replies
         if clause.act != "recall" and not (clause.act == "question" and relevance.covers(clause, turn.facts, book)):
             return clause
+        if relevance.is_for_the_documents(clause, turn.facts, turn.snapshot.keywords, book):
+            return replace(clause, act="question", is_clear=True)
         everything = relevance.is_about_everything(clause, book)
         facts = turn.facts if everything else relevance.asked_about(clause, turn.facts, book)
         if not facts and not everything and not relevance.is_personal(clause, book):
@@ -91,7 +93,7 @@ class MemoryTalk:
             turn.forgotten += [fact.value for fact in turn.facts if not fact.by_host]
             meant, done = turn.facts, "all_forgotten"
         else:
-            specific = relevance.topic_of(clause, book)
+            specific = topic_of(clause.text, book)
             meant, done = (
                 relevance.asked_about(clause, turn.facts, book) if specific else list(just_noted),
                 "forgotten",

@@ -23,6 +23,7 @@ class Claim:
     denies: bool = False  # "I don't...", "not any more"
     ends: bool = False  # it was true once
     replaces: bool = False  # "I switched to..."
+    adds: bool = False  # "I also speak..."
     corrects: str | None = None  # the id of a fact, stated a moment ago, that was a slip
 
 
@@ -39,6 +40,7 @@ def claims_of(clause: str, concepts: dict[str, float], variants: list[Mention], 
         denies=ends or grammar.has("negation", affirmed),
         ends=ends,
         replaces=grammar.has("changed", clause) and not grammar.has("added", clause),
+        adds=grammar.has("added", clause) and not grammar.has("changed", clause),
     )
     return list(_contact_details(template, concepts)) or _conceptual(template, affirmed, concepts, variants, book)
 
@@ -59,6 +61,8 @@ def _conceptual(
     named = [mention for mention in variants if not _is_former(clause[: mention.start], book)]
     if concept == "plan" and named:
         chosen = max(named, key=lambda mention: mention.end - mention.start)
+        if re.search(r"\bto (?:the )?$", clause[: chosen.start]) and not book.grammar.has("negation", clause):
+            note = replace(note, denies=False, ends=False, replaces=True)  # "I dropped to Basic" ends nothing
         return [replace(note, concept=concept, value=note.quote[chosen.start : chosen.end])]
     if score < SURE:
         concept = NOTE

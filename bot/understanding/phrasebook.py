@@ -85,10 +85,11 @@ class Phrasebook:
     def label(self, concept: str) -> str:
         return self.concepts[concept].label if concept in self.concepts else concept.replace("_", " ")
 
-    def vocabulary(self, concept: str) -> set[str]:
-        """The words in which the concept is spoken of, its example values aside."""
+    def vocabulary(self, concept: str, asking: bool = False) -> set[str]:
+        """The words in which the concept is spoken of, or only asked about, its example values aside."""
         phrases = self.concepts[concept]
-        return {word.stem for word in words(SLOT.sub(" ", " ".join([phrases.label, *phrases.says, *phrases.asks])))}
+        wordings = [phrases.label, *phrases.asks, *([] if asking else phrases.says)]
+        return {word.stem for word in words(SLOT.sub(" ", " ".join(wordings)))}
 
     def guess(self, text: str) -> Guess:
         with self._lock:

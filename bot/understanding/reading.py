@@ -1,29 +1,23 @@
 """Decide what each clause of a message does. Whatever is in doubt counts as a question for the documents."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from bot.understanding.acts import CERTAIN, CLEAR, LIKELY, POSSIBLE, Acts
 from bot.understanding.claims import Claim, claims_of
 from bot.understanding.clauses import Span, split_clauses
-from bot.understanding.concepts import IDENTITY, VERBATIM, Concept
+from bot.understanding.concepts import IDENTITY, NOTE, VERBATIM, Concept
+from bot.understanding.guessing import guess_at
 from bot.understanding.phrasebook import SMALL_TALK, Guess, Phrasebook
 from bot.understanding.secrets import MASK
-from bot.understanding.values import EMAIL, PHONE, gist
-from knowledge.base.terms import STOP_WORDS, words
+from bot.understanding.values import EMAIL, gist
+from knowledge.base.terms import words
 from knowledge.base.text import Language, language_of
 from knowledge.index.names import Names
 
 MOST_CLAUSES = 24  # the rest of a longer message is read as one
-LONGEST_ASIDE = 14  # words, or twice as many Chinese characters: no greeting or command is longer
-LEAST_SCORE = 0.3
-CLEAR_SCORE = 0.45
-CERTAIN_SCORE = 0.62
-# How the example phrases spell the name of any plan or product, and of any person.
-A_PLAN, A_PERSON = "Premium", "Tom"
-_ONE_NAME = re.compile(r"^((?:[\w'’]+ ){1,2})[A-Z][a-z]+(?: [A-Z][a-z]+)?((?: here)?)$|^[A-Z][a-z]+( here| speaking)$")
 
 
 @dataclass(frozen=True)
@@ -53,6 +47,10 @@ class Reading:
     def asks(self) -> bool:
         """Whether a clause plainly wants an answer, as against a few words that could not be placed."""
         return any(clause.is_clear or len(words(clause.text)) > 4 for clause in self.having("question"))
+
+    @property
+    def is_closing(self) -> bool:
+        return bool(self.having("thanks", "farewell", "acknowledgement", "upset"))
 
     @property
     def claims(self) -> list[Claim]:
@@ -107,40 +105,14 @@ class Reader:
                 return replace(whole, span=span, claims=tuple(replace(claim, quote=text) for claim in whole.claims))
         if grammar.has("clarifying", text):
             return Clause(span, "question")
-        guess = self._guess(text, names, book)
-        act, score = next(iter(guess.acts.items()))
-        concept = next(iter(guess.concepts))
-        brief = len(words(text)) <= LONGEST_ASIDE * (2 if book.language == "zh" else 1)
-        if brief and score >= LEAST_SCORE and _grammar_allows(act, score, text, asks, book):
-            is_clear = min(score, guess.concepts[concept]) >= CLEAR_SCORE
-            return Clause(span, act, concept if guess.concepts[concept] >= LEAST_SCORE else None, is_clear=is_clear)
+        guess = guess_at(text, names, book)
+        concept, certainty = next(iter(guess.concepts.items()))
+        if act := Acts(text, asks, guess, book).chosen():
+            is_clear = min(guess.acts[act], certainty) >= CLEAR
+            return Clause(span, act, concept if certainty >= LIKELY else None, is_clear=is_clear)
         if asks:
             return Clause(span, "question", is_clear=True)
-        unreal = any(grammar.has("unreal", earlier) for earlier in [*(c.text for c in before), text])
-        stated = act == "statement" or bool(EMAIL.search(text) and guess.acts["statement"] >= 0.15)
-        if unreal or _is_about_others(text, book):
-            return Clause(
-                span,
-                "aside" if stated or (_is_about_others(text, book) and guess.acts["statement"] >= 0.25) else "question",
-            )
-        introduces = concept in IDENTITY and score >= (CLEAR_SCORE if _ONE_NAME.match(text) else CERTAIN_SCORE)
-        personal = grammar.has("self", text) or (stated and introduces)
-        if not stated or not personal:
-            return Clause(span, "question", personal=personal and guess.acts["statement"] >= 0.15)
-        claims = claims_of(text, guess.concepts, names.variants_in(text), book)
-        return Clause(span, "statement", claims[0].concept, tuple(claims), personal=True)
-
-    def _guess(self, text: str, names: Names, book: Phrasebook) -> Guess:
-        """A plan or a person may be called anything, so the clause is also tried with a stand-in for the name."""
-        text = PHONE.sub("555 0100 123", EMAIL.sub("a@example.com", text))
-        guess = book.guess(text)
-        if mentions := names.variants_in(text):
-            other = book.guess(text[: mentions[0].start] + A_PLAN + text[mentions[0].end :])
-        elif _may_be_a_name(text, guess, book):
-            other = book.guess(_ONE_NAME.sub(rf"\1{A_PERSON}\2\3", _capitalised(text)))
-        else:
-            return guess
-        return Guess(_blend(guess.acts, other.acts), _blend(guess.concepts, other.concepts))
+        return _statement(span, before, guess, names, book)
 
     def _continues(self, statement: Clause, clause: Clause) -> bool:
         """Whether a comma only parted a list, an address or "I have a cat, she's called Mia"."""
@@ -160,34 +132,31 @@ def _phrasebook(language: Language, extra: Path | None, concepts: tuple[Concept,
     return Phrasebook(language, extra, concepts, device)
 
 
-def _grammar_allows(act: str, score: float, text: str, asks: bool, book: Phrasebook) -> bool:
-    """Likeness alone would take "can staff read my notes?" for a wish to talk to them."""
-    grammar = book.grammar
-    said = {word.stem for word in words(text)} - STOP_WORDS
-    if act == "handoff":
-        is_about_more = asks and len(said - book.words_of_acts(frozenset({act}))) > (3 if book.language == "zh" else 1)
-        least = CERTAIN_SCORE if is_about_more else CLEAR_SCORE if len(words(text)) <= 2 else LEAST_SCORE
-        return grammar.has("person", text) and score >= least
-    if act == "forget":
-        return grammar.has("forget", text) and not grammar.has("how", text)
-    if act == "recall":
-        return grammar.has("self", text) and not grammar.has("advice", grammar.without(text, "addressing"))
-    if act not in SMALL_TALK or (asks and grammar.has("unreal", text)):
-        return False
-    unfamiliar = len(said - book.words_of_acts(SMALL_TALK))
-    return not unfamiliar or score >= CERTAIN_SCORE or (not asks and unfamiliar == 1 and len(words(text)) > 1)
-
-
-def _may_be_a_name(text: str, guess: Guess, book: Phrasebook) -> bool:
-    """The encoder knows the common names. A rare one shows by its capital, and by being no word that it knows."""
-    concept, score = next(iter(guess.concepts.items()))
-    if concept == "name":
-        return bool(_ONE_NAME.match(_capitalised(text))) and next(iter(guess.acts)) in ("statement", "upset")
-    return bool(_ONE_NAME.match(text)) and score < CLEAR_SCORE and book.encoder.count_tokens(text.split()[-1]) > 1
-
-
-def _capitalised(text: str) -> str:
-    return re.sub(r"(?i)(?:(?<=^im )|(?<=^i'm )|(?<=^i am ))[a-z](?=[a-z]+$)", lambda letter: letter[0].upper(), text)
+def _statement(span: Span, before: list[Clause], guess: Guess, names: Names, book: Phrasebook) -> Clause:
+    """Unless it turns out to be a supposition, about someone else, a mood or a report of trouble."""
+    text, grammar, score = span.bare, book.grammar, guess.acts["statement"]
+    variants = names.variants_in(text)
+    has_a_value = EMAIL.search(text) or (
+        variants and next(iter(guess.concepts)) == "plan" and grammar.has("changed", text)
+    )
+    is_stated = next(iter(guess.acts)) == "statement" or bool(has_a_value and score >= POSSIBLE)
+    if _is_about_others(text, book):
+        return Clause(span, "aside" if is_stated or score >= LIKELY else "question")
+    if any(grammar.has("unreal", earlier) for earlier in [*(clause.text for clause in before), text]):
+        return Clause(span, "aside" if is_stated else "question")
+    introduces = next(iter(guess.concepts)) in IDENTITY and score >= CERTAIN and not grammar.has("third_person", text)
+    personal = grammar.has("self", text) or (is_stated and introduces)
+    if not is_stated or not personal:
+        return Clause(span, "question", personal=personal and score >= POSSIBLE)
+    claims = claims_of(text, guess.concepts, variants, book)
+    mood = max(sorted(SMALL_TALK), key=guess.acts.__getitem__)
+    if claims[0].concept == NOTE and not claims[0].denies:
+        if grammar.has("passing", text) or (guess.acts[mood] >= POSSIBLE and score < 0.75):
+            return Clause(span, mood if len(words(text)) <= 6 else "aside")
+        subject = grammar.find("self", grammar.trim(text, "filler", end=False))
+        if not subject or subject[0].start() > 0:  # "a part is missing from my box"
+            return Clause(span, "question")
+    return Clause(span, "statement", claims[0].concept, tuple(claims), personal=True)
 
 
 def _left_out_subject(text: str, before: list[Clause], book: Phrasebook) -> str | None:
@@ -215,8 +184,3 @@ def _is_about_others(text: str, book: Phrasebook) -> bool:
     if book.language == "zh":
         return set(opening) <= set("我们的家一个位有那男女好大小表堂老") and "有" not in opening
     return len(opening) <= 3 and not {"i", "i'm", "im", "i've", "we", "we're", "is"} & set(opening)
-
-
-def _blend(one: dict[str, float], other: dict[str, float]) -> dict[str, float]:
-    blended = {label: (score + other[label]) / 2 for label, score in one.items()}
-    return dict(sorted(blended.items(), key=lambda pair: -pair[1]))

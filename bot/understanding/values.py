@@ -57,6 +57,12 @@ def gist(text: str, book: Phrasebook) -> frozenset[str]:
     return frozenset(word.stem for word in words(bare)) - STOP_WORDS
 
 
+def topic_of(text: str, book: Phrasebook) -> frozenset[str]:
+    """What is to be recalled or forgotten, without the words that ask for it."""
+    asking = ("everything", "recalling", "remembering", "forgetting", "forget", "question", "pronoun")
+    return gist(book.grammar.without(text, *asking), book)
+
+
 def attribute(clause: str, book: Phrasebook) -> tuple[str, str] | None:
     """The two halves of "my shoe size is 9"."""
     clause = book.grammar.trim(clause, "filler", end=False)

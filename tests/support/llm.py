@@ -26,9 +26,10 @@ class Failure:
 
 @dataclass
 class Cut:
-    """The stream ends with no finish reason."""
+    """The stream ends early, with no finish reason or with this one."""
 
     text: str
+    reason: str | None = None
 
 
 @dataclass
@@ -117,8 +118,8 @@ class _Handler(BaseHTTPRequestHandler):
         while isinstance(reply, Endless):
             self._send({"content": ""})
             time.sleep(0.02)
-        if not isinstance(reply, Cut):
-            self._send({}, "stop", usage={"prompt_tokens": 90, "completion_tokens": 10, "total_tokens": 100})
+        if reason := getattr(reply, "reason", "stop"):
+            self._send({}, reason, usage={"prompt_tokens": 90, "completion_tokens": 10, "total_tokens": 100})
             self.wfile.write(b"data: [DONE]\n\n")
 
     def _begin(self, status, content_type):
