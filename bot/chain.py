@@ -77,7 +77,10 @@ class Chain:
         answer = yield from _told(self.answerer.answer(turn, question), preface)
         if answer.status == "declined":
             # The few words that found nothing were only talk, as in "good news, I moved to Leeds" or "phew, thanks".
-            if not turn.reading.asks and (said.noting or said.sentences or turn.reading.is_closing):
+            is_talk = not turn.reading.asks and (said.noting or said.sentences or turn.reading.is_closing)
+            if is_talk and turn.reading.says_more:
+                said.sentences.append(replies.say("anything_else"))
+            if is_talk or self.memory.recall_instead(turn, said):
                 return (yield from self._chat(turn, said))
             yield "\n\n".join(filter(None, [preface, replies.say("declined") + self.handoff.offer(turn)]))
         recited = [fact for fact in said.facts if fact not in turn.noted]

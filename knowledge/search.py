@@ -22,6 +22,7 @@ KEYWORD_WEIGHT = {"en": 0.3, "zh": 0.6}
 RERANKER_WEIGHT = 0.6  # for each logit
 OTHER_LANGUAGE = 1.0  # logits: across languages a reranker is less sure of what doesn't answer
 RIVAL_OF_NAMED, RIVAL_OF_ASSUMED = 4.0, 2.0  # the cost of being about another plan or product
+OF_OWN = 1.5  # the gain of being about the customer's own, in "what is my fee?"
 
 
 @dataclass(frozen=True)
@@ -122,4 +123,6 @@ def _rivalry(snapshot: Snapshot, query: Query, passages: Sequence[Passage]) -> N
         about = snapshot.names.subjects_of(passage)
         rival_groups = {name.group for name in about} - {name.group for name in about if name in meant}
         costs[index] = max((cost for name, cost in meant.items() if name.group in rival_groups), default=0)
+        own = [name for name in query.assumed if name.text in query.context]
+        costs[index] -= OF_OWN * any(name in about or f"| {name.text} |" in passage.text for name in own)
     return costs

@@ -47,16 +47,14 @@ class Resolver:
             question = respelled(question, self.snapshot.keywords, book.encoder)
         searched = self._searched(rounds[-MOST_ROUNDS:])
         resolved = self._after(question, searched)
-        # What the conversation is about comes before what the customer has.
+        # What the conversation is about comes before what the customer has, unless they ask about themself.
         recent = [turn.query or "" for turn in searched[-1:]]
         owned = [
             fact.value for fact in reversed(facts) if fact.concept not in IDENTITY and fact.concept != "restriction"
         ]
         grammar = book.grammar
         about_self = grammar.has("self", question)
-        assumed = self._assumed(
-            resolved.query.text, owned + recent if about_self and not resolved.is_follow_up else recent + owned
-        )
+        assumed = self._assumed(resolved.query.text, owned + recent if about_self else recent + owned)
         theirs = {name.text: OWN_VARIANT for name in assumed if about_self and grammar.has("owning", question)}
         return replace(
             resolved, query=replace(resolved.query, assumed=assumed, context=theirs | dict(resolved.query.context))

@@ -3,7 +3,7 @@
 from bot.answer.literals import literals
 from bot.llm import LLM
 from bot.llm.client import Call
-from bot.llm.prompts import as_data
+from bot.llm.prompts import as_data, is_echo
 from bot.llm.tokens import count_tokens, truncate
 from bot.memory.history import History
 from bot.understanding.phrasebook import Phrasebook
@@ -39,7 +39,7 @@ def rewrite(question: str, history: History, llm: LLM, prompt: str | None, book:
 
 
 def _is_faithful(rewritten: str, question: str, conversation: str, book: Phrasebook) -> bool:
-    if language_of(rewritten) != language_of(question) or len(split_sentences(rewritten)) > 2:
+    if is_echo(rewritten) or language_of(rewritten) != language_of(question) or len(split_sentences(rewritten)) > 2:
         return False
     is_question = rewritten.endswith(("?", "？")) or (
         book.grammar.has("question", rewritten) and not rewritten.endswith((".", "。"))
@@ -47,4 +47,6 @@ def _is_faithful(rewritten: str, question: str, conversation: str, book: Phraseb
     known = literals(f"{conversation}\n{question}", as_source=True)
     invents = not all(one.stands_in(known) for one in literals(rewritten))
     repeats_earlier = rewritten in conversation and not gist(question, book) & gist(rewritten, book)
-    return is_question and not invents and not repeats_earlier
+    # One that brings in nothing of the conversation is no better than the question, and would lose its context.
+    resolves = bool((gist(rewritten, book) - gist(question, book)) & gist(conversation, book))
+    return is_question and resolves and not invents and not repeats_earlier

@@ -6,8 +6,10 @@ _OUR_TAG = re.compile(r"<(?=\s*/?\s*(?:passage|facts|summary|conversation|messag
 
 
 def is_echo(text: str) -> bool:
-    """Whether a model is copying out its prompt, as small ones do: our tags, or a passage's numbered heading."""
-    return bool(_OUR_TAG.search(text) or re.match(r"\s*\[\d+] [^\n]* > [^\n]*\n", text))
+    """Whether a model is copying out its prompt, as small ones do: tags, or a passage's numbered heading."""
+    return bool(
+        _OUR_TAG.search(text) or re.match(r"\s*(?:</?[a-z_]+>\s*(?:\[\d+] ?)?$|\[\d+] .* > .*\n)", text, re.MULTILINE)
+    )
 
 
 def as_data(tag: str, text: str, attributes: str = "") -> str:

@@ -1,5 +1,6 @@
 """Read a message in the light of the turn before: "oops, it's Porto", or a name that the bot asked for."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -31,6 +32,13 @@ def in_context(
 
 
 def _with_correction(reading: Reading, just_noted: Fact, reader: Reader) -> Reading:
+    for clause in reading.clauses:
+        swap = re.search(r"([\w.@+-]+),? not ([\w.@+-]+)$", clause.text)  # "34, not 43"
+        if swap and not clause.claims and swap[2] in just_noted.value.split():
+            claim = Claim(
+                just_noted.concept, just_noted.value.replace(swap[2], swap[1]), clause.text, corrects=just_noted.id
+            )
+            return _only(reading, replace(clause, act="statement", concept=claim.concept, claims=(claim,)))
     if not any(reader.book(clause.span.text).grammar.has("correction", clause.text) for clause in reading.clauses):
         return reading
     for clause in reading.clauses:

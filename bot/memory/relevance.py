@@ -1,9 +1,11 @@
 """Pick out the facts that a customer asks about, and those that bear on a question."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 
 from bot.memory.facts import Fact
+from bot.understanding.acts import LIKELY
 from bot.understanding.concepts import BUILT_IN, IDENTITY, NOTE, VERBATIM
 from bot.understanding.phrasebook import Phrasebook
 from bot.understanding.reading import Clause
@@ -43,7 +45,8 @@ def asked_about(clause: Clause, facts: Sequence[Fact], book: Phrasebook) -> list
     closeness = _closeness(clause.text, loose, book)
     if clause.concept == "name" or book.grammar.has("naming", clause.text):  # a beagle's name is a dog's name
         closeness |= {fact: closeness[fact] + 0.15 for fact in loose if book.grammar.has("naming", fact.value)}
-    return [fact for fact in loose if closeness[fact] >= max(SAME, max(closeness.values()) - 0.05)]
+    least = NEAR if book.grammar.has("recalling", clause.text) and clause.act == "recall" else SAME
+    return [fact for fact in loose if closeness[fact] >= max(least, max(closeness.values()) - 0.05)]
 
 
 def is_personal(clause: Clause, book: Phrasebook) -> bool:
@@ -72,6 +75,20 @@ def covers(clause: Clause, facts: Sequence[Fact], book: Phrasebook) -> bool:
     if not topic or grammar.has("advice", clause.text) or not grammar.has("self", clause.text):
         return False
     return grammar.has("question", clause.text) and any(topic < _gist_of(fact, book) for fact in facts)
+
+
+def last_resort(clause: Clause, facts: Sequence[Fact], book: Phrasebook) -> list[Fact]:
+    """The one fact nearest to a question about oneself that reads somewhat like a wish to recall."""
+    grammar, guess = book.grammar, book.guess(clause.text)
+    is_about_self = grammar.has("self", clause.text) and not grammar.has(
+        "advice", grammar.without(clause.text, "addressing")
+    )
+    if not facts or not is_about_self or guess.acts["recall"] < LIKELY:
+        return []
+    # Somebody else's name or number must not be answered with the customer's own.
+    is_theirs = not _goes_beyond(replace(clause, concept=next(iter(guess.concepts)), is_clear=True), book)
+    closeness = _closeness(clause.text, [fact for fact in facts if is_theirs or fact.concept not in IDENTITY], book)
+    return [fact for fact in closeness if closeness[fact] >= max(NEAR, *closeness.values())]
 
 
 def bearing_on(question: str, facts: Sequence[Fact], book: Phrasebook) -> list[Fact]:

@@ -45,7 +45,7 @@ class Revision:
         if claim.denies:
             return False
         if fact.concept != claim.concept:
-            return self._turns_against(fact)
+            return self._turns_against(fact) or (claim.replaces and self._names_a_rival(fact))
         if not self._multiple and not (claim.adds and claim.concept in ("language", "job")):
             return not self._of_unrelated_kinds(fact.value, claim.value)
         if claim.concept in VERBATIM:
@@ -70,6 +70,13 @@ class Revision:
         """ "I hate olives" after "I love olives", or the reverse."""
         opposed = {fact.concept, self._claim.concept} == {"preference", "restriction"}
         return opposed and self._object_of(fact.concept, fact.value) == self._object
+
+    def _names_a_rival(self, fact: Fact) -> bool:
+        chosen = self._names.variants_in(self._claim.value) if self._claim.concept == "plan" else []
+        rivals = {rival for mention in chosen for rival in self._names.rivals(mention.name)}
+        return fact.concept in VERBATIM and any(
+            mention.name in rivals for mention in self._names.variants_in(fact.value)
+        )
 
     def _updates(self, fact: Fact) -> bool:
         """The same statement with another number, or with another object and a word like "now"."""

@@ -9,7 +9,7 @@ from bot.memory.facts import Fact, NoFactStore
 from bot.memory.profiles import Profiles
 from bot.replies import Replies
 from bot.turn import Turn
-from bot.understanding.concepts import VERBATIM
+from bot.understanding.concepts import NOTE, VERBATIM
 from bot.understanding.phrasebook import Phrasebook
 from bot.understanding.reading import Clause, Reader, Reading
 from bot.understanding.values import slot_value, topic_of
@@ -77,6 +77,18 @@ class MemoryTalk:
         if not facts and not said.facts:
             said.sentences.append(replies.say("nothing_known" if everything else "unknown"))
         facts = [fact for fact in facts if fact not in said.facts or fact in turn.noted]
+        self._tell(facts, said, replies)
+        return replace(clause, act="recall")
+
+    def recall_instead(self, turn: Turn, said: Said) -> bool:
+        """The documents had no answer. Perhaps the question was about something that the customer said."""
+        for clause in turn.reading.having("question")[-1:]:
+            if facts := relevance.last_resort(clause, turn.facts, self.reader.book(clause.span.text)):
+                self._tell(facts, said, turn.replies)
+                return True
+        return False
+
+    def _tell(self, facts: Sequence[Fact], said: Said, replies: Replies) -> None:
         recited = facts[-MOST_RECITED:]
         for key, verbatim in [("recalled", False), ("recalled_words", True)]:
             if some := [fact for fact in recited if _is_quoted(fact) == verbatim]:
@@ -84,7 +96,6 @@ class MemoryTalk:
         if len(facts) > len(recited):
             said.sentences.append(replies.say("and_more", count=str(len(facts) - len(recited))))
         said.facts += recited
-        return replace(clause, act="recall")
 
     def _forget(self, turn: Turn, clause: Clause, just_noted: Sequence[Fact]) -> str:
         subject, replies, book = turn.request.subject, turn.replies, self.reader.book(clause.span.text)
@@ -98,6 +109,8 @@ class MemoryTalk:
                 relevance.asked_about(clause, turn.facts, book) if specific else list(just_noted),
                 "forgotten",
             )
+            if not meant and (book.grammar.has("pronoun", clause.text) or book.grammar.has("recalling", clause.text)):
+                meant = list(just_noted) if clause.concept in (None, NOTE) else []  # "forget that last remark"
             if not meant:
                 return replies.say("nothing_to_forget")
             turn.forgotten += self.forget(subject, [fact for fact in meant if not fact.by_host])

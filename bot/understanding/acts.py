@@ -42,7 +42,7 @@ class Acts:
         return len({word.stem for word in words(self.text)} - STOP_WORDS - self.book.words_of_acts(frozenset(acts)))
 
     def _wants_a_person(self, score: float, is_best: bool) -> bool:
-        if not self._has("person") or (self.asks and self._has("mentioning")):
+        if not self._has("person") or self._has("declining") or (self.asks and self._has("mentioning")):
             return False
         if self._has("reaching") and not self._has("inquiring"):
             return True

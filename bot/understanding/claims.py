@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from bot.understanding.concepts import NOTE, VERBATIM
 from bot.understanding.phrasebook import Phrasebook
-from bot.understanding.values import EMAIL, PATTERNS, PHONE, attribute, list_items, slot_value
+from bot.understanding.values import EMAIL, PATTERNS, PHONE, attribute, gist, list_items, slot_value
 from knowledge.base.terms import words
 from knowledge.base.text import has_chinese
 from knowledge.index.names import Mention
@@ -68,7 +68,14 @@ def _conceptual(
         concept = NOTE
     value = slot_value(clause, concept, book)
     pair = attribute(clause, book)
-    if value and concept not in VERBATIM and _is_plausible(concept, value, clause):
+    # "My home club" is no home, though it reads like one.
+    is_own_concept = (
+        pair
+        and concept not in PATTERNS
+        and not gist(pair[0], book) <= book.vocabulary(concept)
+        and book.language == "en"
+    )
+    if value and not is_own_concept and concept not in VERBATIM and _is_plausible(concept, value, clause):
         values = list_items(value, book) if concept in LISTED else [value]
         replaces = note.replaces or (bool(pair) and concept not in PATTERNS)
         return [replace(note, concept=concept, value=one, replaces=replaces) for one in values]
@@ -93,7 +100,7 @@ def _is_plausible(concept: str, value: str, clause: str) -> bool:
     if concept != "name":
         return True
     if has_chinese(value):
-        return len(value) <= 5
+        return len(value) <= 5 and not re.search(r"\d", value)
     introduced = bool(re.search(r"name|call|go by|叫|名", clause, re.IGNORECASE))
     adjective = value.islower() and value.endswith(("ed", "ing", "ful", "ous", "ble", "ish"))
     return len(words(value)) <= 4 and not re.search(r"\d", value) and (introduced or not adjective)

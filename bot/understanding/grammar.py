@@ -59,7 +59,12 @@ class Grammar:
             matches = list(self._pattern(*kinds).finditer(fold_in_place(text)))
             if matches and matches[0].start() == 0:
                 text = text[matches[0].end() :]
-            elif matches and end and matches[-1].end() == len(text):
+            elif (
+                matches
+                and end
+                and matches[-1].end() == len(text)
+                and not self._pattern("medial").fullmatch(matches[-1][0])
+            ):
                 text = text[: matches[-1].start()]
             else:
                 return text

@@ -25,7 +25,7 @@ def guess_at(text: str, names: Names, book: Phrasebook) -> Guess:
     if match := _INTRODUCTION.fullmatch(text):
         name = match["after"] or match["before"]
         if _is_a_name(name, guess, book) or (match["before"] and book.encoder.count_tokens(name) > 1):
-            return book.guess(text.replace(name, A_PERSON))
+            return book.guess(f"my name is {A_PERSON}")
     return guess
 
 

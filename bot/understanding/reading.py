@@ -1,5 +1,6 @@
 """Decide what each clause of a message does. Whatever is in doubt counts as a question for the documents."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -45,12 +46,16 @@ class Reading:
 
     @property
     def asks(self) -> bool:
-        """Whether a clause plainly wants an answer, as against a few words that could not be placed."""
-        return any(clause.is_clear or len(words(clause.text)) > 4 for clause in self.having("question"))
+        """Whether a clause plainly wants an answer, as against words that could not be placed."""
+        return any(clause.is_clear for clause in self.having("question"))
+
+    @property
+    def says_more(self) -> bool:
+        return any(len(words(clause.text)) > 4 for clause in self.having("question"))
 
     @property
     def is_closing(self) -> bool:
-        return bool(self.having("thanks", "farewell", "acknowledgement", "upset"))
+        return bool(self.having("thanks", "farewell", "acknowledgement", "upset")) and not self.says_more
 
     @property
     def claims(self) -> list[Claim]:
@@ -99,8 +104,8 @@ class Reader:
             return Clause(span, "question" if asks and grammar.has("advice", text) else "secret")
         if not words(text):
             return Clause(span, "acknowledgement")
-        if not asks and (subject := _left_out_subject(text, before, book)):
-            whole = self._clause(replace(span, text=subject + grammar.trim(text, "filler", end=False)), [], names)
+        if not asks and (completed := _with_its_subject(text, before, book)):
+            whole = self._clause(replace(span, text=completed), [], names)
             if whole.claims:
                 return replace(whole, span=span, claims=tuple(replace(claim, quote=text) for claim in whole.claims))
         if grammar.has("clarifying", text):
@@ -159,9 +164,14 @@ def _statement(span: Span, before: list[Clause], guess: Guess, names: Names, boo
     return Clause(span, "statement", claims[0].concept, tuple(claims), personal=True)
 
 
-def _left_out_subject(text: str, before: list[Clause], book: Phrasebook) -> str | None:
+def _with_its_subject(text: str, before: list[Clause], book: Phrasebook) -> str | None:
     """ "Moved to Leeds" is about the customer. In Chinese, so is what carries on from a statement of theirs."""
     grammar = book.grammar
+    bare = grammar.trim(text, "filler", end=False)
+    if inverted := re.fullmatch(r"([A-Z][\w ]{1,30}) is (my [\w -]{2,30})", bare):
+        return (
+            None if re.match(r"(?i)(?:this|that|it|here|there|he|she)\b", bare) else f"{inverted[2]} is {inverted[1]}"
+        )
     if any(grammar.has(kind, text) for kind in ("self", "others")):
         return None
     if any(
@@ -169,9 +179,22 @@ def _left_out_subject(text: str, before: list[Clause], book: Phrasebook) -> str 
         for clause in before
     ):
         return None
+    follows_own = any(clause.claims for clause in before[-1:])
     if book.language == "zh":
-        return "我" if any(clause.claims for clause in before[-1:]) or grammar.has("having_done", text) else None
-    return "I " if grammar.has("having_done", text) else "I'm " if grammar.has("being", text) else None
+        return f"我{bare}" if follows_own or grammar.has("having_done", text) else None
+    if grammar.has("being", text) or (follows_own and re.match(r"an? |from ", bare)):
+        return "I'm " + re.sub(r"(?i)^as |(?<=r) here$", "", bare)
+    if re.fullmatch(r"[A-Za-z .-]{3,25} is #?[\w.+@-]*[\d@][\w.+@-]{3,}", bare) and not re.match(
+        r"(?i)the |it |error", bare
+    ):
+        return f"my {bare}"  # "order number is A1234"
+    return (
+        f"I {bare}"
+        if grammar.has("having_done", text)
+        else f"I've {bare}"
+        if bare.lower().startswith("been ")
+        else None
+    )
 
 
 def _is_about_others(text: str, book: Phrasebook) -> bool:

@@ -69,7 +69,16 @@ def test_a_follow_up_is_rewritten_by_its_own_model_and_a_complete_question_is_no
 
 
 @pytest.mark.parametrize(
-    "rewrite", ["Yes, you collect it at the dock.", "", "安全帽在哪裡領？", "Is the helmet 50% off?", Failure(400)]
+    "rewrite",
+    [
+        "Yes, you collect it at the dock.",
+        "",
+        "安全帽在哪裡領？",
+        "Is the helmet 50% off?",
+        "Where can I collect it?",
+        "<question>\nWhere is the helmet?",
+        Failure(400),
+    ],
 )
 def test_a_rewrite_that_cannot_be_trusted_is_dropped(llm_bot, llm, rewrite):
     llm.script |= {"rewrite": rewrite, "answer": citing("Members can collect one free helmet a year {}.", "helmet")}
@@ -94,6 +103,7 @@ def test_a_message_cannot_close_its_own_tag(llm_bot, llm):
         (Cut("A refund reaches your card with", "length"), "at its limit"),
         ("<passage>\n[1] Refunds\nA refund reaches your card within 5 business days.", "repeated its prompt"),
         ("[1] Cancelling and refunds > When the money arrives\nA refund reaches", "repeated its prompt"),
+        ("<reply>\n[1] A refund reaches your card within 5 business days.", "repeated its prompt"),
         (Endless(""), "timed out"),
         ("", "empty"),
         ("It arrives within 2 days [1]. You also get $50 [1].", "did not bear out"),
