@@ -39,8 +39,9 @@ def asked_about(clause: Clause, facts: Sequence[Fact], book: Phrasebook) -> list
         return of_concept
     if closest:
         return closest
-    if best >= 0.5 and clause.concept in (None, NOTE):
-        return [fact for fact in facts if shares[fact] == best and fact.concept not in IDENTITY]
+    partly = [fact for fact in facts if best >= 0.5 and shares[fact] == best and fact.concept not in IDENTITY]
+    if partly and clause.concept in (None, NOTE, "name"):
+        return partly
     loose = [fact for fact in facts if fact.concept in VERBATIM or fact.concept not in NAMED_CONCEPTS]
     closeness = _closeness(clause.text, loose, book)
     if clause.concept == "name" or book.grammar.has("naming", clause.text):  # a beagle's name is a dog's name

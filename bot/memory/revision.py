@@ -83,6 +83,8 @@ class Revision:
         theirs = self._gist_of(fact.value)
         if _without_numbers(theirs) == _without_numbers(self._gist):
             return True
+        if self._claim.concept == "preference":  # "I prefer evening rides now", after morning rides
+            return self._claim.replaces and bool(self._object & self._object_of(fact.concept, fact.value))
         frame = self._gist - self._object or {word.stem for word in words(self._claim.value)[1:2]} & self._gist
         return self._claim.replaces and self._claim.concept in (NOTE, "activity") and bool(frame) and frame <= theirs
 

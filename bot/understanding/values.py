@@ -60,7 +60,7 @@ def gist(text: str, book: Phrasebook) -> frozenset[str]:
 def topic_of(text: str, book: Phrasebook) -> frozenset[str]:
     """What is to be recalled or forgotten, without the words that ask for it."""
     asking = ("everything", "recalling", "remembering", "forgetting", "forget", "question", "pronoun")
-    return gist(book.grammar.without(text, *asking), book)
+    return gist(book.grammar.without(re.sub(r"['’]s\b", "", text), *asking), book)
 
 
 def attribute(clause: str, book: Phrasebook) -> tuple[str, str] | None:
