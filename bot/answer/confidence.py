@@ -32,11 +32,8 @@ WEIGHTS = Evidence(relevance=0.26, similarity=2.5, coverage=2.6, fused=0.15, len
 BIAS = 0.84
 
 
-def weigh(snapshot: Snapshot, finding: Finding, quote: Quote, book: Phrasebook) -> Evidence:
+def weigh(snapshot: Snapshot, finding: Finding, quote: Quote, book: Phrasebook, bar: float) -> Evidence:
     best = finding.hits[0]
-    logits = [best.relevance, quote.relevance]
-    if finding.query != finding.asked:
-        logits += snapshot.reranker.score(finding.query, [as_prose(best.passage, finding.query)])
     asked = {
         term: snapshot.keywords.rarity(term)
         for term in terms(book.grammar.without(finding.asked, "question", "filler"))
@@ -47,4 +44,10 @@ def weigh(snapshot: Snapshot, finding: Finding, quote: Quote, book: Phrasebook) 
     else:  # no terms are shared, so the encoder has to tell
         coverage = min(max(2 * (best.similarity - 0.33), 0), 0.6)
     words = len(asked) / (TERMS_IN_A_CHINESE_WORD if book.language == "zh" else 1)
-    return Evidence(max(logits), best.similarity, coverage, best.fused, log(1 + words), log(len(snapshot.keywords.ids)))
+    relevance, choice = max(best.relevance, quote.relevance), log(len(snapshot.keywords.ids))
+    evidence = Evidence(relevance, best.similarity, coverage, best.fused, log(1 + words), choice)
+    if evidence.strength >= bar or finding.query == finding.asked:
+        return evidence
+    # With what it left unsaid, the question may fit better.
+    (completed,) = snapshot.reranker.score(finding.query, [as_prose(best.passage, finding.query)])
+    return evidence._replace(relevance=max(relevance, completed))

@@ -86,5 +86,5 @@ class Researcher:
         if not finding.hits:
             return Research(resolved, finding, None, -math.inf)
         quote = Quoter(turn.snapshot, self.reader, finding.query, finding.variants).quote(finding.hits[0].passage)
-        strength = weigh(turn.snapshot, finding, quote, book).strength
-        return Research(resolved, finding, quote, strength - THRESHOLDS[self.settings.caution])
+        bar = THRESHOLDS[self.settings.caution]
+        return Research(resolved, finding, quote, weigh(turn.snapshot, finding, quote, book, bar).strength - bar)

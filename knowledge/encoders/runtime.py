@@ -57,6 +57,7 @@ class Runtime:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
+        options.enable_cpu_mem_arena = False  # it would keep the longest text's memory for good
         session = onnxruntime.InferenceSession(
             self.folder / ONNX_FILE, options, ["CPUExecutionProvider"], disabled_optimizers=SLOWER
         )
