@@ -1,5 +1,6 @@
 """Every command, and how errors and notices are shown."""
 
+import io
 import logging
 import os
 import sys
@@ -27,6 +28,8 @@ app.add_typer(lessons.app, name="lessons", rich_help_panel="Support desk")
 
 
 def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe gets UTF-8, and a terminal what it can show
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
     log = logging.getLogger("supportbot")
     log.addHandler(StatusLines())
     log.setLevel(logging.INFO)

@@ -18,7 +18,7 @@ from bot.support_bot import SupportBot, parts_of
 from knowledge.base.errors import InputError
 
 MOST_DAYS = 3660
-MOST_DRAFTS = 100  # that are listed
+MOST_DRAFTS = 300  # that are looked at
 
 
 def _silent(_stage: str, _done: int, _total: int) -> None:
@@ -60,9 +60,11 @@ class Desk:
         return gaps.listed()
 
     def lessons(self) -> list[ReviewedLesson]:
-        """The newest drafts, then the approved lessons."""
-        book = self._parts.lessons
-        return teaching.reviewed(self._parts, book.having("draft", MOST_DRAFTS) + book.approved())
+        """The newest drafts, one for each question, then the approved lessons."""
+        book, drafts = self._parts.lessons, dict[str, Lesson]()
+        for draft in book.having("draft", MOST_DRAFTS):
+            drafts.setdefault(draft.question, draft)
+        return teaching.reviewed(self._parts, [*drafts.values(), *book.approved()])
 
     def teach(self, question: str, text: str = "", *, kind: Kind = "answer", path: str | None = None) -> Lesson:
         """Write a lesson, which applies from the next question on."""

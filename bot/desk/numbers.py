@@ -19,7 +19,7 @@ class Tally:
     answered: int
     declined: int
     chat: int
-    handed_off: int
+    handed_off: int  # conversations
     rated_up: int
     rated_down: int
     fallbacks: int
@@ -64,6 +64,10 @@ def numbers(database: Database, days: int, language: str | None) -> Numbers:
         sql.func.sum(turns.c.tokens).label("tokens"),
     ]
     groups = database.rows(sql.select(*keys, *sums).where(wanted).group_by(*keys))
+    # Giving a contact, or asking again, is no second handoff.
+    first_asked = sql.select(sql.func.min(turns.c.number)).where(wanted, turns.c.status == "handoff")
+    handoffs = sql.select(*keys[:2]).where(turns.c.number.in_(first_asked.group_by(turns.c.subject, turns.c.session)))
+    groups += [(day, locale, "handed off", 0, 1, 0, 0, 0, 0) for day, locale in database.rows(handoffs)]
     by_day: dict[str, list[Any]] = {str((first + timedelta(days=day)).date()): [] for day in range(days)}
     by_language = defaultdict(list)
     for group in groups:
@@ -88,7 +92,7 @@ def _tally(groups: Sequence[Any]) -> Tally:
         answered=counts["answered"],
         declined=counts["declined"],
         chat=counts["chat"],
-        handed_off=counts["handoff"],
+        handed_off=counts["handed off"],
         rated_up=counts["up"],
         rated_down=counts["down"],
         fallbacks=counts["fallbacks"],

@@ -62,10 +62,24 @@ class LessonBook:
     def save(self, lesson: Lesson) -> None:
         edited = {name: value for name, value in vars(lesson).items() if name != "uses"}
         insert = self.database.insert(lessons).values(vars(lesson))
-        self.database.change(insert.on_conflict_do_update(index_elements=["id"], set_=edited))
+        with self.database.write() as connection:
+            connection.execute(_delete_twins(lesson.id))
+            connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=edited))
 
     def delete(self, lesson_id: str) -> None:
-        self.database.change(lessons.delete().where(lessons.c.id == self.get(lesson_id).id))
+        self.get(lesson_id)
+        with self.database.write() as connection:
+            connection.execute(_delete_twins(lesson_id))
+            connection.execute(lessons.delete().where(lessons.c.id == lesson_id))
+
+
+def _delete_twins(lesson_id: str) -> sql.Executable:
+    """Dealing with one draft deals with the others about the same question."""
+    own = lessons.alias()
+    question = sql.select(own.c.question).where(own.c.id == lesson_id, own.c.status == "draft").scalar_subquery()
+    return lessons.delete().where(
+        lessons.c.status == "draft", lessons.c.question == question, lessons.c.id != lesson_id
+    )
 
 
 def knowledge_version(generation_token: str, approved: Sequence[Lesson]) -> str:

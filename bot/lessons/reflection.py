@@ -69,12 +69,13 @@ class Reflection:
 
 def _draft(row: Any) -> Lesson:
     cited = [source["path"] for source in row.record["sources"] if source["kind"] == "document"]
-    what = f"The bot replied “{row.reply}”" + (f", from {cited[0]}." if cited else ".")
+    verdict = f"The customer said: {row.comment}" if row.comment else "The customer rated it down."
+    what = f"The bot answered from {cited[0]}: {row.reply}" if cited else f"The bot replied: {row.reply}"
     return Lesson(
         question=" ".join(row.query.split()),
         kind="avoid" if cited else "answer",
         path=cited[0] if cited else None,
-        went_wrong=what + (f" The customer said “{row.comment}”." if row.comment else " The customer rated it down."),
+        went_wrong=f"{verdict}\n{what}",
         subject=row.subject,
         turn=row.id,
     )

@@ -56,7 +56,7 @@ def _as(data: bytes, encoding: str) -> str | None:
     except (UnicodeError, LookupError):
         return None
     # A stray control character is no reason to refuse a text, but binary data and UTF-16 are full of them.
-    return text if len(_CONTROL.findall(text.rstrip("\0"))) <= len(text) // 100 else None
+    return text if len(_CONTROL.findall(text.rstrip("\0"))) <= (len(text) + 80) // 100 else None
 
 
 @cache

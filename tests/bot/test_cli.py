@@ -28,6 +28,13 @@ def test_ingest_ask_search_and_status(tmp_path):
     assert run("status", "--json")["documents"] == 1
 
 
+def test_output_is_utf_8_whatever_the_locale(home):
+    result = subprocess.run(
+        [SUPPORTBOT, "ask", "謝謝"], env=variables() | {"PYTHONIOENCODING": "ascii"}, capture_output=True
+    )
+    assert result.stdout.decode() == "不客氣！\n"
+
+
 def test_memory_commands(home):
     run("ask", "I'm Ken", "--user", "ken")
     run("memory", "set", "ken", "plan", "Plus")

@@ -62,13 +62,15 @@ def test_guidance_reaches_the_llm_for_its_question_alone(llm_bot, llm):
 
 
 def test_a_complaint_becomes_a_draft_that_no_customer_sees_until_it_is_approved(bot, desk):
-    talk(bot, "What is the lost bike fee?", "that's wrong")
+    for user in ("bob", "ken"):
+        talk(bot, "What is the lost bike fee?", "that's wrong", user=user)
     (draft,) = desk.lessons()
     assert (draft.status, draft.question, draft.path) == ("draft", "What is the lost bike fee?", "rider-guide.pdf")
     assert "$400" in draft.went_wrong
     assert not bot.ask("What is the lost bike fee?", "ann").lessons
     desk.approve(draft.id, kind="answer", text="It is $350 this year.")
     bot.forget("ken")
+    assert [lesson.status for lesson in desk.lessons()] == ["approved"]
     assert bot.ask("What is the lost bike fee?", "ann").text == "It is $350 this year."
 
 

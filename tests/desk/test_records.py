@@ -13,7 +13,7 @@ def day(bot):
     bot.rate(talk(bot, "What is the lost bike fee?", user="pleased").id, True, "pleased")
     bot.rate(talk(bot, "How old must riders be?", user="cross").id, False, "cross")
     talk(bot, "Do you sell 100% wool kayaks?", user="refused")
-    talk(bot, "轉人工", user="handed")
+    talk(bot, "轉人工", "k@example.com", user="handed")
     return talk(bot, "I'm on Plus", "How many free repairs do I get?", user="silent")
 
 

@@ -73,7 +73,8 @@ function sourceView(source, number, say) {
   const heading = [el("span", { class: "number" }, `${number}`), label];
   if (!source.text) return el("p", { class: "source" }, heading);
   const quoted = el("blockquote", {}, source.text.split("\n\n").map((block) => passageBlock(block, source.support)));
-  return el("details", { class: "source" }, el("summary", {}, heading), quoted, source.url && link(source.url, say.visit));
+  const ontoggle = ({ target }) => target.open && target.scrollIntoView({ block: "nearest" });
+  return el("details", { class: "source", ontoggle }, el("summary", {}, heading), quoted, source.url && link(source.url, say.visit));
 }
 
 function passageBlock(block, support) {
