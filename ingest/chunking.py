@@ -81,7 +81,7 @@ class Chunker:
 
     def _wide_row(self, header: list[str], row: list[str], room: int) -> list[str]:
         """Cut as a table, its cells would land under the wrong headers. So each names its own, and the row."""
-        first, *others = (row_text([cell]) for cell in zip_longest(header, row, fillvalue=""))
+        first, *others = (row_text([(name, cell or "–")]) for name, cell in zip_longest(header, row, fillvalue=""))
         if not self._fits(first, room // 3):
             first, others = "", [first, *others]
         cells = self._split("".join(f"{cell}\n" for cell in others if cell), room - self.count(first) - 1)

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 
 from bot.understanding.concepts import NOTE, VERBATIM
 from bot.understanding.phrasebook import Phrasebook
-from bot.understanding.values import EMAIL, PATTERNS, PHONE, attribute, gist, list_items, slot_value
+from bot.understanding.values import EMAIL, PATTERNS, PHONE, attribute, gist, is_framed_as, list_items, slot_value
 from knowledge.base.terms import words
 from knowledge.base.text import has_chinese
 from knowledge.index.names import Mention
 
 SURE = 0.4  # a concept that scores less is not named: the statement is kept as it was said
+FRAMED = 0.1
+PLACES = frozenset({"location", "employer"})  # whose values are proper names, and whose frames are their own
 LISTED = frozenset({"device", *VERBATIM})
 
 
@@ -64,8 +66,10 @@ def _conceptual(
         if re.search(r"\bto (?:the )?$", clause[: chosen.start]) and not book.grammar.has("negation", clause):
             note = replace(note, denies=False, ends=False, replaces=True)  # "I dropped to Basic" ends nothing
         return [replace(note, concept=concept, value=note.quote[chosen.start : chosen.end])]
-    if score < SURE:
-        concept = NOTE
+    if score < SURE or concept == NOTE:
+        # An odd value, such as a town named after a flower, misleads the encoder. An example's very frame does not.
+        framed = (name for name, own in concepts.items() if own >= FRAMED and is_framed_as(clause, name, book))
+        concept = next((name for name in framed if name in PLACES), NOTE)
     value = slot_value(clause, concept, book)
     pair = attribute(clause, book)
     # "My home club" is no home, though it reads like one.

@@ -7,7 +7,7 @@ from functools import cache
 from bot.understanding.grammar import PUNCTUATION, any_of, fold_in_place
 from bot.understanding.phrasebook import SLOT, Phrasebook
 from knowledge.base.terms import STOP_WORDS, words
-from knowledge.base.text import has_chinese
+from knowledge.base.text import has_chinese, to_simplified
 from knowledge.index.names import Names
 
 LONGEST_VALUE = 8  # words, or twice as many Chinese characters
@@ -41,6 +41,17 @@ def slot_value(clause: str, concept: str, book: Phrasebook) -> str | None:
     if (tail := lead_outs.search(fold_in_place(value))) and tail.start():
         value = value[: tail.start()].strip(PUNCTUATION)
     return value if 0 < len(words(value)) <= LONGEST_VALUE * (2 if has_chinese(value) else 1) else None
+
+
+def is_framed_as(clause: str, concept: str, book: Phrasebook) -> bool:
+    """Whether the clause is one of the concept's examples with another name in the brackets."""
+    name = "[A-Z][\\w-]*(?: [A-Z][\\w-]*){0,2}" if book.language == "en" else "[^\\d一二两三四五六七八九十]{2,4}"
+    frames = (SLOT.split(to_simplified(example)) for example in book.concepts[concept].says)
+    # "I'm in" and 我在 frame anything.
+    telling = (parts for parts in frames if len(parts) == 3 and gist(parts[0] + parts[2], book) - {"在"})
+    return any(
+        re.fullmatch(re.escape(head) + name + re.escape(tail), to_simplified(clause)) for head, _, tail in telling
+    )
 
 
 def list_items(value: str, book: Phrasebook) -> list[str]:
