@@ -55,7 +55,9 @@ def set_up(extras: str) -> None:
 
 
 def install(*arguments: str, quiet: bool = False) -> bool:
-    command = [str(BIN / "python"), "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *arguments]
+    # Compiling every module ahead takes minutes, and most are never imported.
+    options = ["--quiet", "--disable-pip-version-check", "--no-compile"]
+    command = [str(BIN / "python"), "-m", "pip", "install", *options, *arguments]
     return subprocess.run(command, capture_output=quiet, check=False).returncode == 0
 
 

@@ -18,8 +18,11 @@ def full_against_empty(name, stores):
         ingest_sample(**store)
     with SupportBot(**stores[0]) as empty, SupportBot(**stores[1]) as full:
         fill(full, TURNS, USERS)
+        # Each turn opens a session, or the full store's would also have a history to search with.
         users = (f"u{number * 241}" for number in count())
-        few, many = medians_ms([empty, full], QUESTIONS * 30, lambda bot, question: bot.ask(question, next(users), "s"))
+        few, many = medians_ms(
+            [empty, full], QUESTIONS * 30, lambda bot, question: bot.ask(question, next(users), "new")
+        )
     report(name, ms_empty=few, ms_full=many, ratio=many / few)
 
 
