@@ -51,11 +51,14 @@ def set_up(extras: str) -> None:
         sys.exit(f"Can't install {TORCH}. Check the connection to {TORCH_INDEX}, then run this again.")
     if not install("--editable", f"{ROOT}{extras}"):
         sys.exit("The installation failed for the reason above. Mend it, then run this again.")
+    # pip would compile on one core, and would do the libraries' own tests but not this project.
+    folders = [VENV, *(ROOT / package for package in ("bot", "ingest", "knowledge"))]
+    compiling = [BIN / "python", "-m", "compileall", "-qq", "-j0", "-x", r"site-packages.*[/\\]tests[/\\]", *folders]
+    subprocess.run(compiling, capture_output=True, check=False)
     (VENV / f"installed-{digest}{extras}").touch()
 
 
 def install(*arguments: str, quiet: bool = False) -> bool:
-    # Compiling every module ahead takes minutes, and most are never imported.
     options = ["--quiet", "--disable-pip-version-check", "--no-compile"]
     command = [str(BIN / "python"), "-m", "pip", "install", *options, *arguments]
     return subprocess.run(command, capture_output=quiet, check=False).returncode == 0
