@@ -53,7 +53,16 @@ def set_up(extras: str) -> None:
         sys.exit("The installation failed for the reason above. Mend it, then run this again.")
     # pip would compile on one core, and would do the libraries' own tests but not this project.
     folders = [VENV, *(ROOT / package for package in ("bot", "ingest", "knowledge"))]
-    compiling = [BIN / "python", "-m", "compileall", "-qq", "-j0", "-x", r"site-packages.*[/\\]tests[/\\]", *folders]
+    compiling: list[str | Path] = [
+        BIN / "python",
+        "-m",
+        "compileall",
+        "-qq",
+        "-j0",
+        "-x",
+        r"site-packages.*[/\\]tests[/\\]",
+        *folders,
+    ]
     subprocess.run(compiling, capture_output=True, check=False)
     (VENV / f"installed-{digest}{extras}").touch()
 

@@ -28,7 +28,7 @@ PROBES = [
 ]
 
 
-class _Unpadded(torch.nn.Module):
+class _Unpadded(torch.nn.Module):  # type: ignore[misc]
     """The whole pipeline, pooling included, for one text that needs no attention mask."""
 
     def __init__(self, model: Any, output: str) -> None:

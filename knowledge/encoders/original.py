@@ -14,7 +14,7 @@ from knowledge.encoders.card import Role
 
 
 def load_original(name: str, role: Role, device: str) -> Any:
-    transformers_logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers_logging.disable_progress_bar()
     kind = SentenceTransformer if role == "encoder" else CrossEncoder
     # Half precision is slow on a CPU, and can't be quantised.
     options: dict[str, Any] = {"device": device, "model_kwargs": {"dtype": torch.float32} if device == "cpu" else {}}

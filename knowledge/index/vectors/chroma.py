@@ -64,4 +64,4 @@ def chroma_settings(**settings: Any) -> Any:
     from chromadb.config import Settings
 
     # Without _env_file, Chroma would obey the host application's .env.
-    return Settings(_env_file=None, anonymized_telemetry=False, **settings)  # type: ignore[call-arg]
+    return Settings(_env_file=None, anonymized_telemetry=False, **settings)
