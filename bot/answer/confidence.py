@@ -34,13 +34,9 @@ BIAS = 0.84
 
 def weigh(snapshot: Snapshot, finding: Finding, quote: Quote, book: Phrasebook, bar: float) -> Evidence:
     best = finding.hits[0]
-    asked = {
-        term: snapshot.keywords.rarity(term)
-        for term in terms(book.grammar.without(finding.asked, "question", "filler"))
-    }
+    asked = dict.fromkeys(terms(book.grammar.without(finding.asked, "question", "filler")))
     if language_of(finding.asked) == language_of(best.passage.text):
-        held = set(terms(best.passage.with_heading))
-        coverage = sum(rarity for term, rarity in asked.items() if term in held) / (sum(asked.values()) or 1)
+        coverage = snapshot.keywords.coverage(asked, best.passage.with_heading)
     else:  # no terms are shared, so the encoder has to tell
         coverage = min(max(2 * (best.similarity - 0.33), 0), 0.6)
     words = len(asked) / (TERMS_IN_A_CHINESE_WORD if book.language == "zh" else 1)

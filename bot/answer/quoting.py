@@ -42,8 +42,10 @@ class Quoter:
         units = [unit for unit in units if not self._is_about_a_rival(unit)] or units
         texts = [f"{passage.section or passage.title}\n{unit.text}" for unit in units]
         logits = self.snapshot.reranker.score(self.question, texts) if len(units) > 1 else [-math.inf]
+        asked = terms(self.question)
+        shares = (self.snapshot.keywords.coverage(asked, unit.text) for unit in units)
         scores = (
-            [logit + TERMS_WEIGHT * self._share(unit) for logit, unit in zip(logits, units, strict=True)]
+            [logit + TERMS_WEIGHT * share for logit, share in zip(logits, shares, strict=True)]
             if len(units) > 1
             else [0.0]
         )
@@ -52,10 +54,6 @@ class Quoter:
         chosen = [self._completed(unit, passage) if unit.kind == "list" else unit for unit in chosen]
         support = tuple(line for unit in chosen for line in unit.lines)
         return Quote(_joined(chosen), Source.of(passage, support), "\n".join(units[best].lines), max(logits))
-
-    def _share(self, unit: Unit) -> float:
-        asked = {term: self.snapshot.keywords.rarity(term) for term in terms(self.question)}
-        return sum(asked.get(term, 0) for term in set(terms(unit.text))) / (sum(asked.values()) or 1)
 
     def _named_in(self, text: str) -> set[Name]:
         return {mention.name for mention in self.snapshot.names.variants_in(text)} if self.variants else set()

@@ -80,11 +80,11 @@ def covers(clause: Clause, facts: Sequence[Fact], book: Phrasebook) -> bool:
 
 def last_resort(clause: Clause, facts: Sequence[Fact], book: Phrasebook) -> list[Fact]:
     """The one fact nearest to a question about oneself that reads somewhat like a wish to recall."""
-    grammar, guess = book.grammar, book.guess(clause.text)
+    grammar = book.grammar
     is_about_self = grammar.has("self", clause.text) and not grammar.has(
         "advice", grammar.without(clause.text, "addressing")
     )
-    if not facts or not is_about_self or guess.acts["recall"] < LIKELY:
+    if not facts or not is_about_self or (guess := book.guess(clause.text)).acts["recall"] < LIKELY:
         return []
     # Somebody else's name or number must not be answered with the customer's own.
     is_theirs = not _goes_beyond(replace(clause, concept=next(iter(guess.concepts)), is_clear=True), book)

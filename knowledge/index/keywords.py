@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +42,11 @@ class KeywordIndex:
     def rarity(self, term: str) -> float:
         """Inverse document frequency: highest for a term that no passage has."""
         return float(np.log((len(self.ids) + 1) / (self.frequency(term) + 0.5)))
+
+    def coverage(self, asked: Iterable[str], text: str) -> float:
+        """The share of the asked terms that the text has, the rare ones counting most."""
+        rarities, held = {term: self.rarity(term) for term in asked}, set(terms(text))
+        return sum(rarity for term, rarity in rarities.items() if term in held) / (sum(rarities.values()) or 1)
 
     def frequency(self, term: str) -> int:
         """How many passages have the term."""
