@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 from knowledge import Passage, SupportBotError
 
 if TYPE_CHECKING:
-    from bot.answer.result import Answer, Source
-    from bot.memory.facts import Fact
+    from bot.answer import Answer, Fact, Source
     from bot.support_bot import SupportBot
 
 __all__ = ["Answer", "Fact", "Passage", "Source", "SupportBot", "SupportBotError"]
 
-_HOMES = {"Answer": "answer.result", "Source": "answer.result", "Fact": "memory.facts", "SupportBot": "support_bot"}
+_HOMES = {"Answer": "answer", "Source": "answer", "Fact": "answer", "SupportBot": "support_bot"}
 
 
 def __getattr__(name: str) -> object:

@@ -6,13 +6,12 @@ import threading
 from collections.abc import AsyncGenerator
 from contextlib import closing, suppress
 
-from bot.answer.result import Answer
-from bot.parts import Parts
+from bot.answer import Answer
+from bot.chain import Chain
 from bot.turn import Request
-from knowledge.base.errors import InputError
 
 
-async def astream(parts: Parts, request: Request) -> AsyncGenerator[str | Answer]:
+async def astream(chain: Chain, request: Request) -> AsyncGenerator[str | Answer]:
     """Each turn has its own thread: in a pool, those that wait for an LLM would hold up the others."""
     loop = asyncio.get_running_loop()
     inbox: asyncio.Queue[str | Answer | Exception] = asyncio.Queue()
@@ -23,10 +22,9 @@ async def astream(parts: Parts, request: Request) -> AsyncGenerator[str | Answer
 
     def run() -> None:
         try:
-            with closing(parts.stream(request)) as items:
+            with closing(chain.run(request)) as items:
                 for item in items:
-                    if request.stop.is_set():
-                        raise InputError("The caller left before the answer was complete.")
+                    request.stop_if_abandoned()
                     send(item)
         except Exception as error:
             send(error)
@@ -42,7 +40,7 @@ async def astream(parts: Parts, request: Request) -> AsyncGenerator[str | Answer
         request.stop.set()
 
 
-async def aask(parts: Parts, request: Request) -> Answer:
-    *_, answer = [item async for item in astream(parts, request)]
+async def aask(chain: Chain, request: Request) -> Answer:
+    *_, answer = [item async for item in astream(chain, request)]
     assert isinstance(answer, Answer)
     return answer

@@ -1,134 +1,248 @@
-"""One turn, from top to bottom: understand, condense, search, answer, remember."""
+"""One turn, from top to bottom: load, understand, decide, commit, retrieve, respond, record."""
 
-from collections.abc import Generator
-from contextlib import closing, suppress
+from __future__ import annotations
+
+import logging
+from collections.abc import Generator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
-from bot.answer.answerer import Answerer
-from bot.answer.result import Answer, Pieces
-from bot.background import Background
-from bot.condense.continuing import question_of
-from bot.handoff.talk import HandoffTalk
+from bot.answer import Answer
+from bot.handoff.outbox import Outbox
+from bot.handoff.tickets import TICKET_ID, Ticket, Tickets
+from bot.language.grammar import LANGUAGES
+from bot.language.pack import Packs
+from bot.language.replies import Replies
+from bot.lessons.book import LessonBook, Matcher
 from bot.lessons.reflection import Reflection
 from bot.llm import LLM
-from bot.locks import KeyedLocks
-from bot.memory.corrections import in_context
-from bot.memory.extraction import extract, worth_extracting
-from bot.memory.history import HistoryStrategy, LastRounds, Round
-from bot.memory.talk import MemoryTalk, Said
-from bot.memory.transcripts import StoredConversation, record_turn, recorded_answer
-from bot.replies import Replies
+from bot.llm.client import Call
+from bot.memory.erasure import Blotter, Erased, Eraser
+from bot.memory.facts import FactStore, Learned, NoFactStore, Profiles
+from bot.memory.history import (
+    Conversation,
+    HistoryStrategy,
+    LastRounds,
+    Round,
+    StoredConversation,
+    recorded_answer,
+)
+from bot.policy import decide
+from bot.record import record_turn
+from bot.replay import Replay
+from bot.response.cache import keep
+from bot.response.responder import Responder
+from bot.retrieval.condense import Condenser
+from bot.retrieval.retriever import Retriever
 from bot.settings import Settings
-from bot.small_talk import salutation, small_talk
-from bot.turn import Request, Turn
-from bot.understanding.reading import Reader
+from bot.store.counters import Counters
+from bot.store.ordering import Background, KeyedLocks
+from bot.turn import RECENT_ROUNDS, Changes, Context, Plan, Reply, Request, Retrieved, State, Understanding
+from bot.understanding import Understander
+from bot.understanding.llm import extract
 from knowledge.base.database import Database
-from knowledge.base.errors import NotFoundError
+from knowledge.base.errors import ModelError, NotFoundError
 from knowledge.base.text import Locale, locale_of
-from knowledge.library import Library
+from knowledge.knowledge_base import KnowledgeBase, Snapshot
+from knowledge.search import Query, search
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+    from langchain_core.tools import BaseTool
+
+LONGEST_TRANSCRIPT = 200  # rounds, in a ticket
+
+log = logging.getLogger("supportbot")
+
+
+@dataclass(frozen=True)
+class Brought:
+    """The host's own objects, each in place of what the settings name."""
+
+    llm: BaseChatModel | None = None
+    condense_llm: BaseChatModel | None = None
+    history_strategy: HistoryStrategy | None = None
+    fact_storage: FactStore | None = None
+    tools: Sequence[BaseTool] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Chain:
     settings: Settings
+    brought: Brought
     database: Database
-    library: Library
-    reader: Reader
+    knowledge_base: KnowledgeBase
+    packs: Packs
+    counters: Counters
     strategy: HistoryStrategy
-    memory: MemoryTalk
-    handoff: HandoffTalk
-    answerer: Answerer
+    profiles: Profiles
+    eraser: Eraser
+    lessons: LessonBook
     reflection: Reflection
+    tickets: Tickets
+    outbox: Outbox
+    understander: Understander
+    retriever: Retriever
+    responder: Responder
     llm: LLM | None
     background: Background
     sessions: KeyedLocks = field(default_factory=KeyedLocks)
 
+    def _turn(self, request: Request) -> Generator[str, None, Answer]:
+        call = Call(stop=request.stop)
+        context = self._load(request)
+        understanding = self.understander.understand(context.state, context.snapshot)
+        plan = decide(understanding.commands, context.state)
+        request.stop_if_abandoned()
+        context = self._commit(plan, context)
+        retrieved = self.retriever.retrieve(plan, context, call)
+        reply = yield from self.responder.respond(plan, retrieved, context, call)
+        return self._record(reply, retrieved, plan, understanding, context)
+
     def run(self, request: Request) -> Generator[str | Answer]:
-        """The Answer comes last, and only once the turn is stored."""
+        """The text as it comes, and the Answer once the turn is stored."""
+        self.outbox.start()
         with self.sessions.hold((request.subject, request.session)):
+            request.stop_if_abandoned()
             if answer := request.may_repeat and recorded_answer(self.database, request.id):
                 yield answer.text
             else:
-                self.background.wait(request.subject)
-                turn = self._understand(request)
-                answer = replace((yield from _told(self._respond(turn))), id=request.id)
-                self._remember(turn, answer)
+                answer = yield from self._turn(request)
         yield answer
 
-    def _understand(self, request: Request) -> Turn:
-        snapshot = self.library.snapshot()
-        conversation = request.given or StoredConversation(self.database, request.subject, request.session)
-        last = next(iter(conversation.last(1)), None)
-        facts = self.memory.profiles.current(request.subject)
-        reading = in_context(self.reader.read(request.message, snapshot.names), last, facts, self.reader, snapshot)
-        replies = Replies(_locale(request.message, last))
-        return Turn(request, snapshot, conversation, last, self.strategy.recall(conversation), reading, replies, facts)
+    def ask(self, request: Request) -> Answer:
+        *_, answer = self.run(request)
+        assert isinstance(answer, Answer)
+        return answer
 
-    def _respond(self, turn: Turn) -> Pieces:
-        replies, said = turn.replies, self.memory.respond(turn)
-        if handed_over := self.handoff.respond(turn):
-            yield replies.joined([*said.sentences, handed_over])
-            return Answer(text="", status="handoff", facts=said.facts)
-        question = question_of(turn, self.reader)
-        if not question:
-            return (yield from self._chat(turn, said))
-        preface = replies.joined([salutation(turn, said.facts), *said.sentences])
-        answer = yield from _told(self.answerer.answer(turn, question), preface)
-        if answer.status == "declined":
-            # The few words that found nothing were only talk, as in "good news, I moved to Leeds" or "phew, thanks".
-            is_talk = not turn.reading.asks and (said.noting or said.sentences or turn.reading.is_closing)
-            if is_talk and turn.reading.says_more:
-                said.sentences.append(replies.say("anything_else"))
-            if is_talk or self.memory.recall_instead(turn, said):
-                return (yield from self._chat(turn, said))
-            yield "\n\n".join(filter(None, [preface, replies.say("declined") + self.handoff.offer(turn)]))
-        recited = [fact for fact in said.facts if fact not in turn.noted]
-        return replace(answer, facts=list(dict.fromkeys(answer.facts + recited)))
+    def settled(self, subject: str) -> str:
+        """The subject, once what their last turn left to do is done."""
+        self.background.wait(subject)
+        self.eraser.tidy()
+        return subject
 
-    def _chat(self, turn: Turn, said: Said) -> Pieces:
-        yield turn.replies.joined([said.noting, *said.sentences]) or small_talk(
-            turn, said.facts, self.settings.ask_name
-        )
-        return Answer(text="", status="chat", facts=said.facts)
+    def forget(self, subject: str, concept: str | None = None) -> Erased:
+        self.settled(subject)
+        if concept is None:
+            return self.eraser.erase(subject)
+        facts = [fact for fact in self.profiles.store.load(subject) if fact.concept == concept]
+        self.eraser.erase_facts(subject, facts)
+        return Erased(facts=len(facts))
 
-    def _remember(self, turn: Turn, answer: Answer) -> None:
-        request = turn.request
-        record_turn(self.database, turn, answer)
-        if turn.reading.having("wrong") and turn.last and turn.last.query:
-            with suppress(NotFoundError):  # the same message may have erased it
-                self.reflection.rate(request.subject, turn.last.id, helpful=False, comment=request.message)
-        if self.llm and request.keeps_facts and worth_extracting(turn.reading) and not turn.forgotten:
-            self.background.start(request.subject, partial(self._extract, self.llm, turn))
-        if not request.given and not isinstance(self.strategy, LastRounds):
-            self.background.start(request.subject, partial(self.strategy.compress, turn.conversation))
+    def replay(self, snapshot: Snapshot) -> Replay:
+        return Replay(self.understander, self.profiles, Condenser(self.packs, snapshot.names), snapshot)
 
-    def _extract(self, llm: LLM, turn: Turn) -> None:
-        profiles, notes = self.memory.profiles, {fact.quote: fact.id for fact in turn.noted}
-        claims = extract(worth_extracting(turn.reading), profiles.concepts, llm, self.reader)
-        placed = [replace(claim, corrects=notes.get(claim.quote)) for claim in claims]
-        if placed and recorded_answer(self.database, turn.request.id):  # another process may have erased it
-            profiles.learn(turn.request.subject, placed, turn.snapshot.names)
-
-
-def _told(pieces: Pieces, preface: str = "") -> Pieces:
-    """Passes the pieces on, the first of them after the preface, and gives the answer their whole text."""
-    text = ""
-    with closing(pieces):
-        while True:
+    def warm_up(self) -> None:
+        """Load now what the first customer would otherwise wait for."""
+        snapshot = self.knowledge_base.snapshot()
+        search(snapshot, Query("hello"), 1)
+        Matcher(self.packs, self.settings).prepare(self.lessons.approved(), snapshot.generation.languages)
+        for language in LANGUAGES:
             try:
-                piece = next(pieces)
-            except StopIteration as end:
-                answer: Answer = end.value
-                return replace(answer, text=text)
-            piece = f"{preface}\n\n{piece}" if preface and not text else piece
-            text += piece
-            yield piece
+                self.packs[language].guess("hello")
+            except ModelError as error:
+                log.warning("Messages in the language %r will fail. %s", language, error)
+
+    def _load(self, request: Request) -> Context:
+        subject, snapshot = self.settled(request.subject), self.knowledge_base.snapshot()
+        erasures, facts = self.eraser.erasures(subject), tuple(self.profiles.current(subject))
+        conversation: Conversation = StoredConversation(self.database, subject, request.session)
+        if request.given:
+            conversation, facts = self.replay(snapshot).run(request.given, facts if request.keeps_facts else None)
+        rounds = tuple(conversation.last(RECENT_ROUNDS))
+        named = (
+            [found for past in request.given.rounds for found in TICKET_ID.findall(past.reply)] if request.given else []
+        )
+        ticket = self.tickets.open_in(subject, request.session, named[-1:])
+        return Context(
+            request=request,
+            snapshot=snapshot,
+            conversation=conversation,
+            history=self.strategy.recall(conversation),
+            replies=Replies(_locale(request.message, rounds)),
+            state=State(message=request.message, facts=facts, rounds=rounds, ticket=ticket),
+            facts=facts,
+            erasures=erasures,
+        )
+
+    def _commit(self, plan: Plan, context: Context) -> Context:
+        """Facts, an erasure and a ticket, in one transaction."""
+        request, subject, names = context.request, context.request.subject, context.snapshot.names
+        if not (plan.claims or plan.withdraw or plan.erase or plan.escalate or plan.contact):
+            return context
+        with self.database.write(about=subject):
+            if self.eraser.erasures(subject) != context.erasures:  # what the turn read has been erased meanwhile
+                context = self._load(request)
+            blotter, gone = Blotter(), [fact for fact in (plan.erase.facts if plan.erase else ()) if not fact.by_host]
+            if erased_all := bool(plan.erase and plan.erase.everything):
+                self.eraser.erase(subject, keep_hosts=True)
+            elif gone:
+                blotter = self.eraser.erase_facts(subject, gone)
+            self.profiles.withdraw(plan.withdraw)
+            left = [fact for fact in context.facts if fact not in [*gone, *plan.withdraw]]
+            if not request.remembers or isinstance(self.profiles.store, NoFactStore):
+                learned = Learned(tuple(left))
+            elif request.keeps_facts:
+                learned = self.profiles.learn(subject, plan.claims, names)
+            else:
+                learned = self.profiles.revised(subject, left, plan.claims, names)
+            context = replace(context, facts=tuple(fact for fact in learned.facts if fact not in gone))
+            ticket = self._hand_off(plan, context, blotter) if plan.escalate or plan.contact else None
+            changes = Changes(learned, ticket, erased_all, blotter)
+            return replace(context, changes=changes, erasures=self.eraser.erasures(subject))
+
+    def _hand_off(self, plan: Plan, context: Context, blotter: Blotter) -> Ticket:
+        request, rounds = context.request, context.conversation.last(LONGEST_TRANSCRIPT)
+        said = [pair for past in rounds for pair in (("user", past.message), ("assistant", past.reply))]
+        ticket = Ticket(
+            subject=request.subject,
+            session=request.session,
+            contact=plan.contact if plan.contact and blotter.text(plan.contact) == plan.contact else None,
+            transcript=[
+                {"role": role, "content": blotter.text(text)}
+                for role, text in [*said, ("user", request.message)]
+                if text
+            ],
+            facts=[{"concept": fact.concept, "value": fact.value} for fact in context.facts],
+        )
+        return self.tickets.save(ticket, context.state.ticket, request.client or request.subject)
+
+    def _record(
+        self, reply: Reply, retrieved: Sequence[Retrieved], plan: Plan, understanding: Understanding, context: Context
+    ) -> Answer:
+        request, last, answer = context.request, context.state.last, replace(reply.answer, id=context.request.id)
+        with self.database.write(about=request.subject):
+            if self.eraser.erasures(request.subject) != context.erasures:  # storing it would bring their words back
+                return answer
+            record_turn(self.database, context, answer, retrieved[0].knowledge_version if retrieved else "")
+            for entry in reply.to_cache:
+                keep(entry, self.database, self.settings)
+        if "wrong" in plan.chat and last.query and last.id:
+            with suppress(NotFoundError):  # the same message may have erased it
+                self.reflection.rate(request.subject, last.id, helpful=False, comment=request.message)
+        if self.llm and request.keeps_facts and understanding.unplaced and not plan.erase:
+            self.background.start(request.subject, partial(self._place, self.llm, understanding.unplaced, context))
+        if not request.given and not isinstance(self.strategy, LastRounds):
+            self.background.start(request.subject, partial(self.strategy.compress, context.conversation))
+        return answer
+
+    def _place(self, llm: LLM, statements: Sequence[str], context: Context) -> None:
+        """Have the LLM name the concepts of what was kept only as notes."""
+        subject, notes = context.request.subject, {fact.quote: fact.id for fact in context.changes.learned.noted}
+        claims = [
+            replace(one, corrects=notes.get(one.quote))
+            for one in extract(statements, self.profiles.concepts, llm, self.packs)
+        ]
+        with self.database.write(about=subject):
+            if self.eraser.erasures(subject) == context.erasures:
+                self.profiles.learn(subject, claims, context.snapshot.names)
 
 
-def _locale(message: str, last: Round | None) -> Locale:
+def _locale(message: str, rounds: Sequence[Round]) -> Locale:
     """ "OK", a code or an email address is no reason to change language."""
-    if not last:
+    if not rounds:
         return locale_of(message)
-    usual = last.locale or locale_of(last.message)
+    usual = rounds[-1].locale or _locale(rounds[-1].message, rounds[:-1])
     return usual if message.isascii() and " " not in message else locale_of(message, usual)

@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import (
     AfterValidator,
     AnyUrl,
+    BaseModel,
     DirectoryPath,
     Field,
     HttpUrl,
@@ -17,7 +18,6 @@ from pydantic import (
     model_validator,
 )
 
-from bot.understanding.concepts import Concept, ScopeLevel
 from knowledge.base.settings import CommaList, KnowledgeSettings
 
 
@@ -43,6 +43,17 @@ def _long(secret: SecretStr) -> SecretStr:
 
 Address = Annotated[str, AfterValidator(_address)]
 LongSecret = Annotated[SecretStr, AfterValidator(_long)]
+ScopeLevel = Literal["agent", "feature", "product", "cross-product"]  # from the narrowest to the widest
+
+
+class Concept(BaseModel, frozen=True, extra="forbid"):
+    """A kind of fact that a customer can state."""
+
+    keyword: str = Field(min_length=1)
+    description: str = ""
+    multiple: bool = False
+    scope: ScopeLevel = "product"
+    examples: tuple[str, ...] = ()  # statements, each with its value in brackets
 
 
 class Settings(KnowledgeSettings):

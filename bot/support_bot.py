@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import AsyncGenerator, Generator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from bot import asynchronous
-from bot.answer.result import Answer
-from bot.condense.resolving import Resolver
+from bot.answer import Answer, Fact
+from bot.assembly import assemble
+from bot.chain import Brought, Chain
 from bot.memory.erasure import Erased
-from bot.memory.facts import Fact, FactStore
-from bot.memory.history import GivenConversation, HistoryStrategy
-from bot.memory.subjects import checked_id, organisation_subject, subject_of, user_subject
-from bot.memory.transcripts import Exchange, StoredConversation
-from bot.parts import Brought, Parts
-from bot.settings import Settings
-from bot.status import Status
+from bot.memory.facts import FactStore
+from bot.memory.history import Exchange, GivenConversation, HistoryStrategy, StoredConversation
+from bot.settings import ScopeLevel, Settings
+from bot.store.subjects import checked_id, organisation_subject, subject_of, user_subject
 from bot.turn import Messages, Request, checked_message
-from bot.understanding.concepts import ScopeLevel
 from knowledge.base.errors import InputError
 from knowledge.passage import Passage
 from knowledge.search import search
@@ -32,6 +31,21 @@ if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
 
 MOST_PASSAGES = 100
+
+
+@dataclass(frozen=True)
+class Status:
+    """What a home holds."""
+
+    home: str
+    folder: str
+    ingested: datetime
+    documents: int
+    passages: int
+    languages: list[str]
+    encoder: str
+    reranker: str
+    llm: str | None
 
 
 class SupportBot:
@@ -56,10 +70,10 @@ class SupportBot:
         }
         named = {name: part for name, part in given.items() if isinstance(part, str)}
         brought = Brought(**{name: part for name, part in given.items() if name not in named}, tools=tools)
-        self._parts = Parts(Settings.load(home=home, **named, **settings), brought)
-        self._request = partial(Request.of, self._parts.settings)
-        self._parts.tidy()
-        self._parts.courier.resume()
+        self._chain = assemble(Settings.load(home=home, **named, **settings), brought)
+        self._request = partial(Request.of, self._chain.settings)
+        self._chain.eraser.tidy()
+        self._chain.outbox.resume()
 
     def ask(
         self,
@@ -74,7 +88,7 @@ class SupportBot:
 
         A call that is repeated with its `request_id` gets the stored answer, and is not stored again.
         """
-        return self._parts.ask(self._request(question, user, session, history, request_id))
+        return self._chain.ask(self._request(question, user, session, history, request_id))
 
     def stream(
         self,
@@ -86,7 +100,7 @@ class SupportBot:
         request_id: str | None = None,
     ) -> Generator[str | Answer]:
         """Pieces of text that join to the answer's, then the Answer."""
-        return self._parts.stream(self._request(question, user, session, history, request_id))
+        return self._chain.run(self._request(question, user, session, history, request_id))
 
     async def aask(
         self,
@@ -97,7 +111,7 @@ class SupportBot:
         *,
         request_id: str | None = None,
     ) -> Answer:
-        return await asynchronous.aask(self._parts, self._request(question, user, session, history, request_id))
+        return await asynchronous.aask(self._chain, self._request(question, user, session, history, request_id))
 
     def astream(
         self,
@@ -108,70 +122,70 @@ class SupportBot:
         *,
         request_id: str | None = None,
     ) -> AsyncGenerator[str | Answer]:
-        return asynchronous.astream(self._parts, self._request(question, user, session, history, request_id))
+        return asynchronous.astream(self._chain, self._request(question, user, session, history, request_id))
 
     def search(self, question: str, history: Messages | None = None, k: int = 4) -> list[Passage]:
         """The passages that answer the question, the best first. No LLM is called and nothing is stored."""
         if not 0 < k <= MOST_PASSAGES:
             raise InputError(f"k must be between 1 and {MOST_PASSAGES}.")
-        parts, longest = self._parts, self._parts.settings.longest_message
-        snapshot, message = parts.library.snapshot(), checked_message(question, longest)
-        rounds = parts.chain.strategy.recall(GivenConversation(history or [], longest)).rounds
-        resolved = Resolver(parts.reader, snapshot).resolve(message, rounds)
-        return [hit.passage for hit in search(snapshot, resolved.query, k)]
+        longest, snapshot = self._chain.settings.longest_message, self._chain.knowledge_base.snapshot()
+        message, replay = checked_message(question, longest), self._chain.replay(snapshot)
+        conversation, _ = replay.run(GivenConversation.of(history or [], longest), ())
+        condensed = self._chain.retriever.condense(
+            message, self._chain.strategy.recall(conversation).rounds, (), snapshot
+        )
+        return [hit.passage for hit in search(snapshot, condensed.query, k)]
 
     def transcript(self, user: str | None, session: str, *, last: int = 200) -> list[Exchange]:
         """A session's newest turns, the oldest of them first."""
         session = checked_id("session", session)
-        conversation = StoredConversation(self._parts.database, self._parts.settled(subject_of(user, session)), session)
+        conversation = StoredConversation(self._chain.database, self._chain.settled(subject_of(user, session)), session)
         return list(map(Exchange.of, conversation.rows(last)))
 
     def rate(
         self, answer_id: str, helpful: bool, user: str | None = None, session: str | None = None, *, comment: str = ""
     ) -> None:
         """Record a thumb up or down from the user, or the anonymous session, that got the answer."""
-        comment = comment.strip() and checked_message(comment, self._parts.settings.longest_message)
-        self._parts.chain.reflection.rate(
-            subject_of(user, session or ""), checked_id("answer", answer_id), helpful, comment
-        )
+        comment = comment.strip() and checked_message(comment, self._chain.settings.longest_message)
+        self._chain.reflection.rate(subject_of(user, session or ""), checked_id("answer", answer_id), helpful, comment)
 
     def facts(self, user: str, *, history: bool = False) -> list[Fact]:
         """The user's current facts, their organisations' too. With `history`, their replaced ones as well."""
-        profiles, subject = self._parts.profiles, self._parts.settled(user_subject(user))
+        profiles, subject = self._chain.profiles, self._chain.settled(user_subject(user))
         ended = [fact for fact in profiles.own(subject, history=True) if fact.ended] if history else []
         return ended + profiles.current(subject)
 
     def remember(self, user: str, concept: str, value: str, *, scope: ScopeLevel | None = None) -> Fact:
         """Set a fact that the customer's own words can't overwrite."""
-        return self._parts.profiles.set(self._parts.settled(user_subject(user)), concept, value, scope)
+        return self._chain.profiles.set(self._chain.settled(user_subject(user)), concept, value, scope)
 
     def forget(self, user: str, concept: str | None = None) -> Erased:
         """Erase everything held about the user, in every scope, or only their facts of one concept."""
-        return self._parts.forget(user_subject(user), concept)
+        return self._chain.forget(user_subject(user), concept)
 
     def export(self, user: str) -> dict[str, list[dict[str, Any]]]:
         """Everything held about the user, ready for JSON."""
-        return self._parts.eraser.export(self._parts.settled(user_subject(user)))
+        return self._chain.eraser.export(self._chain.settled(user_subject(user)))
 
     def set_organisations(self, user: str, organisations: Sequence[str]) -> None:
         """Make the user a member of exactly these organisations, whose facts they then share."""
         if isinstance(organisations, str):
             raise InputError(f"Give the organisations as a list, such as [{organisations!r}].")
-        self._parts.profiles.set_organisations(user_subject(user), list(map(organisation_subject, organisations)))
+        self._chain.profiles.set_organisations(user_subject(user), list(map(organisation_subject, organisations)))
 
     def remember_organisation(
         self, organisation: str, concept: str, value: str, *, scope: ScopeLevel | None = None
     ) -> Fact:
-        return self._parts.profiles.set(organisation_subject(organisation), concept, value, scope)
+        return self._chain.profiles.set(organisation_subject(organisation), concept, value, scope)
 
     def forget_organisation(self, organisation: str, concept: str | None = None) -> Erased:
-        return self._parts.forget(organisation_subject(organisation), concept)
+        return self._chain.forget(organisation_subject(organisation), concept)
 
     def as_runnable(self) -> Runnable[Any, AIMessageChunk]:
         """The user and the session go in `configurable`, and the Answer's fields come in `response_metadata`."""
         from bot.runnables import runnable
 
-        return runnable(self._parts)
+        return runnable(self._chain)
 
     def as_retriever(self, k: int = 4) -> BaseRetriever:
         from bot.runnables import Retriever
@@ -179,22 +193,33 @@ class SupportBot:
         return Retriever(search=partial(self.search, k=k))
 
     def status(self) -> Status:
-        return Status.of(self._parts)
+        generation, catalogue = self._chain.knowledge_base.generation(), self._chain.knowledge_base.catalogue
+        return Status(
+            str(self._chain.settings.home),
+            generation.folder,
+            generation.time,
+            len(catalogue.documents()),
+            catalogue.count_passages(generation),
+            generation.languages,
+            generation.encoder,
+            generation.reranker,
+            self._chain.llm.name if self._chain.llm else None,
+        )
 
     def check(self, *, call_llm: bool = True) -> None:
         """Raise now what only the operator can mend: no index, a wrong key or a wrong model name.
 
         An LLM that is only down is logged, since the bot can quote until it is back.
         """
-        self._parts.library.generation()
-        for llm in filter(None, dict.fromkeys([self._parts.llm, self._parts.condenser])):
+        self._chain.knowledge_base.generation()
+        for llm in filter(None, dict.fromkeys([self._chain.llm, self._chain.retriever.llm])):
             llm.check(call_llm)
 
     def close(self) -> None:
-        self._parts.background.wait()
-        self._parts.courier.stop()
-        self._parts.library.close()
-        self._parts.database.close()
+        self._chain.background.wait()
+        self._chain.outbox.stop()
+        self._chain.knowledge_base.close()
+        self._chain.database.close()
 
     def __enter__(self) -> Self:
         return self
@@ -203,6 +228,6 @@ class SupportBot:
         self.close()
 
 
-def parts_of(bot: SupportBot) -> Parts:
-    """For this package's own adapters. The parts are no public interface."""
-    return bot._parts
+def chain_of(bot: SupportBot) -> Chain:
+    """For this package's own adapters. The chain is no public interface."""
+    return bot._chain

@@ -1,23 +1,33 @@
-"""One turn: who said what, and what the chain has worked out about it."""
+"""The values that a turn's steps hand to one another."""
 
 import hashlib
+import math
 import threading
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Literal, Self
 
-from bot.memory.facts import Fact
+from bot.answer import Answer, Fact, Source
+from bot.handoff.tickets import Ticket
+from bot.language.masking import mask_secrets
+from bot.language.replies import Replies
+from bot.language.values import CONTACTS
+from bot.lessons.book import Lesson
+from bot.memory.erasure import Blotter
+from bot.memory.facts import Learned
 from bot.memory.history import Conversation, GivenConversation, History, Round
-from bot.memory.subjects import checked_id, subject_of
-from bot.replies import Replies
+from bot.memory.revision import Claim
 from bot.settings import Settings
-from bot.understanding.reading import Reading
-from bot.understanding.secrets import mask_secrets
+from bot.store.subjects import checked_id, subject_of
 from knowledge.base.errors import InputError, TooLongError
 from knowledge.base.text import storable
-from knowledge.index.snapshot import Snapshot
+from knowledge.index.names import Name
+from knowledge.knowledge_base import Snapshot
+from knowledge.passage import Passage
+
+RECENT_ROUNDS = 12  # that a turn looks back on, whatever the history strategy keeps in mind
 
 Messages = Sequence[Mapping[str, str]]
 
@@ -28,7 +38,7 @@ class Request:
     subject: str
     session: str
     id: str
-    given: Conversation | None = None  # the history, if the caller keeps it
+    given: GivenConversation | None = None  # the history, if the caller keeps it
     stands_alone: bool = False  # no later call can name its session
     may_repeat: bool = False  # the caller chose its id, and may send it again
     client: str | None = None  # whose rate it counts against, if not the subject's
@@ -56,15 +66,24 @@ class Request:
             subject=subject,
             session=name,
             id=hashlib.sha256(identity.encode()).hexdigest()[:32],
-            given=None if history is None else GivenConversation(history, settings.longest_message),
+            given=None if history is None else GivenConversation.of(history, settings.longest_message),
             stands_alone=session is None,
             may_repeat=request_id is not None,
         )
+
+    def stop_if_abandoned(self) -> None:
+        if self.stop.is_set():
+            raise InputError("The caller left before the answer was complete.")
 
     @property
     def keeps_facts(self) -> bool:
         """An anonymous call with no session has nobody to remember."""
         return not self.stands_alone or self.subject.startswith("user:")
+
+    @property
+    def remembers(self) -> bool:
+        """What isn't stored can still be read from the caller's history."""
+        return self.keeps_facts or self.given is not None
 
 
 def checked_message(question: str, longest: int) -> str:
@@ -75,22 +94,171 @@ def checked_message(question: str, longest: int) -> str:
     return mask_secrets(message)
 
 
-@dataclass
-class Turn:
+@dataclass(frozen=True, kw_only=True)
+class State:
+    """Where the dialogue stands when a message comes. It is all that the policy knows."""
+
+    message: str
+    facts: tuple[Fact, ...] = ()  # the customer's current ones
+    rounds: tuple[Round, ...] = ()  # the last few
+    ticket: Ticket | None = None  # the one that is open
+
+    @property
+    def last(self) -> Round:
+        return self.rounds[-1] if self.rounds else Round("", "")
+
+    @property
+    def last_query(self) -> str | None:
+        return next((past.query for past in reversed(self.rounds) if past.query), None)
+
+    @property
+    def wants_contact(self) -> bool:
+        """It was asked for, the ticket has none, or the one just given may have been a slip."""
+        has_just_given = any(fact.concept in CONTACTS for fact in self.just_noted)
+        return self.last.awaiting == "contact" or has_just_given or bool(self.ticket and not self.ticket.contact)
+
+    @property
+    def just_noted(self) -> tuple[Fact, ...]:
+        return tuple(fact for fact in self.facts if fact.id in self.last.noted)
+
+
+# Commands: what a message asks for. Understanding finds them, and the policy decides which are carried out.
+
+
+@dataclass(frozen=True)
+class Ask:
+    question: str
+    is_explicit: bool = True  # worded as a question, rather than as a problem
+    fallback: tuple[Fact, ...] = ()  # what may answer it if the documents don't
+    may_be_talk: bool = False  # it is searched for in case, but needs no decline beside something else
+
+
+@dataclass(frozen=True)
+class Continue:
+    """Go on with the last question: say more, try something else, or ask it again with another `detail`."""
+
+    how: Literal["more", "failed", "instead"]
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Note:
+    claim: Claim
+
+
+@dataclass(frozen=True)
+class Retract:
+    """What was just noted is not true of the customer."""
+
+
+@dataclass(frozen=True)
+class Recall:
+    facts: tuple[Fact, ...] = ()
+    everything: bool = False
+
+
+@dataclass(frozen=True)
+class Forget:
+    facts: tuple[Fact, ...] = ()
+    everything: bool = False
+    is_plain: bool = False  # worded as an order that can mean nothing else
+    beyond_chat: bool = False  # it asks for an account's data too, which is not ours to erase
+
+
+@dataclass(frozen=True)
+class Escalate:
+    """Pass the conversation to a person."""
+
+
+@dataclass(frozen=True)
+class GiveContact:
+    """One that is only written down. One that the customer calls their own is a Note."""
+
+    contact: str
+
+
+@dataclass(frozen=True)
+class Chat:
+    intent: str  # small talk, or a yes or no
+
+
+Command = Ask | Continue | Note | Retract | Recall | Forget | Escalate | GiveContact | Chat
+
+
+@dataclass(frozen=True)
+class Understanding:
+    commands: tuple[Command, ...]
+    unplaced: tuple[str, ...] = ()  # statements about the customer whose concept an LLM might tell
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """What the turn will do."""
+
+    claims: tuple[Claim, ...] = ()
+    withdraw: tuple[Fact, ...] = ()
+    erase: Forget | None = None
+    confirm: Forget | None = None  # an erasure to ask about first
+    escalate: bool = False
+    contact: str | None = None  # for the ticket
+    recalls: tuple[Recall, ...] = ()
+    questions: tuple[Ask | Continue, ...] = ()
+    chat: tuple[str, ...] = ()  # intents, of which the first gets a reply if nothing else does
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What the turn has stored."""
+
+    learned: Learned = field(default_factory=Learned)
+    ticket: Ticket | None = None
+    erased_all: bool = False
+    blotter: Blotter = field(default_factory=Blotter)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
     request: Request
     snapshot: Snapshot
     conversation: Conversation
-    last: Round | None
-    history: History
-    reading: Reading
+    history: History  # as much of the conversation as the strategy keeps in mind
     replies: Replies
-    facts: list[Fact]  # all of the customer's current ones
-    noted: list[Fact] = field(default_factory=list)  # by this turn
-    forgotten: list[str] = field(default_factory=list)  # values that its record must not keep
-    awaiting: str | None = None  # what its reply asks the customer for
-    knowledge_version: str = ""  # of the documents and lessons that it was answered from
+    state: State
+    facts: tuple[Fact, ...]  # as in the state, until the turn's changes are committed
+    erasures: frozenset[int] = frozenset()
+    changes: Changes = field(default_factory=Changes)
 
-    @property
-    def awaited(self) -> str | None:
-        """What the reply before asked for."""
-        return self.last.awaiting if self.last else None
+
+@dataclass(frozen=True)
+class Excerpt:
+    text: str
+    source: Source
+    key_line: str  # the sentence, row or list that answers best
+    relevance: float  # the reranker's logit for it
+
+
+@dataclass(frozen=True)
+class Retrieved:
+    """What was found for one question."""
+
+    command: Ask | Continue
+    question: str
+    knowledge_version: str  # of the documents and lessons
+    query: str = ""  # the question, with the topic and the variants that it left unsaid
+    is_follow_up: bool = False
+    passages: tuple[Passage, ...] = ()
+    variants: frozenset[Name] = frozenset()  # named or assumed
+    excerpt: Excerpt | None = None  # from the best passage
+    margin: float = -math.inf  # by which that clears the bar for answering
+    choices: tuple[str, ...] = ()  # variants, if the answer depends on which is meant
+    facts: tuple[Fact, ...] = ()  # that settled which is meant
+    lessons: tuple[Lesson, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reply:
+    answer: Answer
+    to_cache: tuple[Mapping[str, Any], ...] = ()  # rows
+
+
+Pieces = Generator[str, None, Reply]  # the text as it comes, and then all of it

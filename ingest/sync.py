@@ -20,7 +20,7 @@ from knowledge.base.settings import KnowledgeSettings
 from knowledge.base.text import language_of, storable
 from knowledge.catalogue import DocumentRecord
 from knowledge.encoders import SearchModels, load_encoder, load_reranker
-from knowledge.publisher import Publisher, Recipe
+from knowledge.publisher import IndexConfiguration, Publisher
 
 Progress = Callable[[str, int, int], None]  # the stage, how much is done, and of how much
 
@@ -60,15 +60,15 @@ class _Sync:
         if not force:
             self._refuse_accidents(removed)
         self._read(everything=False)
-        recipe = self._recipe(removed)
-        before = Recipe.of(self.publisher.current) if self.publisher.current else None
-        rebuilt = _why_rebuild(before, recipe)
+        configuration = self._configuration(removed)
+        before = IndexConfiguration.of(self.publisher.current) if self.publisher.current else None
+        rebuilt = _why_rebuild(before, configuration)
         if rebuilt:
             self._read(everything=True)
             self._keep_last_good(removed)
         embedded = 0
-        if self.fresh or (before and (removed or recipe != before)):
-            embedded = self._publish(recipe, removed)
+        if self.fresh or (before and (removed or configuration != before)):
+            embedded = self._publish(configuration, removed)
         else:
             self.publisher.mend()
         return self._report(removed, embedded, rebuilt)
@@ -116,21 +116,21 @@ class _Sync:
         records = self.known | {name: record for name, (record, _) in self.fresh.items()}
         return [record for name, record in sorted(records.items()) if name not in gone]
 
-    def _recipe(self, removed: list[str]) -> Recipe:
+    def _configuration(self, removed: list[str]) -> IndexConfiguration:
         settings = self.settings
         languages = sorted(set(settings.languages) or _languages_of(self._records(removed)))
         usual = SearchModels.for_languages(languages)
         models = SearchModels(settings.encoder or usual.encoder, settings.reranker or usual.reranker)
-        return Recipe(
+        return IndexConfiguration(
             storable(str(self.root)),
             languages,
             models,
             f"{chunking.VERSION}/{settings.passage_tokens}" + "/ocr" * has_ocr(),
         )
 
-    def _publish(self, recipe: Recipe, removed: list[str]) -> int:
-        encoder = load_encoder(recipe.models.encoder, self.settings.device)
-        load_reranker(recipe.models.reranker, self.settings.device)  # fail now, not at a customer's question
+    def _publish(self, configuration: IndexConfiguration, removed: list[str]) -> int:
+        encoder = load_encoder(configuration.models.encoder, self.settings.device)
+        load_reranker(configuration.models.reranker, self.settings.device)  # fail now, not at a customer's question
         chunker = chunking.Chunker(encoder.count_tokens, min(encoder.token_limit, self.settings.passage_tokens))
         passages = []
         for done, (name, (_, document)) in enumerate(self.fresh.items(), 1):
@@ -138,7 +138,7 @@ class _Sync:
             self.progress("Splitting", done, len(self.fresh))
         embedded = self.publisher.embed(passages, encoder, partial(self.progress, "Embedding"))
         self.progress("Indexing", 0, 1)
-        self.publisher.publish(recipe, [record for record, _ in self.fresh.values()], passages, removed)
+        self.publisher.publish(configuration, [record for record, _ in self.fresh.values()], passages, removed)
         self.progress("Indexing", 1, 1)
         return embedded
 
@@ -169,7 +169,7 @@ def _languages_of(records: Iterable[DocumentRecord]) -> set[str]:
     return {language for language, count in pages.items() if count >= LEAST_LANGUAGE_SHARE * pages.total()}
 
 
-def _why_rebuild(before: Recipe | None, after: Recipe) -> str | None:
+def _why_rebuild(before: IndexConfiguration | None, after: IndexConfiguration) -> str | None:
     if before and before.models.encoder != after.models.encoder:
         return f"the encoder changed from {before.models.encoder} to {after.models.encoder}"
     if before and before.chunking != after.chunking:

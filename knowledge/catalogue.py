@@ -1,5 +1,6 @@
 """The truth about what has been ingested. The indexes are derived from it."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
@@ -12,6 +13,7 @@ import sqlalchemy as sql
 from knowledge import tables
 from knowledge.base.database import Database
 from knowledge.base.errors import StoreError
+from knowledge.base.text import whole_words
 from knowledge.encoders.runtime import Vectors
 from knowledge.passage import Passage
 
@@ -75,6 +77,12 @@ class Catalogue:
 
     def fetch(self, ids: Collection[int]) -> list[Entry]:
         return self._entries(tables.passages.c.id.in_(ids))
+
+    def mentions(self, words: str) -> bool:
+        """Whether any passage has these whole words, in any letter case or inflection."""
+        text = tables.passages.c.title + " " + tables.passages.c.section + " " + tables.passages.c.text
+        found = self._database.rows(sql.select(text).where(text.icontains(words, autoescape=True)).limit(200))
+        return any(re.search(whole_words(re.escape(words) + "(?:s|ed|ing)?"), row[0], re.IGNORECASE) for row in found)
 
     def vectors(self, keys: Iterable[str]) -> dict[str, Vectors]:
         return {

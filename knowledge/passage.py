@@ -1,11 +1,15 @@
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+"""A passage, and the parts of it that can be quoted alone."""
 
-from knowledge.base.text import has_chinese
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from knowledge.base.text import has_chinese, split_sentences
 
 SECTION_SEPARATOR = " > "
 LIST_ITEM = re.compile(r"\s*(?:[-*•●▪◦‧]\s+|\d{1,3}[.)]\s+|\d{1,3}[、．](?!\d)|\d{1,3}\.(?=[^\x00-\x7f]))")
+_BLOCK = re.compile(r"```\n.*?\n```|\S.*?(?=\n\n|\Z)", re.DOTALL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,3 +49,31 @@ def row_text(cells: Sequence[tuple[str, str]]) -> str:
     """A table's row in words, each cell after its header."""
     colon, separator = ("：", "；") if has_chinese("".join(header for header, _ in cells)) else (": ", "; ")
     return separator.join(f"{header}{colon}{cell}" if header else cell for header, cell in cells if cell)
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A sentence, a whole list, a table's row or a piece of code."""
+
+    kind: Literal["sentence", "list", "row", "code"]
+    text: str  # as it is quoted
+    block: int  # the paragraph, list or table it belongs to
+    lines: tuple[str, ...]  # as they stand in the passage
+    cells: tuple[tuple[str, str], ...] = ()  # of a row, each with its header
+
+
+def units_of(text: str) -> list[Unit]:
+    return [unit for number, block in enumerate(_BLOCK.findall(text)) for unit in _units(block, number)]
+
+
+def _units(block: str, number: int) -> Iterator[Unit]:
+    if block.startswith("```"):
+        yield Unit("code", block, number, (block,))
+    elif len(rows := table_cells(block)) > 1:
+        for line, row in zip(block.splitlines()[2:], rows[1:], strict=False):
+            cells = tuple(zip(rows[0] + [""] * len(row), row, strict=False))
+            yield Unit("row", row_text(cells), number, (line,), cells)
+    elif LIST_ITEM.match(block):
+        yield Unit("list", block, number, tuple(line.strip() for line in block.splitlines()))
+    else:
+        yield from (Unit("sentence", text, number, (text.strip(),)) for text in split_sentences(block) if text.strip())

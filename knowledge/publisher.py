@@ -21,7 +21,7 @@ EMBEDDING_BATCH = 128  # saved together, so an interrupted ingest loses no more 
 
 
 @dataclass(frozen=True)
-class Recipe:
+class IndexConfiguration:
     """How a generation is made."""
 
     folder: str
@@ -70,7 +70,11 @@ class Publisher:
         return done
 
     def publish(
-        self, recipe: Recipe, documents: Sequence[DocumentRecord], passages: Sequence[Passage], removed: Collection[str]
+        self,
+        configuration: IndexConfiguration,
+        documents: Sequence[DocumentRecord],
+        passages: Sequence[Passage],
+        removed: Collection[str],
     ) -> None:
         """Replace `documents` by their embedded `passages`, and drop the `removed` paths."""
         current = self.current
@@ -78,7 +82,7 @@ class Publisher:
         new = [
             Entry(
                 replace(passage, id=number, title=passage.title or _title_from(passage.path)),
-                _vector_key(recipe.models.encoder, passage),
+                _vector_key(configuration.models.encoder, passage),
             )
             for number, passage in enumerate(passages, last_id + 1)
         ]
@@ -89,13 +93,15 @@ class Publisher:
             id=current.id + 1 if current else 1,
             token=uuid.uuid4().hex,
             time=now(),
-            folder=recipe.folder,
-            languages=recipe.languages,
-            encoder=recipe.models.encoder,
-            reranker=recipe.models.reranker,
-            chunking=recipe.chunking,
+            folder=configuration.folder,
+            languages=configuration.languages,
+            encoder=configuration.models.encoder,
+            reranker=configuration.models.reranker,
+            chunking=configuration.chunking,
             last_passage=last_id + len(new),
-            collection=current.collection if current and current.encoder == recipe.models.encoder else new_collection(),
+            collection=current.collection
+            if current and current.encoder == configuration.models.encoder
+            else new_collection(),
         )
         # Chroma never frees what is deleted, so a large change starts from nothing.
         reusable = self._files.copy(current.token) if current and 2 * len(kept) > len(before) else None

@@ -6,23 +6,20 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from knowledge.base.fitted import FITTED
 from knowledge.base.terms import terms
 from knowledge.base.text import language_of
 from knowledge.catalogue import Entry
 from knowledge.encoders.runtime import Vectors
 from knowledge.index.names import Name
-from knowledge.index.snapshot import Snapshot
+from knowledge.knowledge_base import Snapshot
 from knowledge.passage import Passage, row_text, table_cells
 
 POOL = 40  # candidates from each index
 RERANKED = 6
 ROWS_READ = 3  # of a table, by the reranker
-# Against 1 for vectors, both in standard deviations. The multilingual encoder is the weaker one.
-KEYWORD_WEIGHT = {"en": 0.3, "zh": 0.6}
-RERANKER_WEIGHT = 0.6  # for each logit
-OTHER_LANGUAGE = 1.0  # logits: across languages a reranker is less sure of what doesn't answer
-RIVAL_OF_NAMED, RIVAL_OF_ASSUMED = 4.0, 2.0  # the cost of being about another plan or product
-OF_OWN = 1.5  # the gain of being about the customer's own, in "what is my fee?"
+
+WEIGHTS = FITTED["search"]
 
 
 @dataclass(frozen=True)
@@ -61,7 +58,7 @@ def search(snapshot: Snapshot, query: Query, count: int) -> list[Hit]:
     fused = _standardised(vectors @ vector, among=snapshot.sample @ vector)
     language = language_of(query.text)
     fused += (
-        KEYWORD_WEIGHT[language]
+        WEIGHTS["keywords"][language]
         * keywords[np.searchsorted(snapshot.keywords.ids, [passage.id for passage in passages])]
     )
     fused -= _rivalry(snapshot, query, passages)
@@ -69,8 +66,8 @@ def search(snapshot: Snapshot, query: Query, count: int) -> list[Hit]:
     best = np.argsort(-fused, kind="stable")[: max(RERANKED, count)]
     texts = [as_prose(passages[index], query.text) for index in best]
     logits = np.array(snapshot.reranker.score(query.text, texts))
-    logits -= [OTHER_LANGUAGE * (language_of(text) != language) for text in texts]
-    scores = fused[best] + RERANKER_WEIGHT * logits
+    logits -= [WEIGHTS["other_language"] * (language_of(text) != language) for text in texts]
+    scores = fused[best] + WEIGHTS["reranker"] * logits
     cosines = np.maximum(vectors @ encoded[0], vectors @ vector / np.linalg.norm(vector))
     hits = [
         Hit(replace(passages[index], score=round(score, 3)), logit, float(cosines[index]), float(fused[index]))
@@ -117,12 +114,14 @@ def _distinct(snapshot: Snapshot, entries: Sequence[Entry]) -> list[Entry]:
 def _rivalry(snapshot: Snapshot, query: Query, passages: Sequence[Passage]) -> NDArray[np.float32]:
     """Parallel pages read almost alike, so the models alone can't be trusted to pick the right one."""
     named = {mention.name for mention in snapshot.names.variants_in(query.text)}
-    meant = dict.fromkeys(query.assumed, RIVAL_OF_ASSUMED) | dict.fromkeys(named, RIVAL_OF_NAMED)
+    meant = dict.fromkeys(query.assumed, WEIGHTS["rival_of_assumed"]) | dict.fromkeys(named, WEIGHTS["rival_of_named"])
     costs = np.zeros(len(passages), dtype=np.float32)
     for index, passage in enumerate(passages if meant else []):
         about = snapshot.names.subjects_of(passage)
         rival_groups = {name.group for name in about} - {name.group for name in about if name in meant}
         costs[index] = max((cost for name, cost in meant.items() if name.group in rival_groups), default=0)
         own = [name for name in query.assumed if name.text in query.context]
-        costs[index] -= OF_OWN * any(name in about or f"| {name.text} |" in passage.text for name in own)
+        costs[index] -= WEIGHTS["own_variant"] * any(
+            name in about or f"| {name.text} |" in passage.text for name in own
+        )
     return costs

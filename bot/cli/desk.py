@@ -11,6 +11,7 @@ import typer
 from bot.cli.app import Demo, Home, Json, open_bot
 from bot.cli.show import say, show_json, show_listing, show_table
 from knowledge.base.errors import InputError
+from knowledge.base.text import Locale
 
 if TYPE_CHECKING:
     from bot.desk import Desk
@@ -30,7 +31,7 @@ def open_desk(home: Path | None, demo: bool) -> Iterator["Desk"]:
 
 def numbers(
     days: Days = 14,
-    language: Literal["en", "zh-Hant", "zh-Hans"] | None = None,
+    language: Locale | None = None,
     home: Home = None,
     demo: Demo = False,
     as_json: Json = False,

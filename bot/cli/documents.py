@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from bot.answer.result import passage_as_dict
+from bot.answer import passage_as_dict
 from bot.cli.app import Demo, Home, Json, load_settings, open_bot
 from bot.cli.show import counted, err, progress_bars, say, show_json, show_passages, show_table
 from ingest import IngestReport, ingest_folder, watch_folder

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bot.answer.result import fact_as_dict
+from bot.answer import fact_as_dict
 from bot.cli.app import Demo, Home, Json, open_bot
 from bot.cli.show import say, show_facts, show_json
 

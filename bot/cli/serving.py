@@ -10,7 +10,7 @@ import typer
 
 from bot.cli.app import Demo, Home, located
 from bot.cli.show import say
-from bot.support_bot import SupportBot, parts_of
+from bot.support_bot import SupportBot, chain_of
 from ingest import watch_folder
 
 log = logging.getLogger("supportbot")
@@ -29,7 +29,7 @@ def serve(
     place = located(home, demo)
     with SupportBot(**place) as bot, server.listen(host, port) as listener, ExitStack() as stack:
         bot.check()
-        parts_of(bot).warm_up()
+        chain_of(bot).warm_up()
         if watch:
             stop = threading.Event()
             watcher = threading.Thread(target=_keep_in_sync, args=(Path(bot.status().folder), stop, place))

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from bot import backup as copying
 from bot.cli.app import Home, Json, load_settings
 from bot.cli.show import counted, say, show_json
+from bot.store import backup as copying
 
 
 def backup(file: Path, home: Home = None, as_json: Json = False) -> None:

@@ -7,9 +7,9 @@ from typing import Any, Literal
 import sqlalchemy as sql
 
 from bot.handoff.tickets import Ticket
-from bot.memory.subjects import user_of
-from bot.memory.transcripts import Exchange, StoredConversation
-from bot.tables import deliveries, tickets, turns
+from bot.memory.history import Exchange, StoredConversation
+from bot.store.subjects import user_of
+from bot.store.tables import deliveries, tickets, turns
 from knowledge.base.database import Database
 from knowledge.base.errors import NotFoundError
 from knowledge.base.text import storable, to_simplified, to_traditional

@@ -14,7 +14,7 @@ from bot.desk.preview import Preview, Progress
 from bot.desk.teaching import ReviewedLesson
 from bot.handoff.tickets import Ticket
 from bot.lessons.book import Kind, Lesson
-from bot.support_bot import SupportBot, parts_of
+from bot.support_bot import SupportBot, chain_of
 from knowledge.base.errors import InputError
 
 MOST_DAYS = 3660
@@ -27,48 +27,48 @@ def _silent(_stage: str, _done: int, _total: int) -> None:
 
 class Desk:
     def __init__(self, bot: SupportBot) -> None:
-        self._parts = parts_of(bot)
+        self._chain = chain_of(bot)
 
     def numbers(self, *, days: int = 30, language: str | None = None) -> Numbers:
-        return numbers.numbers(self._parts.database, _checked(days), language)
+        return numbers.numbers(self._chain.database, _checked(days), language)
 
     def conversations(
         self, search: str = "", *, only: Only | None = None, before: int | None = None, limit: int = 50
     ) -> list[Heading]:
         """The newest first. `search` looks in messages, replies and user ids."""
-        return conversations.find_conversations(self._parts.database, search, only, before, limit)
+        return conversations.find_conversations(self._chain.database, search, only, before, limit)
 
     def conversation(self, answer_id: str) -> Conversation:
         """The conversation that an answer belongs to, each turn with its reasons."""
-        return conversations.conversation_of(self._parts.database, answer_id)
+        return conversations.conversation_of(self._chain.database, answer_id)
 
     def case(self, answer_id: str) -> str:
         """That conversation as YAML, to append to a file for `evaluate`."""
         return evaluation.as_case(self.conversation(answer_id))
 
     def tickets(self, search: str = "", *, closed: bool = False, limit: int = 50) -> list[TicketState]:
-        return conversations.find_tickets(self._parts.database, search, closed, limit)
+        return conversations.find_tickets(self._chain.database, search, closed, limit)
 
     def close_ticket(self, ticket_id: str) -> Ticket:
-        return self._parts.tickets.close(ticket_id)
+        return self._chain.tickets.close(ticket_id)
 
     def gaps(self, *, days: int = 90, limit: int = 50, refresh: bool = True) -> list[Gap]:
         """Without `refresh` it returns at once, leaving out what happened since the last one."""
-        gaps = Gaps(self._parts, _checked(days), limit)
+        gaps = Gaps(self._chain, _checked(days), limit)
         if refresh:
             gaps.refresh()
         return gaps.listed()
 
     def lessons(self) -> list[ReviewedLesson]:
         """The newest drafts, one for each question, then the approved lessons."""
-        book, drafts = self._parts.lessons, dict[str, Lesson]()
+        book, drafts = self._chain.lessons, dict[str, Lesson]()
         for draft in book.having("draft", MOST_DRAFTS):
             drafts.setdefault(draft.question, draft)
-        return teaching.reviewed(self._parts, [*drafts.values(), *book.approved()])
+        return teaching.reviewed(self._chain, [*drafts.values(), *book.approved()])
 
     def teach(self, question: str, text: str = "", *, kind: Kind = "answer", path: str | None = None) -> Lesson:
         """Write a lesson, which applies from the next question on."""
-        return teaching.approve(self._parts, Lesson(question=question, text=text, kind=kind, path=path))
+        return teaching.approve(self._chain, Lesson(question=question, text=text, kind=kind, path=path))
 
     def approve(
         self,
@@ -82,21 +82,21 @@ class Desk:
         """Approve a draft, edit a lesson, or confirm a flagged one. What is left out stays as it is."""
         edits: dict[str, Any] = {"question": question, "text": text, "kind": kind, "path": path}
         edits = {name: value for name, value in edits.items() if value is not None}
-        return teaching.approve(self._parts, replace(self._parts.lessons.get(lesson_id), **edits))
+        return teaching.approve(self._chain, replace(self._chain.lessons.get(lesson_id), **edits))
 
     def delete_lesson(self, lesson_id: str) -> None:
-        self._parts.lessons.delete(lesson_id)
+        self._chain.lessons.delete(lesson_id)
 
     def preview(self, folder: str | Path, *, days: int = 90, limit: int = 500, progress: Progress = _silent) -> Preview:
         """How the most asked questions would be answered from `folder`. No LLM is called and nothing is published."""
-        return preview.preview(self._parts, Path(folder), _checked(days), limit, progress)
+        return preview.preview(self._chain, Path(folder), _checked(days), limit, progress)
 
     def outdated(self, *, limit: int | None = None) -> list[Outdated]:
-        return outdated.outdated(self._parts, limit)
+        return outdated.outdated(self._chain, limit)
 
     def evaluate(self, file: str | Path, *, progress: Progress = _silent) -> Evaluation:
         """Run a file of cases. They leave no turn, fact or ticket behind."""
-        return evaluation.evaluate(self._parts, evaluation.read_cases(Path(file)), progress)
+        return evaluation.evaluate(self._chain, evaluation.read_cases(Path(file)), progress)
 
 
 def _checked(days: int) -> int:

@@ -9,11 +9,11 @@ from typing import Annotated, Any
 import yaml
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from bot.answer.result import Answer, Status
+from bot.answer import Answer, Status
+from bot.chain import Chain
 from bot.desk.conversations import Conversation
-from bot.desk.rehearsal import rehearsal
-from bot.memory.subjects import user_subject
-from bot.parts import Parts
+from bot.desk.dry_run import dry_run
+from bot.store.subjects import user_subject
 from bot.turn import Request
 from ingest.document import UnreadableError
 from ingest.readers.decoding import decode
@@ -70,15 +70,15 @@ def read_cases(file: Path) -> list[Case]:
     return [_case(fields, f"case {number} of {file}") for number, fields in enumerate(listed, 1)]
 
 
-def evaluate(live: Parts, cases: Sequence[Case], progress: Callable[[str, int, int], None]) -> Evaluation:
+def evaluate(live: Chain, cases: Sequence[Case], progress: Callable[[str, int, int], None]) -> Evaluation:
     failures = []
-    with rehearsal(live, with_llm=True) as parts:
+    with dry_run(live, with_llm=True) as chain:
         for number, case in enumerate(cases, 1):
             user = f"eval-{number}"
             for concept, value in case.facts.items():
-                parts.profiles.set(user_subject(user), concept, value)
+                chain.profiles.set(user_subject(user), concept, value)
             for step in case.turns:
-                answer = parts.ask(Request.of(parts.settings, step.ask, user, "eval"))
+                answer = chain.ask(Request.of(chain.settings, step.ask, user, "eval"))
                 if faults := list(step.faults(answer)):
                     failures.append(Failure(number, step.ask, answer.text, faults))
                     break

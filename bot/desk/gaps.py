@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sql
 
-from bot.answer.result import Answer
-from bot.desk.rehearsal import rehearsal
+from bot.answer import Answer
+from bot.chain import Chain
+from bot.desk.dry_run import dry_run
 from bot.lessons.book import knowledge_version
-from bot.parts import Parts
-from bot.tables import misses
+from bot.store.tables import misses
 from bot.turn import Request
 from knowledge.base.database import now
-from knowledge.base.text import Language, has_chinese
+from knowledge.base.text import Language, widest_language
 from knowledge.catalogue import batches
 
 SAME_TOPIC = 0.62  # cosine with the question that stands for a gap
@@ -36,7 +36,7 @@ class Gap:
 
 @dataclass(frozen=True)
 class Gaps:
-    parts: Parts
+    chain: Chain
     days: int
     limit: int
 
@@ -46,7 +46,7 @@ class Gaps:
         query = sql.select(misses.c.gap, customers, sql.func.count(), sql.func.max(misses.c.time))
         query = query.where(self._open(), misses.c.gap.is_not(None)).group_by(misses.c.gap)
         gaps = []
-        for row in self.parts.database.rows(query.order_by(customers.desc(), misses.c.gap).limit(self.limit)):
+        for row in self.chain.database.rows(query.order_by(customers.desc(), misses.c.gap).limit(self.limit)):
             wordings = self._wordings(row.gap)
             nearest = Counter(wording.nearest for wording in wordings if wording.nearest).most_common(1)
             questions = [wording.question for wording in wordings]
@@ -55,13 +55,13 @@ class Gaps:
 
     def refresh(self) -> None:
         """Group the new questions, then close the gaps that are now covered. Both keep their work."""
-        with self.parts.database.lock("gaps"):
+        with self.chain.database.lock("gaps"):
             self._group()
-            version = knowledge_version(self.parts.library.generation().token, self.parts.lessons.approved())
+            version = knowledge_version(self.chain.knowledge_base.generation().token, self.chain.lessons.approved())
             while questions := self._unchecked(version):
-                with rehearsal(self.parts) as parts:
+                with dry_run(self.chain) as chain:
                     for question in questions:
-                        self._settle(question, parts.ask(Request.of(parts.settings, question)), version)
+                        self._settle(question, chain.ask(Request.of(chain.settings, question)), version)
 
     def _open(self) -> sql.ColumnElement[bool]:
         return ~misses.c.covered & (misses.c.time > now() - timedelta(days=self.days))
@@ -70,7 +70,7 @@ class Gaps:
         nearest, checked = sql.func.max(misses.c.nearest), misses.c.checked
         query = sql.select(misses.c.question, nearest.label("nearest"), sql.func.min(checked), sql.func.max(checked))
         query = query.where(self._open(), misses.c.gap == gap).group_by(misses.c.question)
-        return self.parts.database.rows(
+        return self.chain.database.rows(
             query.order_by(sql.func.count().desc(), sql.func.min(misses.c.time)).limit(WORDINGS)
         )
 
@@ -82,7 +82,7 @@ class Gaps:
         """An answer covers a question unless it is the very text that was found wanting."""
         support = [line for source in answer.sources for line in source.support]
         vouched_for = bool(answer.lessons) and all(source.kind == "document" for source in answer.sources)
-        with self.parts.database.write() as connection:
+        with self.chain.database.write() as connection:
             rejections = sql.select(misses.c.rejected).where(misses.c.question == question).distinct()
             for rejected in connection.scalars(rejections).all():
                 is_new = vouched_for or any(line not in rejected for line in support)
@@ -92,34 +92,34 @@ class Gaps:
 
     def _group(self) -> None:
         """Each new question joins the nearest gap, or stands for a new one."""
-        database = self.parts.database
+        database = self.chain.database
         standing = sql.select(misses.c.gap).where(misses.c.vector.is_not(None))
         # A gap whose first asker was erased is grouped afresh.
         database.change(misses.update().where(misses.c.gap.not_in(standing)).values(gap=None))
         if not (new := self._ungrouped()):
             return
-        leaders = database.rows(standing.add_columns(misses.c.vector))
-        # Only the multilingual encoder sees across languages, and a gap's id records which one was used.
-        is_mixed = any(row.gap.startswith("zh") for row in leaders) or any(has_chinese(row.question) for row in new)
-        if is_mixed and any(row.gap.startswith("en") for row in leaders):
+        leaders = database.rows(standing.add_columns(misses.c.vector, misses.c.question))
+        # One encoder must read every question, and a gap's id records whose it was.
+        language = widest_language(*(row.question for row in [*new, *leaders]))
+        if any(not row.gap.startswith(language) for row in leaders):
             database.change(misses.update().values(gap=None, vector=None))
             new, leaders = self._ungrouped(), []
-        self._assign(new, leaders, "zh" if is_mixed else "en")
+        self._assign(new, leaders, language)
 
     def _ungrouped(self) -> list[Any]:
         query = sql.select(misses.c.turn, misses.c.question).where(self._open(), misses.c.gap.is_(None))
-        return self.parts.database.rows(query.order_by(misses.c.time))
+        return self.chain.database.rows(query.order_by(misses.c.time))
 
     def _assign(self, new: Sequence[Any], leaders: Sequence[Any], language: Language) -> None:
-        book = self.parts.reader.book_for(language)
+        pack = self.chain.packs[language]
         gaps = [row.gap for row in leaders]
-        vectors = np.zeros((len(leaders) + len(new), len(book.vector(new[0].question))), dtype=np.float32)
+        vectors = np.zeros((len(leaders) + len(new), len(pack.vector(new[0].question))), dtype=np.float32)
         for index, row in enumerate(leaders):
             vectors[index] = np.frombuffer(row.vector, dtype="<f4")
         for batch in batches(new, 200):
             places = []
             for row in batch:
-                vector = book.vector(row.question)
+                vector = pack.vector(row.question)
                 cosines = vectors[: len(gaps)] @ vector
                 if gaps and cosines.max() >= SAME_TOPIC:
                     places.append({"id": row.turn, "gap": gaps[cosines.argmax()], "vector": None})
@@ -127,5 +127,5 @@ class Gaps:
                     vectors[len(gaps)] = vector
                     gaps.append(f"{language}-{uuid.uuid4().hex[:10]}")
                     places.append({"id": row.turn, "gap": gaps[-1], "vector": vector.astype("<f4").tobytes()})
-            with self.parts.database.write() as connection:
+            with self.chain.database.write() as connection:
                 connection.execute(misses.update().where(misses.c.turn == sql.bindparam("id")), places)

@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from bot.tables import turns
+from bot.store.tables import turns
 from knowledge.base.database import Database, now
 
 BUCKET_MS = 20

@@ -12,13 +12,12 @@ from functools import lru_cache
 
 import sqlalchemy as sql
 
-from bot.answer.literals import literals
-from bot.answer.units import units_of
-from bot.memory.subjects import user_of
-from bot.parts import Parts
-from bot.tables import citations, grounds, turns
+from bot.chain import Chain
+from bot.language.numbers import literals
+from bot.store.subjects import user_of
+from bot.store.tables import citations, grounds, turns
 from knowledge.catalogue import batches
-from knowledge.passage import LIST_ITEM, Passage, table_cells
+from knowledge.passage import LIST_ITEM, Passage, table_cells, units_of
 
 LONG_SENTENCE = 200  # characters: it may have been cut between passages, and is now cut elsewhere
 
@@ -35,12 +34,12 @@ class Outdated:
     conversation: str
 
 
-def outdated(parts: Parts, limit: int | None) -> list[Outdated]:
+def outdated(chain: Chain, limit: int | None) -> list[Outdated]:
     """One entry for each customer and sentence, the newest first."""
-    pages = _Pages(parts)
+    pages = _Pages(chain)
     gone = {
         row.digest: row
-        for row in parts.database.rows(sql.select(grounds))
+        for row in chain.database.rows(sql.select(grounds))
         if not pages.say(row.path, row.section, row.text)
     }
     successors = {digest: pages.successor(row.path, row.section, row.text) for digest, row in gone.items()}
@@ -48,7 +47,7 @@ def outdated(parts: Parts, limit: int | None) -> list[Outdated]:
     rows = [
         row
         for some in batches(list(gone), 5000)
-        for row in parts.database.rows(told.where(citations.c.ground.in_(some)))
+        for row in chain.database.rows(told.where(citations.c.ground.in_(some)))
     ]
     found: dict[tuple[str, str], Outdated] = {}
     for row in sorted(rows, key=lambda row: row.time, reverse=True):
@@ -56,7 +55,7 @@ def outdated(parts: Parts, limit: int | None) -> list[Outdated]:
         if len(found) == limit:
             break
         if (row.subject, row.ground) not in found and _touches(row.reply, ground.text, new):
-            contacts = (fact.value for fact in parts.profiles.own(row.subject) if fact.concept in ("email", "phone"))
+            contacts = (fact.value for fact in chain.profiles.own(row.subject) if fact.concept in ("email", "phone"))
             entry = Outdated(
                 user_of(row.subject),
                 next(contacts, None),
@@ -89,10 +88,10 @@ def _never_a_formula(value: object) -> str:
 class _Pages:
     """The current documents and lessons, by the sentences, items and rows that they hold."""
 
-    def __init__(self, parts: Parts) -> None:
-        entries = parts.library.catalogue.entries(parts.library.generation())
+    def __init__(self, chain: Chain) -> None:
+        entries = chain.knowledge_base.catalogue.entries(chain.knowledge_base.generation())
         self._pages: dict[str, list[Passage]] = defaultdict(list)
-        for passage in [*(entry.passage for entry in entries), *(one.as_source() for one in parts.lessons.approved())]:
+        for passage in [*(entry.passage for entry in entries), *(one.as_source() for one in chain.lessons.approved())]:
             self._pages[passage.path].append(passage)
 
     def say(self, path: str, section: str, line: str) -> bool:

@@ -10,16 +10,16 @@ from typing import Literal
 
 import sqlalchemy as sql
 
-from bot.answer.result import Answer
-from bot.desk.rehearsal import rehearsal
-from bot.parts import Parts
-from bot.tables import turns
+from bot.answer import Answer
+from bot.chain import Chain
+from bot.desk.dry_run import dry_run
+from bot.store.tables import turns
 from bot.turn import Request
 from ingest import IngestReport, Problem, ingest_folder
 from knowledge.base.database import Database, now
 from knowledge.base.settings import EMBEDDED, KnowledgeSettings
 from knowledge.catalogue import batches
-from knowledge.library import Library
+from knowledge.knowledge_base import KnowledgeBase
 
 Progress = Callable[[str, int, int], None]
 
@@ -43,13 +43,17 @@ class Preview:
     problems: list[Problem]
 
 
-def preview(live: Parts, folder: Path, days: int, limit: int, progress: Progress) -> Preview:
+def preview(live: Chain, folder: Path, days: int, limit: int, progress: Progress) -> Preview:
     """Both sides are quoted, so a difference comes from the documents and never from an LLM's mood."""
     query = sql.select(turns.c.query, sql.func.count()).group_by(turns.c.query)
     query = query.where(turns.c.query.is_not(None), turns.c.time > now() - timedelta(days=days))
     asked = live.database.rows(query.order_by(sql.func.count().desc(), sql.func.max(turns.c.time).desc()).limit(limit))
-    with _drafted(live, folder, progress) as (library, report), rehearsal(live) as old, rehearsal(live, library) as new:
-        published, draft = live.library.catalogue.documents(), library.catalogue.documents()
+    with (
+        _drafted(live, folder, progress) as (knowledge_base, report),
+        dry_run(live) as old,
+        dry_run(live, knowledge_base) as new,
+    ):
+        published, draft = live.knowledge_base.catalogue.documents(), knowledge_base.catalogue.documents()
         edited = sorted(path for path in published | draft if published.get(path) != draft.get(path))
         changes = []
         for done, (question, times) in enumerate(asked, 1):
@@ -63,15 +67,15 @@ def preview(live: Parts, folder: Path, days: int, limit: int, progress: Progress
 
 
 @contextmanager
-def _drafted(live: Parts, folder: Path, progress: Progress) -> Iterator[tuple[Library, IngestReport]]:
+def _drafted(live: Chain, folder: Path, progress: Progress) -> Iterator[tuple[KnowledgeBase, IngestReport]]:
     """The folder in an index of its own. It starts with the live vectors, so only the edits are embedded."""
     with TemporaryDirectory(prefix="supportbot-") as scratch:
         settings = live.settings.model_copy(update=EMBEDDED | {"home": Path(scratch)})
-        with closing(Database(settings)) as database, closing(Library(database, settings)) as library:
-            for keys in batches(list(live.library.catalogue.vector_keys()), 5000):
-                library.catalogue.save_vectors(live.library.catalogue.vectors(keys))
+        with closing(Database(settings)) as database, closing(KnowledgeBase(database, settings)) as knowledge_base:
+            for keys in batches(list(live.knowledge_base.catalogue.vector_keys()), 5000):
+                knowledge_base.catalogue.save_vectors(live.knowledge_base.catalogue.vectors(keys))
             shared = {name: getattr(settings, name) for name in KnowledgeSettings.model_fields}
-            yield library, ingest_folder(folder, progress=progress, **shared)
+            yield knowledge_base, ingest_folder(folder, progress=progress, **shared)
 
 
 def _change(question: str, times: int, before: Answer, after: Answer) -> list[Change]:

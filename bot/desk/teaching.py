@@ -3,9 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from bot.lessons.book import Kind, Lesson
-from bot.lessons.matching import Matcher
-from bot.parts import Parts
+from bot.chain import Chain
+from bot.lessons.book import Kind, Lesson, Matcher
 from knowledge.base.database import now
 from knowledge.base.errors import InputError
 from knowledge.base.text import storable
@@ -19,7 +18,7 @@ class ReviewedLesson(Lesson):
     flagged: bool  # the passage that it rests on has changed or gone
 
 
-def approve(parts: Parts, lesson: Lesson) -> Lesson:
+def approve(chain: Chain, lesson: Lesson) -> Lesson:
     """From here on it is the staff's own: nothing ties it to the customer whose turn it came from."""
     question, text = (storable(one).replace("\r\n", "\n").strip() for one in (lesson.question, lesson.text))
     lesson = replace(lesson, question=question, text=text, path=storable(lesson.path or "").strip() or None)
@@ -33,21 +32,23 @@ def approve(parts: Parts, lesson: Lesson) -> Lesson:
         raise InputError(f"Choose the page to {lesson.kind}.")
     rests_on = []
     if lesson.path:
-        if lesson.path not in parts.library.catalogue.documents():
+        if lesson.path not in chain.knowledge_base.catalogue.documents():
             raise InputError(f"There is no page {lesson.path}. Give its path within the ingested folder.")
         query = Query(f"{lesson.wordings[0]} {text}", preferred=[lesson.path])
         rests_on = [
-            hit.passage.text for hit in search(parts.library.snapshot(), query, 1) if hit.passage.path == lesson.path
+            hit.passage.text
+            for hit in search(chain.knowledge_base.snapshot(), query, 1)
+            if hit.passage.path == lesson.path
         ]
     approved = replace(lesson, status="approved", rests_on=rests_on, subject=None, turn=None, went_wrong="", time=now())
-    Matcher(parts.reader, parts.settings).prepare([approved], parts.library.generation().languages)
-    parts.lessons.save(approved)
+    Matcher(chain.packs, chain.settings).prepare([approved], chain.knowledge_base.generation().languages)
+    chain.lessons.save(approved)
     return approved
 
 
-def reviewed(parts: Parts, lessons: list[Lesson]) -> list[ReviewedLesson]:
+def reviewed(chain: Chain, lessons: list[Lesson]) -> list[ReviewedLesson]:
     paths = {lesson.path for lesson in lessons if lesson.path and lesson.rests_on}
-    entries = parts.library.catalogue.entries(parts.library.generation(), paths) if paths else []
+    entries = chain.knowledge_base.catalogue.entries(chain.knowledge_base.generation(), paths) if paths else []
     standing = {(entry.passage.path, entry.passage.text) for entry in entries}
     return [
         ReviewedLesson(**vars(lesson), flagged=any((lesson.path, text) not in standing for text in lesson.rests_on))

@@ -1,19 +1,29 @@
-"""The stored lessons."""
+"""The lessons that staff have taught, and which of them apply to a question."""
 
 import hashlib
 import uuid
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
 import sqlalchemy as sql
 
-from bot.answer.result import Source
-from bot.tables import lessons
+from bot.answer import Source
+from bot.language.grammar import LANGUAGES
+from bot.language.numbers import literals
+from bot.language.pack import Packs
+from bot.settings import Settings
+from bot.store.tables import lessons
 from knowledge.base.database import Database, now
 from knowledge.base.errors import NotFoundError
-from knowledge.base.text import split_sentences
+from knowledge.base.fitted import FITTED
+from knowledge.base.text import Language, split_sentences, widest_language
+from knowledge.encoders.models import EntailmentModel, load_entailment_model
+from knowledge.index.names import Name, Names
+
+FIT = FITTED["lessons"]
+MOST_JUDGED = 4  # wordings, for one question
 
 Kind = Literal["answer", "prefer", "avoid", "guidance"]
 
@@ -86,3 +96,57 @@ def knowledge_version(generation_token: str, approved: Sequence[Lesson]) -> str:
     """It changes whenever the documents or the approved lessons do."""
     stamps = [(lesson.id, lesson.time.isoformat()) for lesson in approved]
     return hashlib.sha256(repr((generation_token, stamps)).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Matcher:
+    """Whether two questions mean the same.
+
+    "Do you ship to Mexico?" reads more like "Do you ship to Canada?" than most paraphrases do. So likeness only
+    picks the candidates, and an entailment model decides.
+    """
+
+    packs: Packs
+    settings: Settings
+
+    def applying(
+        self, lessons: Sequence[Lesson], question: str, names: Names, assumed: Sequence[Name] = ()
+    ) -> list[Lesson]:
+        """The closest first. `assumed` are the variants that the customer means without naming them."""
+        meant = {mention.name for mention in names.variants_in(question)}.union(assumed)
+        near = [(self._cosine(taught, question), taught, lesson) for lesson in lessons for taught in lesson.wordings]
+        near = [one for one in near if one[0] >= FIT["near"] and not _name_others(one[1], question, meant, names)]
+        found: dict[str, Lesson] = {}
+        for cosine, taught, lesson in sorted(near, key=lambda one: -one[0])[:MOST_JUDGED]:
+            language = widest_language(taught, question)
+            least = FIT["same"][language]
+            if cosine >= FIT["very_near"]:  # then it is enough that one question entails the other
+                least = min(least, FIT["one_way"])
+            if lesson.id not in found and self.model(language).agreement(taught, question) >= least:
+                found[lesson.id] = lesson
+        return list(found.values())
+
+    def model(self, language: Language) -> EntailmentModel:
+        return load_entailment_model(self.settings.judge or EntailmentModel.usual_for(language), self.settings.device)
+
+    def prepare(self, lessons: Sequence[Lesson], languages: Collection[str]) -> None:
+        """Download and load now what a customer would otherwise wait for."""
+        if lessons:
+            needed = {widest_language(), *languages, *(widest_language(lesson.question) for lesson in lessons)}
+            for language in filter(needed.__contains__, LANGUAGES):
+                self.model(language)
+
+    def _cosine(self, taught: str, question: str) -> float:
+        pack = self.packs[widest_language(taught, question)]
+        return float(pack.vector(taught) @ pack.vector(question))
+
+
+def _name_others(taught: str, question: str, meant: set[Name], names: Names) -> bool:
+    """Whether the lesson is about a plan, product, code or amount that the question is not."""
+    about = {mention.name for mention in names.variants_in(taught)}
+    if widest_language(taught) == widest_language(question):
+        if about and about.isdisjoint(meant):
+            return True
+    elif any(name not in meant and not meant.isdisjoint(names.rivals(name)) for name in about):
+        return True
+    return not all(one.stands_in(literals(question, as_source=True)) for one in literals(taught))

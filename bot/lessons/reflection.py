@@ -8,16 +8,16 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from bot.background import Background
 from bot.lessons.book import Lesson
 from bot.llm import LLM
-from bot.llm.prompts import as_data
-from bot.llm.tokens import truncate
-from bot.memory.transcripts import miss_of
-from bot.tables import lessons, misses, turns
+from bot.llm.prompts import as_data, truncate
+from bot.store.ordering import Background
+from bot.store.tables import lessons, misses, turns
 from knowledge.base.database import Database
 from knowledge.base.errors import LLMError, NotFoundError
 from knowledge.base.text import storable
+
+LONGEST_MISS = 400  # characters of a question that is kept as a gap in the documents
 
 REFLECT = """A customer was unhappy with a support bot's reply. Draft a lesson for the support staff to review.
 Reply with one JSON object, in the customer's language:
@@ -79,3 +79,18 @@ def _draft(row: Any) -> Lesson:
         subject=row.subject,
         turn=row.id,
     )
+
+
+def miss_of(row: Any) -> dict[str, Any]:
+    """What the list of gaps needs of a turn that was declined or rated down."""
+    found = row["record"]["passages"]
+    return {
+        "turn": row["id"],
+        "subject": row["subject"],
+        "time": row["time"],
+        "question": (row["query"] or row["message"])[:LONGEST_MISS],
+        "rejected": "\n".join(line for source in row["record"]["sources"] for line in source["support"]),
+        "nearest": found[0]["path"] if found else None,
+        "checked": "",
+        "covered": False,
+    }

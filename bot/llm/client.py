@@ -5,17 +5,15 @@ from __future__ import annotations
 import contextvars
 import logging
 import queue
+import re
 import threading
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
-from bot.counters import Counters
-from bot.llm.failures import MisconfiguredError, UnavailableError, explain
-from bot.llm.thinking import without_thinking
-from bot.llm.tokens import count_tokens
+from bot.llm.prompts import count_tokens
 from bot.settings import Settings
 from knowledge.base.errors import LLMError
 
@@ -27,8 +25,26 @@ ToolSchema = dict[str, Any]  # in OpenAI's format, which every LangChain model t
 
 REST_S = 30  # for which a provider that is down is left alone
 TIMEOUTS_IN_ALL = 4  # a reply that keeps trickling in is given this many time-outs
+_BLOCK = re.compile(r"<(think|thinking|reasoning)>.*?(?:</\1>|\Z)|</(?:think|thinking|reasoning)>", re.DOTALL)
+_UNFINISHED_TAG = re.compile(r"</?[a-z]{0,9}\Z")
 
 log = logging.getLogger("supportbot")
+
+
+class MisconfiguredError(LLMError):
+    """Only a change of settings will mend it."""
+
+
+class UnavailableError(LLMError):
+    """The provider is at fault, so the next call would most likely fail too."""
+
+
+class Ledger(Protocol):
+    """Where the day's tokens are counted."""
+
+    def count(self, name: str, period: str) -> int: ...
+
+    def add(self, name: str, period: str, amount: int) -> int: ...
 
 
 @dataclass
@@ -41,7 +57,7 @@ class Call:
 
 
 class LLM:
-    def __init__(self, model: str | BaseChatModel, settings: Settings, counters: Counters) -> None:
+    def __init__(self, model: str | BaseChatModel, settings: Settings, counters: Ledger) -> None:
         self.name = model if isinstance(model, str) else str(getattr(model, "model_name", model.get_name()))
         if isinstance(model, str):
             from bot.llm.connect import connect
@@ -157,3 +173,45 @@ class LLM:
             inbox.put(None)
         except Exception as error:
             inbox.put(error)
+
+
+def explain(error: BaseException) -> LLMError:
+    """Why a call failed, in words that hold no key and no customer's text."""
+    status, code = getattr(error, "status_code", None), getattr(error, "code", None)
+    kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
+    if status in (401, 403):
+        return MisconfiguredError("The LLM server refused the key. Check SUPPORTBOT_LLM_API_KEY.")
+    if status == 404:
+        return MisconfiguredError(
+            "The LLM server doesn't know that model or address. Check SUPPORTBOT_LLM and SUPPORTBOT_LLM_BASE_URL."
+        )
+    if code == "insufficient_quota":
+        return UnavailableError("The LLM account's quota is used up. Check its billing.")
+    if status == 429:
+        return UnavailableError("The LLM server is limiting the rate of calls (429).")
+    if code == "context_length_exceeded" or "ContextOverflow" in kinds:
+        return LLMError("The prompt overflowed the LLM's context. Lower SUPPORTBOT_PROMPT_TOKENS.")
+    if isinstance(status, int) and status >= 500:
+        return UnavailableError(f"The LLM server failed ({status}).")
+    if isinstance(status, int):
+        return LLMError(f"The LLM server rejected the request ({status} {code or ''}".strip() + ").")
+    if "Timeout" in kinds:
+        return UnavailableError("The LLM timed out. If it is only slow, raise SUPPORTBOT_LLM_TIMEOUT.")
+    if "Connect" in kinds:
+        return UnavailableError("The LLM server can't be reached. Check SUPPORTBOT_LLM_BASE_URL.")
+    if "IncompleteStream" in kinds or "Protocol" in kinds:
+        return LLMError("The LLM's reply was cut off, or was not a chat completion.")
+    return LLMError(f"The LLM's reply could not be read ({type(error).__name__}).")
+
+
+def without_thinking(pieces: Iterable[str]) -> Iterator[str]:
+    """Drop a reasoning model's <think> blocks. A tag may be split, so what could start one is held back."""
+    raw, shown = "", 0
+    for piece in pieces:
+        raw += piece
+        visible = _UNFINISHED_TAG.sub("", _BLOCK.sub("", raw)).lstrip()
+        if len(visible) > shown:
+            yield visible[shown:]
+            shown = len(visible)
+    if rest := _BLOCK.sub("", raw).lstrip()[shown:]:
+        yield rest

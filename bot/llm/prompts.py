@@ -1,6 +1,8 @@
-"""Mark text from documents and customers as data within a prompt."""
+"""What prompts are made of: text that is marked as data, and cut to a budget of tokens."""
 
 import re
+from bisect import bisect_right
+from math import ceil
 
 _OUR_TAG = re.compile(r"<(?=\s*/?\s*(?:passage|facts|summary|conversation|message)\b)", re.IGNORECASE)
 
@@ -15,3 +17,16 @@ def is_echo(text: str) -> bool:
 def as_data(tag: str, text: str, attributes: str = "") -> str:
     """The text can neither close its own tag nor open another."""
     return f"<{tag}{attributes}>\n{_OUR_TAG.sub('&lt;', text)}\n</{tag}>"
+
+
+def count_tokens(text: str) -> int:
+    """An estimate on the high side: 3.5 characters of English make a token, and one of Chinese makes 1.5."""
+    plain = len(text.encode("ascii", errors="ignore"))
+    return ceil(plain / 3.5 + (len(text) - plain) * 1.5)
+
+
+def truncate(text: str, tokens: int) -> str:
+    if count_tokens(text) <= tokens:
+        return text
+    length = bisect_right(range(len(text)), tokens - 2, key=lambda end: count_tokens(text[:end])) - 1
+    return text[: max(length, 0)].rstrip() + "…"

@@ -3,7 +3,8 @@
 A host can bring its own `HistoryStrategy` or `FactStore`; these are the types they are written in.
 """
 
-from bot.memory.facts import Fact, FactStore
+from bot.answer import Fact
+from bot.memory.facts import FactStore
 from bot.memory.history import Conversation, History, HistoryStrategy, Round
 
 __all__ = ["Conversation", "Fact", "FactStore", "History", "HistoryStrategy", "Round"]

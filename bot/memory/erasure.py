@@ -1,19 +1,32 @@
 """Forget a fact or a whole customer, export what is held about one, and expire what is old."""
 
 import re
-from collections.abc import Collection, Sequence
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
-from typing import Any, TypeVar, cast
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
 
 import sqlalchemy as sql
 
-from bot import tables
-from bot.memory.facts import Fact, FactStore
-from knowledge.base.database import Database
+from bot.answer import Fact
+from bot.language.pack import Packs
+from bot.language.replies import said
+from bot.language.values import PHONE, VERBATIM, slot_value
+from bot.memory.facts import Profiles, SqlFactStore
+from bot.settings import Settings
+from bot.store import scratch, tables
+from bot.store.counters import Counters
+from knowledge.base.database import Database, now
+from knowledge.base.terms import STOP_WORDS, words
+from knowledge.base.text import fold, fold_in_place, whole_words
 
 FORGOTTEN = "[forgotten]"
+TIDYING_INTERVAL_S = 3600
+SUBSCRIBER_DIGITS = 8  # the end of a phone number, which is the same with any prefix
 _NOT_THEIR_WORDS = frozenset({"id", "role", "kind", "path", "concept", "noted", "lessons"})
+_RECITING = ("met", "salutation", "greeting_by_name", "noted", "recalled", "recalled_words", "upheld", "confirm_erase")
 # Where a forgotten value may stand. What is derived from it in other words is dropped instead.
 _QUOTING = {
     tables.turns: ("message", "reply", "query", "comment", "record"),
@@ -21,8 +34,6 @@ _QUOTING = {
     tables.lessons: ("question", "went_wrong", "text"),
     tables.misses: ("question", "rejected"),
 }
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -36,63 +47,99 @@ class Erased:
     derived: int = 0  # cached answers, draft lessons, memberships and the support desk's records
 
 
-def _personal_tables() -> list[sql.Table]:
-    """Any table with a subject, so that a new one can't be overlooked. Facts go through their store."""
-    found = [table for table in reversed(tables.metadata.sorted_tables) if "subject" in table.c]
-    return [table for table in found if table is not tables.facts]
-
-
-def redacted(content: T, values: Collection[str]) -> T:
-    """A text, or anything that JSON can hold, with each of the values blotted out."""
-    clean: Any = content
-    if isinstance(content, dict):
-        clean = {key: part if key in _NOT_THEIR_WORDS else redacted(part, values) for key, part in content.items()}
-    elif isinstance(content, list):
-        clean = [redacted(part, values) for part in content]
-    elif isinstance(content, str):
-        for value in sorted(values, key=len, reverse=True):
-            clean = re.sub(rf"(?<![A-Za-z0-9]){re.escape(value)}(?![A-Za-z0-9])", FORGOTTEN, clean, flags=re.IGNORECASE)
-    return cast(T, clean)
-
-
 @dataclass(frozen=True)
+class Blotter:
+    """Takes forgotten values out of texts. A common one, such as the name Will, goes only where it is the fact."""
+
+    facts: Sequence[Fact] = ()
+    distinctive: Sequence[str] = ()
+    common: Sequence[str] = ()
+
+    def text(self, text: str, states_them: bool = False) -> str:
+        text = _blotted(text, [*self.distinctive, *(self.common if states_them else ())])
+        if self.common:
+            recitals = [found[0] for key in _RECITING if (found := said(text, key))]
+            for mention in filter(None, [*(fact.quote for fact in self.facts), *recitals]):
+                text = text.replace(mention, _blotted(mention, self.common))
+        return text
+
+    def json(self, content: Any) -> Any:
+        if isinstance(content, dict) and content.get("concept") in {fact.concept for fact in self.facts}:
+            return content | {"value": self.text(content["value"], states_them=True)}
+        if isinstance(content, dict):
+            return {key: part if key in _NOT_THEIR_WORDS else self.json(part) for key, part in content.items()}
+        if isinstance(content, list):
+            return list(map(self.json, content))
+        return self.text(content) if isinstance(content, str) else content
+
+    def turn(self, row: dict[str, Any]) -> dict[str, Any]:
+        """The mentions that only a turn's record points to: a fact said again, or put into the query from memory."""
+        ids, record = {fact.id for fact in self.facts}, row["record"]
+        if ids.intersection(record["noted"]) and FORGOTTEN not in row["message"]:
+            row = row | {"message": self.text(row["message"], states_them=True)}
+        if row["query"] and any(fact["id"] in ids for fact in record["facts"]):
+            added = [value for value in self.common if _blotted(row["message"], [value]) == row["message"]]
+            row = row | {"query": _blotted(row["query"], added)}
+        return row
+
+
+@dataclass
 class Eraser:
     database: Database
-    store: FactStore
+    profiles: Profiles
+    counters: Counters
+    packs: Packs
+    documents_mention: Callable[[str], bool]
+    settings: Settings
+    _tidy_at: float = 0
 
     def erase(self, subject: str, keep_hosts: bool = False) -> Erased:
         """With `keep_hosts`, what the host set stays: a customer can't undo it by asking to be forgotten."""
-        facts = [fact.id for fact in self.store.load(subject) if not (keep_hosts and fact.by_host)]
-        self.store.delete(facts)
-        with self.database.write() as connection:
+        with self.database.write(about=subject) as connection:
+            facts = [fact for fact in self.profiles.store.load(subject) if not (keep_hosts and fact.by_host)]
             counts = {
                 table.name: connection.execute(table.delete().where(table.c.subject == subject)).rowcount
                 for table in _personal_tables()
                 if not (keep_hosts and table is tables.members)
             }
-        self.database.scrub()
+            self._finish(subject, facts)
         named = {name: counts.pop(name) for name in ("turns", "summaries", "tickets")}
         return Erased(len(facts), **named, derived=sum(counts.values()))
 
-    def erase_facts(self, subject: str, facts: Sequence[Fact], values: Collection[str]) -> None:
-        """`values` leave the transcripts too, or the next prompt's history would bring them back."""
-        self.store.delete([fact.id for fact in facts])
-        with self.database.write() as connection:
-            for table, columns in _QUOTING.items():
-                (key,) = table.primary_key
-                for row in connection.execute(sql.select(table).where(table.c.subject == subject)).mappings().all():
-                    held = {name: row[name] for name in columns}
-                    if (clean := redacted(held, values)) != held:
-                        clean |= {"gap": None, "vector": None} if table is tables.misses else {}
-                        connection.execute(table.update().where(key == row[key]).values(clean))
+    def erase_facts(self, subject: str, facts: Sequence[Fact]) -> Blotter:
+        """Their values leave the transcripts too, or the next prompt's history would bring them back."""
+        with self.database.write(about=subject) as connection:
+            single = {fact.concept for fact in facts if not self.profiles.concept(fact.concept).multiple}
+            earlier = [old for old in self.profiles.own(subject, history=True) if old.ended and old.concept in single]
+            blotter = self._blotter([*facts, *earlier])
+            for table in _QUOTING:
+                for row in connection.execute(table.select().filter_by(subject=subject)).mappings().all():
+                    _blot_row(connection, table, dict(row), blotter)
             for table in (tables.summaries, tables.cached_answers):
                 connection.execute(table.delete().where(table.c.subject == subject))
-        if shared := [fact for fact in self.store.load(subject) if redacted(fact.quote, values) != fact.quote]:
-            self.store.save([replace(fact, quote=redacted(fact.quote, values)) for fact in shared])
-        self.database.scrub()
+            gone = {fact.id for fact in blotter.facts}
+            others = [fact for fact in self.profiles.store.load(subject) if fact.id not in gone]
+            if quoting := [fact for fact in others if blotter.text(fact.quote) != fact.quote]:
+                self.profiles.store.save([replace(fact, quote=blotter.text(fact.quote)) for fact in quoting])
+            self._finish(subject, blotter.facts)
+        return blotter
 
-    def expire(self, before: datetime) -> None:
-        self.store.expire(before)
+    def erasures(self, subject: str) -> frozenset[int]:
+        """It changes with each erasure, by which a turn in flight knows not to store what it read before."""
+        return self.counters.stamps(f"erased {subject}")
+
+    def tidy(self) -> None:
+        """Now and then, delete what has expired."""
+        if time.monotonic() >= self._tidy_at:
+            days = self.settings.retention_days
+            self._tidy_at = time.monotonic() + min(TIDYING_INTERVAL_S, (days or 1) * 86400 / 10)
+            self.counters.sweep()
+            scratch.sweep(self.settings.home, is_home=True)
+            if days:
+                self._expire(now() - timedelta(days=days))
+
+    def _expire(self, before: datetime) -> None:
+        self.profiles.store.expire(before)
         with self.database.write() as connection:
             # A summary holds the words of its session's oldest turns, so it goes when they do.
             sessions = sql.select(tables.turns.c.subject, tables.turns.c.session).where(tables.turns.c.time < before)
@@ -106,7 +153,7 @@ class Eraser:
         self.database.scrub()
 
     def export(self, subject: str) -> dict[str, list[dict[str, Any]]]:
-        held = {"facts": [vars(fact) for fact in self.store.load(subject)]}
+        held = {"facts": [vars(fact) for fact in self.profiles.store.load(subject)]}
         with self.database.read() as connection:
             for table in _personal_tables():
                 columns = [column for column in table.c if column.name != "vector"]
@@ -119,3 +166,61 @@ class Eraser:
             ]
             for name, rows in held.items()
         }
+
+    def _blotter(self, facts: Sequence[Fact]) -> Blotter:
+        values = {fact.value for fact in facts}
+        for fact in facts:
+            if fact.concept in VERBATIM and (slot := slot_value(fact.value, fact.concept, self.packs.of(fact.value))):
+                values.add(slot)
+        common = {
+            value
+            for value in values
+            if fold(value) in STOP_WORDS or len(value.encode()) < 4 or self.documents_mention(value)
+        }
+        return Blotter(facts, sorted(values - common), sorted(common))
+
+    def _finish(self, subject: str, facts: Sequence[Fact]) -> None:
+        """A host's store is outside the transaction. Its facts go last, so that a retry still finds them."""
+        delete = partial(self.profiles.store.delete, [fact.id for fact in facts])
+        if isinstance(self.profiles.store, SqlFactStore):
+            delete()
+        else:
+            self.database.after_commit(delete)
+        self.counters.stamp(f"erased {subject}")
+        self.database.after_commit(self.database.scrub)
+        self.database.after_commit(partial(scratch.sweep, self.settings.home, is_home=True))
+
+
+def _personal_tables() -> list[sql.Table]:
+    """Any table with a subject, so that a new one can't be overlooked. Facts go through their store."""
+    found = [table for table in reversed(tables.metadata.sorted_tables) if "subject" in table.c]
+    return [table for table in found if table is not tables.facts]
+
+
+def _blot_row(connection: sql.Connection, table: sql.Table, row: dict[str, Any], blotter: Blotter) -> None:
+    held = {name: row[name] for name in _QUOTING[table]}
+    clean = blotter.turn(blotter.json(held)) if table is tables.turns else blotter.json(held)
+    if clean != held:
+        if table is tables.misses:
+            clean |= {"gap": None, "vector": None}
+        if table is tables.tickets and clean["contact"] != held["contact"]:
+            clean["contact"] = None
+        (key,) = table.primary_key
+        connection.execute(table.update().where(key == row[key.name]).values(clean))
+
+
+def _blotted(text: str, values: Sequence[str]) -> str:
+    for value in sorted(values, key=len, reverse=True):
+        for found in reversed(list(re.finditer(_spellings(value), fold_in_place(text)))):
+            text = text[: found.start()] + FORGOTTEN + text[found.end() :]
+    return text
+
+
+def _spellings(value: str) -> str:
+    """A pattern for the value in any letter case, width or script, and however it is spaced."""
+    if PHONE.fullmatch(value):
+        digits = re.findall(r"\d", fold(value))[-SUBSCRIBER_DIGITS:]
+        return r"(?:\+?\(?(?:\d[ ().-]{0,2}){1,7})?" + "[ ().-]{0,2}".join(digits)
+    folded = fold_in_place(value)
+    parts = [re.escape(folded[word.start : word.end]) for word in words(folded)]
+    return r"(?<!\[)" + whole_words(re.escape(folded) + ("|" + r"[\W_]{0,3}".join(parts)) * (len(parts) > 1))

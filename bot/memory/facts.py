@@ -1,29 +1,27 @@
-"""A fact, and the places where facts can be kept."""
+"""Long-term memory: where facts are kept, and how each customer's are read and changed."""
 
-import uuid
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
-from typing import Protocol
+from typing import Protocol, get_args
 
 import sqlalchemy as sql
 
-from bot import tables
+from bot.answer import Fact
+from bot.language.masking import mask_secrets
+from bot.language.pack import Packs
+from bot.language.values import BUILT_IN
+from bot.memory.revision import Claim, Revision
+from bot.settings import Concept, ScopeLevel, Settings
+from bot.store import tables
 from knowledge.base.database import Database, now
+from knowledge.base.errors import InputError
+from knowledge.base.text import fold, storable
 from knowledge.catalogue import batches
+from knowledge.index.names import Names
 
-
-@dataclass(frozen=True, kw_only=True)
-class Fact:
-    concept: str
-    value: str
-    quote: str  # the customer's own words; empty if the host set it
-    subject: str
-    scope: str
-    time: datetime = field(default_factory=now)
-    by_host: bool = False
-    ended: datetime | None = None  # when it was replaced or stopped being true
-    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+LONGEST_VALUE = 500
+MOST_FACTS = 5000  # stated by one customer, history included; past it the oldest go
 
 
 class FactStore(Protocol):
@@ -58,26 +56,153 @@ class SqlFactStore:
         self._database = database
 
     def load(self, subject: str) -> list[Fact]:
-        with self._database.read() as connection:
-            rows = connection.execute(sql.select(tables.facts).where(tables.facts.c.subject == subject))
-            return [Fact(**row) for row in rows.mappings()]
+        return [Fact(**row._mapping) for row in self._database.rows(tables.facts.select().filter_by(subject=subject))]
 
     def save(self, facts: Sequence[Fact]) -> None:
         with self._database.write() as connection:
-            _delete(connection, [fact.id for fact in facts])
+            self.delete([fact.id for fact in facts])
             connection.execute(tables.facts.insert(), [asdict(fact) for fact in facts])
 
     def delete(self, ids: Collection[str]) -> None:
         with self._database.write() as connection:
-            _delete(connection, ids)
+            for batch in batches(list(ids), 5000):
+                connection.execute(tables.facts.delete().where(tables.facts.c.id.in_(batch)))
 
     def expire(self, before: datetime) -> None:
         columns = tables.facts.c
+        lapsed = (columns.time < before) & (~columns.by_host | columns.ended.is_not(None))
+        self._database.change(tables.facts.delete().where(lapsed))
+
+
+@dataclass(frozen=True)
+class Learned:
+    facts: tuple[Fact, ...] = ()  # all that are current afterwards
+    noted: tuple[Fact, ...] = ()
+    ended: tuple[Fact, ...] = ()
+    upheld: tuple[Fact, ...] = ()  # the host's facts, which the customer contradicted
+
+
+class Profiles:
+    """Each subject's facts, within this bot's scopes."""
+
+    def __init__(self, store: FactStore, database: Database, packs: Packs, settings: Settings) -> None:
+        self.store, self._database, self._packs = store, database, packs
+        self.concepts = {concept.keyword: concept for concept in (*BUILT_IN, *settings.concepts)}
+        self._scopes = {level: settings.scope_name(level) for level in get_args(ScopeLevel) if level in settings.scopes}
+
+    def own(self, subject: str, history: bool = False) -> list[Fact]:
+        """The oldest first."""
+        facts = [fact for fact in self.store.load(subject) if fact.scope in self._scopes.values()]
+        return sorted((fact for fact in facts if history or not fact.ended), key=lambda fact: fact.time)
+
+    def current(self, subject: str) -> list[Fact]:
+        """With their organisations' facts, which give way only to what the host set for the user."""
+        own, shared = (self.own(subject), [fact for name in self.organisations(subject) for fact in self.own(name)])
+        personal = {fact.concept for fact in own if fact.by_host and not self.concept(fact.concept).multiple}
+        shared = [fact for fact in shared if fact.concept not in personal]
+        settled = {fact.concept for fact in shared if not self.concept(fact.concept).multiple}
+        return shared + [fact for fact in own if fact.concept not in settled]
+
+    def learn(self, subject: str, claims: Sequence[Claim], names: Names) -> Learned:
+        with self._database.write(about=subject):  # two sessions must not each leave their own value current
+            learned = self.revised(subject, self.current(subject), claims, names)
+            if changed := [fact for fact in learned.noted + learned.ended if not fact.by_host]:
+                self.store.save(changed)
+                self._drop_oldest(subject)
+        return learned
+
+    def revised(self, subject: str, facts: Sequence[Fact], claims: Sequence[Claim], names: Names) -> Learned:
+        """What the claims would change. Nothing is stored."""
+        learned = Learned(tuple(facts))
+        for claim in claims:
+            learned = self._after(subject, claim, learned, names)
+        return replace(learned, noted=tuple(fact for fact in learned.noted if fact in learned.facts))
+
+    def withdraw(self, facts: Sequence[Fact]) -> None:
+        """They were never true, so what they replaced still is."""
+        for fact in facts:
+            self.store.delete([fact.id])
+            if earlier := [old for old in self.own(fact.subject, history=True) if old.ended == fact.time]:
+                self.store.save([replace(old, ended=None) for old in earlier])
+
+    def set(
+        self,
+        subject: str,
+        concept: str,
+        value: str,
+        scope: ScopeLevel | None = None,
+        corrects: str = "",
+        vouched: bool = False,
+    ) -> Fact:
+        """The host's word, which customers can't overrule. It also ends the fact whose id it `corrects`.
+
+        A value that the host has signed is `vouched` for, and may look like a key.
+        """
+        concept, value = storable(concept).strip(), storable(str(value)).strip()
+        if not concept or not value or max(len(concept), len(value)) > LONGEST_VALUE:
+            raise InputError(f"A fact needs a concept and a value, each of 1 to {LONGEST_VALUE} characters.")
+        if not vouched and mask_secrets(statement := f"{concept}: {value}") != statement:
+            raise InputError("That looks like a card number, password or key, and those are never stored.")
+        if scope and scope not in self._scopes:
+            raise InputError(f"This bot doesn't read the scope {scope!r}. Choose from: {', '.join(self._scopes)}.")
+        where = self._scopes[scope] if scope else self._scope_of(concept)
+        fact = Fact(concept=concept, value=value, quote="", subject=subject, scope=where, by_host=True)
+        with self._database.write(about=subject):
+            siblings = [old for old in self.own(subject) if old.concept == concept]
+            for old in siblings:
+                if old.by_host and (old.value, old.scope) == (value, where):
+                    return old
+            single = not self.concept(concept).multiple
+            ended = [
+                replace(old, ended=fact.time)
+                for old in siblings
+                if single or old.id == corrects or fold(old.value) == fold(value)
+            ]
+            self.store.save([*ended, fact])
+        return fact
+
+    def concept(self, keyword: str) -> Concept:
+        return self.concepts.get(keyword) or Concept(keyword=keyword)
+
+    def organisations(self, subject: str) -> list[str]:
+        query = sql.select(tables.members.c.organisation).where(tables.members.c.subject == subject)
+        with self._database.read() as connection:
+            return sorted(connection.scalars(query))
+
+    def set_organisations(self, subject: str, organisations: Sequence[str]) -> None:
         with self._database.write() as connection:
-            lapsed = (columns.time < before) & (~columns.by_host | columns.ended.is_not(None))
-            connection.execute(tables.facts.delete().where(lapsed))
+            connection.execute(tables.members.delete().where(tables.members.c.subject == subject))
+            for organisation in dict.fromkeys(organisations):
+                connection.execute(tables.members.insert().values(subject=subject, organisation=organisation))
 
+    def _after(self, subject: str, claim: Claim, learned: Learned, names: Names) -> Learned:
+        revision, time = Revision(claim, self.concept(claim.concept).multiple, self._packs, names), now()
+        if same := next(filter(revision.repeats, learned.facts), None):
+            renewed = same if same.by_host else replace(same, time=time)
+            facts = tuple(renewed if fact is same else fact for fact in learned.facts)
+            return replace(learned, facts=facts, noted=(*learned.noted, renewed))
+        # The values of one list, "an iPad and a Kindle", don't replace each other.
+        rivals = [fact for fact in learned.facts if not (fact in learned.noted and fact.quote == claim.quote)]
+        outdated = [fact for fact in rivals if fact.id == claim.corrects or revision.ends(fact)]
+        if upheld := [fact for fact in outdated if fact.by_host]:
+            return replace(learned, upheld=(*learned.upheld, *upheld))
+        # "I don't eat beef" is a fact of its own, unless it takes back something other than a liking.
+        stands_alone = claim.concept == "restriction" and all(fact.concept == "preference" for fact in outdated)
+        value, quote, scope = claim.value[:LONGEST_VALUE], claim.quote[:LONGEST_VALUE], self._scope_of(claim.concept)
+        fact = Fact(concept=claim.concept, value=value, quote=quote, subject=subject, scope=scope, time=time)
+        new = [fact] if (not claim.denies or stands_alone) and revision.says_something else []
+        return replace(
+            learned,
+            facts=(*(old for old in learned.facts if old not in outdated), *new),
+            noted=(*learned.noted, *new),
+            ended=(*learned.ended, *(replace(old, ended=time) for old in outdated)),
+        )
 
-def _delete(connection: sql.Connection, ids: Collection[str]) -> None:
-    for batch in batches(list(ids), 5000):
-        connection.execute(tables.facts.delete().where(tables.facts.c.id.in_(batch)))
+    def _drop_oldest(self, subject: str) -> None:
+        stated = [fact for fact in self.own(subject, history=True) if not fact.by_host]
+        if len(stated) > MOST_FACTS:
+            stated.sort(key=lambda fact: fact.ended is None)
+            self.store.delete([fact.id for fact in stated[:-MOST_FACTS]])
+
+    def _scope_of(self, concept: str) -> str:
+        return self._scopes.get(self.concept(concept).scope) or next(iter(self._scopes.values()))

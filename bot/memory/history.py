@@ -1,13 +1,30 @@
-"""Short-term memory: which of a session's turns the bot has in mind."""
+"""Short-term memory: a session's turns, stored by the bot or given by the caller."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Protocol
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Protocol, Self
 
-from bot.replies import says
-from bot.understanding.secrets import mask_secrets
+import sqlalchemy as sql
+
+from bot.answer import Answer, Source
+from bot.language.masking import mask_secrets
+from bot.language.replies import said
+from bot.store.tables import summaries, turns
+from knowledge.base.database import Database, now
 from knowledge.base.errors import InputError
 from knowledge.base.text import Locale, storable
+
+# Our sentences that ask the customer for something, and what each waits for.
+_ASKING = {
+    "confirm_erase_all": "erase_all",
+    "confirm_erase": "erase",
+    "offer": "handoff",
+    "contact_wanted": "contact",
+    "contact_lacking": "contact",
+    "which": "variant",
+    "greeting_asking_name": "name",
+}
 
 
 @dataclass(frozen=True)
@@ -17,8 +34,7 @@ class Round:
     message: str
     reply: str
     number: int = 0  # grows with time
-    # Known only of the turns that the bot stored itself:
-    status: str | None = None
+    status: str | None = None  # None if the reply may not be ours
     query: str | None = None
     locale: Locale | None = None
     awaiting: str | None = None
@@ -68,29 +84,112 @@ class LastRounds:
         pass
 
 
+def awaited_by(reply: str) -> str | None:
+    """Read from the reply's words, which are all that a caller's history has."""
+    return next((awaited for key, awaited in _ASKING.items() if said(reply, key)), None)
+
+
+@dataclass(frozen=True)
 class GivenConversation:
     """A history that the caller keeps, as messages with a role and a content."""
 
-    def __init__(self, messages: Sequence[Mapping[str, str]], longest: int) -> None:
-        self._rounds: list[Round] = []
+    rounds: Sequence[Round]
+
+    @classmethod
+    def of(cls, messages: Sequence[Mapping[str, str]], longest: int) -> Self:
+        rounds: list[Round] = []
         for message in messages:
             if not isinstance(message, Mapping) or not isinstance(message.get("content"), str):
                 raise InputError('Each message of a history must look like {"role": "user", "content": "..."}.')
             role, text = message.get("role"), mask_secrets(storable(message["content"][:longest]))
             if role in ("user", "human"):
-                self._rounds.append(Round(text, "", len(self._rounds) + 1))
+                rounds.append(Round(text, "", len(rounds) + 1))
             elif role in ("assistant", "ai"):
-                last = self._rounds.pop() if self._rounds else Round("", "", 1)
-                self._rounds.append(Round(last.message, f"{last.reply}\n{text}".strip(), last.number))
+                last = rounds.pop() if rounds else Round("", "", 1)
+                rounds.append(Round(last.message, f"{last.reply}\n{text}".strip(), last.number))
             elif role not in ("system", "developer", "tool"):  # those aren't the conversation, and are left out
                 raise InputError(f"A message's role must be 'user' or 'assistant', not {role!r}.")
+        return cls(rounds)
 
     def last(self, count: int, after: int = 0) -> list[Round]:
-        rounds = self._rounds[max(after, len(self._rounds) - count) :]
-        return [replace(turn, awaiting="handoff") if says(turn.reply, "offer") else turn for turn in rounds]
+        return list(self.rounds[max(after, len(self.rounds) - count) :])
 
     def summary(self) -> Summary:
         return Summary()
 
     def save_summary(self, summary: Summary) -> None:
         pass
+
+
+@dataclass(frozen=True)
+class StoredConversation:
+    database: Database
+    subject: str
+    session: str
+
+    def last(self, count: int, after: int = 0) -> list[Round]:
+        return list(map(_round, self.rows(count, after)))
+
+    def rows(self, count: int, after: int = 0) -> list[Any]:
+        query = sql.select(turns).where(self._of(turns), turns.c.number > after)
+        return self.database.rows(query.order_by(turns.c.number.desc()).limit(count))[::-1]
+
+    def summary(self) -> Summary:
+        rows = self.database.rows(sql.select(summaries).where(self._of(summaries)))
+        return Summary(rows[0].text, rows[0].through) if rows else Summary()
+
+    def save_summary(self, summary: Summary) -> None:
+        fields = {"time": now(), **vars(summary)}
+        insert = self.database.insert(summaries).values(subject=self.subject, session=self.session, **fields)
+        with self.database.write() as connection:
+            # If its turns were erased while it was being written, it must not bring them back.
+            last = sql.select(turns.c.id).where(self._of(turns), turns.c.number == summary.through)
+            if connection.scalar(last.with_for_update()):
+                connection.execute(insert.on_conflict_do_update(index_elements=["subject", "session"], set_=fields))
+
+    def _of(self, table: sql.Table) -> sql.ColumnElement[bool]:
+        return (table.c.subject == self.subject) & (table.c.session == self.session)
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A stored turn."""
+
+    message: str
+    answer: Answer
+    time: datetime
+    rating: int | None  # 1 or -1
+
+    @classmethod
+    def of(cls, row: Any) -> Self:
+        answer = Answer(
+            text=row.reply,
+            status=row.status,
+            sources=[Source.from_dict(fields) for fields in row.record["sources"]],
+            query=row.query,
+            id=row.id,
+            fallback=row.fallback,
+            cached=row.record["cached"],
+            tokens=row.tokens,
+            lessons=row.record["lessons"],
+        )
+        return cls(row.message, answer, row.time, row.rating)
+
+
+def recorded_answer(database: Database, turn_id: str) -> Answer | None:
+    rows = database.rows(sql.select(turns).where(turns.c.id == turn_id))
+    return Exchange.of(rows[0]).answer if rows else None
+
+
+def _round(row: Any) -> Round:
+    return Round(
+        row.message,
+        row.reply,
+        row.number,
+        status=row.status,
+        query=row.query,
+        locale=row.locale,
+        awaiting=awaited_by(row.reply),
+        noted=tuple(row.record["noted"]),
+        id=row.id,
+    )

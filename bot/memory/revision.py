@@ -1,24 +1,31 @@
 """Which of a customer's facts a new claim repeats, replaces or ends, so that no two contradict each other."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
-from bot.memory.facts import Fact
-from bot.understanding.claims import Claim
-from bot.understanding.concepts import NOTE, VERBATIM
-from bot.understanding.reading import Reader
-from bot.understanding.values import gist, slot_value
+from bot.answer import Fact
+from bot.language.numbers import without_numbers
+from bot.language.pack import Packs
+from bot.language.values import NOTE, VERBATIM, slot_value
 from knowledge.base.terms import words
 from knowledge.base.text import fold
 from knowledge.index.names import Names
 
-_NUMBER_WORDS = frozenset(
-    ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
-) | frozenset("一二两三四五六七八九十")
+
+@dataclass(frozen=True)
+class Claim:
+    concept: str
+    value: str
+    quote: str
+    denies: bool = False  # "I don't...", "not any more"
+    ends: bool = False  # it was true once
+    replaces: bool = False  # "I switched to..."
+    adds: bool = False  # "I also speak..."
+    corrects: str | None = None  # the id of a fact, stated a moment ago, that was a slip
 
 
 class Revision:
-    def __init__(self, claim: Claim, multiple: bool, reader: Reader, names: Names) -> None:
-        self._claim, self._multiple, self._reader, self._names = claim, multiple, reader, names
+    def __init__(self, claim: Claim, multiple: bool, packs: Packs, names: Names) -> None:
+        self._claim, self._multiple, self._packs, self._names = claim, multiple, packs, names
         self._gist = self._gist_of(claim.value)
         self._object = self._object_of(claim.concept, claim.value)
 
@@ -53,7 +60,7 @@ class Revision:
         return claim.replaces
 
     def _denies(self, fact: Fact) -> bool:
-        grammar = self._reader.book(fact.value).grammar
+        grammar = self._packs.of(fact.value).grammar
         return fact.concept in VERBATIM and (grammar.has("negation", fact.value) or grammar.has("ended", fact.value))
 
     def _is_about(self, fact: Fact) -> bool:
@@ -81,7 +88,7 @@ class Revision:
     def _updates(self, fact: Fact) -> bool:
         """The same statement with another number, or with another object and a word like "now"."""
         theirs = self._gist_of(fact.value)
-        if _without_numbers(theirs) == _without_numbers(self._gist):
+        if without_numbers(theirs) == without_numbers(self._gist):
             return True
         if self._claim.concept == "preference":  # "I prefer evening rides now", after morning rides
             return self._claim.replaces and bool(self._object & self._object_of(fact.concept, fact.value))
@@ -99,13 +106,9 @@ class Revision:
         )
 
     def _gist_of(self, text: str) -> frozenset[str]:
-        return gist(text, self._reader.book(text))
+        return self._packs.of(text).gist(text)
 
     def _object_of(self, concept: str, value: str) -> frozenset[str]:
         """ "Jazz", of "I like jazz"."""
-        slot = slot_value(value, concept, self._reader.book(value)) if concept in VERBATIM else None
+        slot = slot_value(value, concept, self._packs.of(value)) if concept in VERBATIM else None
         return self._gist_of(slot or value)
-
-
-def _without_numbers(stems: frozenset[str]) -> Sequence[str]:
-    return sorted(stem for stem in stems - _NUMBER_WORDS if not stem.isdecimal())

@@ -4,18 +4,15 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bot.language.masking import MASK
+from bot.language.pack import Packs
 from bot.llm import LLM
-from bot.llm.prompts import as_data
-from bot.llm.tokens import count_tokens, truncate
+from bot.llm.prompts import as_data, count_tokens, truncate
 from bot.memory.history import Conversation, History, Round, Summary
 from bot.settings import Settings
-from bot.understanding.clauses import split_clauses
-from bot.understanding.phrasebook import SMALL_TALK
-from bot.understanding.reading import Reader
-from bot.understanding.values import gist
 from knowledge.base.errors import LLMError
+from knowledge.base.text import split_sentences
 from knowledge.catalogue import batches
-from knowledge.index.names import Names
 
 ABOUT_A_CONCEPT = 0.3  # cosine
 
@@ -32,7 +29,7 @@ log = logging.getLogger("supportbot")
 @dataclass(frozen=True)
 class Summarising:
     settings: Settings
-    reader: Reader
+    packs: Packs
     llm: LLM | None
 
     def recall(self, conversation: Conversation) -> History:
@@ -82,21 +79,20 @@ class Summarising:
 
     def _key_sentences(self, message: str) -> list[str]:
         """The customer's sentences, less those that are nothing but small talk."""
-        clauses = self.reader.read(message, Names([])).clauses
-        telling = {clause.span.sentence for clause in clauses if clause.act not in SMALL_TALK | {"secret"}}
-        if self.settings.summary_mode == "concepts":  # "that fixed it" says whether the issue is resolved
-            telling |= {clause.span.sentence for clause in clauses if clause.act in ("thanks", "wrong")}
-        spans = split_clauses(message)
-        return [" ".join("".join(s.text for s in spans if s.sentence == number).split()) for number in sorted(telling)]
+        # "That fixed it" says whether an issue is resolved.
+        idle = {"greeting", "courtesy", "farewell", "okay", "acknowledgement", "yes", "no", "opening", "identity"}
+        idle |= set() if self.settings.summary_mode == "concepts" else {"thanks", "wrong", "upset"}
+        sentences = [" ".join(sentence.split()) for sentence in split_sentences(message) if MASK not in sentence]
+        return [one for one in sentences if next(iter(self.packs.of(one).guess(one).intents)) not in idle]
 
     def _by_concept(self, earlier: str, sentences: Sequence[str], concepts: Sequence[str]) -> list[str]:
         """The customer's latest sentence about each concept."""
         lines = {concept: line for concept in concepts for line in earlier.splitlines() if line.startswith(concept)}
         for sentence in sentences:
-            book = self.reader.book(sentence)
+            pack = self.packs.of(sentence)
             for concept in concepts:
-                near = book.vector(concept) @ book.vector(sentence) >= ABOUT_A_CONCEPT
-                if near or gist(concept, book) <= gist(sentence, book):
+                near = pack.vector(concept) @ pack.vector(sentence) >= ABOUT_A_CONCEPT
+                if near or pack.gist(concept) <= pack.gist(sentence):
                     lines[concept] = f"{concept}: {sentence}"
         return list(lines.values())
 

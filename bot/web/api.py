@@ -3,7 +3,7 @@
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from bot import turn
-from bot.answer.result import Answer
+from bot.answer import Answer
 from bot.memory.erasure import Erased
 from bot.web.identity import AnyCaller, client_address, start_visit
 from bot.web.schemas import AnswerBody, ExchangeBody, FactBody, Feedback, Question, Session
@@ -17,7 +17,7 @@ router = APIRouter(prefix="/v1")
 @router.post("/sessions", status_code=201)
 def start_session(request: Request, site: ThisSite) -> Session:
     """Start an anonymous session. Its token is the only way into it."""
-    return Session(token=start_visit(site.parts, client_address(request, site.settings)))
+    return Session(token=start_visit(site.chain, client_address(request, site.settings)))
 
 
 @router.post("/chat", response_model=AnswerBody, responses={200: {"content": {"text/event-stream": {}}}})
@@ -35,7 +35,7 @@ def chat(question: Question, caller: AnyCaller, site: ThisSite) -> Response:
         body = AnswerBody.of(item, site.settings.base_url).model_dump(mode="json")
         return event(body, "answer") if question.stream else body
 
-    return TurnResponse(site, admit(site.parts, caller, request), render, question.stream)
+    return TurnResponse(site, admit(site.chain, caller, request), render, question.stream)
 
 
 @router.get("/transcript")
@@ -56,7 +56,7 @@ def transcript(
 def feedback(verdict: Feedback, caller: AnyCaller, site: ThisSite) -> None:
     """Rate an answer."""
     subject = caller.subject(verdict.user, verdict.session)
-    site.parts.counters.limit("ratings", subject, site.settings.messages_per_minute, "minute")
+    site.chain.counters.limit("ratings", subject, site.settings.messages_per_minute, "minute")
     site.bot.rate(
         verdict.answer_id, verdict.helpful, *caller.whom(verdict.user, verdict.session), comment=verdict.comment
     )
@@ -65,16 +65,16 @@ def feedback(verdict: Feedback, caller: AnyCaller, site: ThisSite) -> None:
 @router.get("/facts")
 def facts(caller: AnyCaller, site: ThisSite, user: str | None = None, session: str | None = None) -> list[FactBody]:
     """What is remembered about a customer."""
-    subject = site.parts.settled(caller.subject(user, session))
-    adopt_claims(site.parts, caller)
-    return list(map(FactBody.model_validate, site.parts.profiles.current(subject)))
+    subject = site.chain.settled(caller.subject(user, session))
+    adopt_claims(site.chain, caller)
+    return list(map(FactBody.model_validate, site.chain.profiles.current(subject)))
 
 
 @router.delete("/facts")
 def erase_everything(caller: AnyCaller, site: ThisSite, user: str | None = None, session: str | None = None) -> Erased:
     """Erase a customer's facts, conversations and tickets. Only a backend erases what the host set."""
-    subject = site.parts.settled(caller.subject(user, session))
-    return site.parts.eraser.erase(subject, keep_hosts=not caller.is_backend)
+    subject = site.chain.settled(caller.subject(user, session))
+    return site.chain.eraser.erase(subject, keep_hosts=not caller.is_backend)
 
 
 @router.delete("/facts/{fact_id}", status_code=204)
@@ -82,10 +82,10 @@ def erase_fact(
     fact_id: str, caller: AnyCaller, site: ThisSite, user: str | None = None, session: str | None = None
 ) -> None:
     """Erase one fact, and its value from the transcripts."""
-    subject = site.parts.settled(caller.subject(user, session))
-    meant = [fact for fact in site.parts.profiles.own(subject) if fact.id == fact_id]
+    subject = site.chain.settled(caller.subject(user, session))
+    meant = [fact for fact in site.chain.profiles.own(subject) if fact.id == fact_id]
     if not meant:
         raise NotFoundError("There is no such fact about this customer.")
     if meant[0].by_host and not caller.is_backend:
         raise HTTPException(403, "The site set that fact, and only it can erase it.")
-    site.parts.chain.memory.forget(subject, meant)
+    site.chain.eraser.erase_facts(subject, meant)

@@ -18,8 +18,8 @@ async def alive() -> dict[str, str]:
 @router.get("/readyz")
 def ready(site: ThisSite) -> dict[str, str]:
     """The database answers and the index is open."""
-    site.parts.library.snapshot()
-    site.parts.courier.start()  # a mounted app gets no start-up event
+    site.chain.knowledge_base.snapshot()
+    site.chain.outbox.start()  # a mounted app gets no start-up event
     return {"status": "ok"}
 
 

@@ -14,10 +14,10 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import SecretStr
 
-from bot.memory.subjects import checked_id, subject_of
-from bot.parts import Parts
+from bot.chain import Chain
 from bot.settings import Settings
-from bot.tables import visits
+from bot.store.subjects import checked_id, subject_of
+from bot.store.tables import visits
 from bot.web.site import ThisSite
 from knowledge.base.database import now
 from knowledge.base.errors import InputError
@@ -52,10 +52,10 @@ class Caller:
         return subject_of(user, session or "")
 
 
-def start_visit(parts: Parts, address: str) -> str:
-    parts.counters.limit("new sessions", address, parts.settings.sessions_per_hour, "hour")
+def start_visit(chain: Chain, address: str) -> str:
+    chain.counters.limit("new sessions", address, chain.settings.sessions_per_hour, "hour")
     token = VISIT_PREFIX + secrets.token_urlsafe(32)
-    with parts.database.write() as connection:
+    with chain.database.write() as connection:
         connection.execute(visits.delete().where(visits.c.time < now() - VISIT_LIFETIME))
         connection.execute(visits.insert().values(digest=_digest(token), time=now()))
     return token
@@ -88,7 +88,7 @@ def _caller(request: Request, bearer: Bearer, site: ThisSite) -> Caller:
         return Caller(address, is_backend=True)
     if token.startswith(VISIT_PREFIX):
         issued = sql.select(visits).where(visits.c.digest == _digest(token), visits.c.time > now() - VISIT_LIFETIME)
-        if site.parts.database.rows(issued):
+        if site.chain.database.rows(issued):
             return Caller(address, visit=f"web-{_digest(token)}")
         raise _unknown("The session has ended. Start another with POST /v1/sessions.")
     if settings.jwt_secret and token.count(".") == 2:

@@ -6,7 +6,7 @@ import time
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from bot.answer.result import Answer
+from bot.answer import Answer
 from bot.turn import Request
 
 log = logging.getLogger("supportbot.web")

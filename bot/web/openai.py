@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Response
 from pydantic import BaseModel, Field
 
-from bot.answer.result import Answer
+from bot.answer import Answer
 from bot.turn import Request
 from bot.web.identity import Backend
 from bot.web.schemas import AnswerBody
@@ -81,4 +81,4 @@ def complete(
         counts = completion.stream_options and completion.stream_options.include_usage
         return end + (chunk([], usage=usage) if counts else "") + "data: [DONE]\n\n"
 
-    return TurnResponse(site, admit(site.parts, caller, request), render, bool(completion.stream))
+    return TurnResponse(site, admit(site.chain, caller, request), render, bool(completion.stream))

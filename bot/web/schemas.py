@@ -7,7 +7,7 @@ from urllib.parse import quote, urljoin
 
 from pydantic import BaseModel, Field, HttpUrl
 
-from bot.answer.result import Answer, Source, SourceKind, Status
+from bot.answer import Answer, Source, SourceKind, Status
 
 _PAGE_SOURCE = re.compile(r"(?:(?<![^/])(?:index|README))?\.(?:mdx?|markdown)$", re.IGNORECASE)
 

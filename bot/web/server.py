@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import uvicorn
 
-from bot.support_bot import SupportBot, parts_of
+from bot.support_bot import SupportBot, chain_of
 from bot.web.app import create_app
 from knowledge.base.errors import SettingsError
 
@@ -39,7 +39,7 @@ def serve(bot: SupportBot, listener: socket.socket) -> None:
     handler.setFormatter(JsonLines())
     for name in ("supportbot", "uvicorn"):
         logging.getLogger(name).handlers = [handler]
-    parts_of(bot).courier.start()
+    chain_of(bot).outbox.start()
     config = uvicorn.Config(
         create_app(bot),
         log_config=None,

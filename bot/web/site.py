@@ -5,9 +5,9 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from bot.parts import Parts
+from bot.chain import Chain
 from bot.settings import Settings
-from bot.support_bot import SupportBot, parts_of
+from bot.support_bot import SupportBot, chain_of
 from bot.web.observing import Observer
 
 
@@ -17,12 +17,12 @@ class Site:
     observer: Observer
 
     @property
-    def parts(self) -> Parts:
-        return parts_of(self.bot)
+    def chain(self) -> Chain:
+        return chain_of(self.bot)
 
     @property
     def settings(self) -> Settings:
-        return self.parts.settings
+        return self.chain.settings
 
 
 async def _site(request: Request) -> Site:

@@ -9,10 +9,10 @@ from dataclasses import replace
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from bot.answer.result import Answer
+from bot.answer import Answer
 from bot.asynchronous import astream
-from bot.memory.subjects import user_subject
-from bot.parts import Parts
+from bot.chain import Chain
+from bot.store.subjects import user_subject
 from bot.turn import Request
 from bot.web.errors import refusal_for
 from bot.web.identity import Caller
@@ -22,27 +22,27 @@ from knowledge.base.errors import InputError, SupportBotError
 CUSTOMERS_AT_AN_ADDRESS = 10  # an office shares one, so it gets this many customers' rate
 
 
-def admit(parts: Parts, caller: Caller, request: Request) -> Request:
-    most = parts.settings.messages_per_minute
-    parts.counters.limit("messages", request.subject, most, "minute")
+def admit(chain: Chain, caller: Caller, request: Request) -> Request:
+    most = chain.settings.messages_per_minute
+    chain.counters.limit("messages", request.subject, most, "minute")
     if caller.visit:  # a new session must not be a way around the limits
-        parts.counters.limit("messages", caller.address, CUSTOMERS_AT_AN_ADDRESS * most, "minute")
-    adopt_claims(parts, caller)
+        chain.counters.limit("messages", caller.address, CUSTOMERS_AT_AN_ADDRESS * most, "minute")
+    adopt_claims(chain, caller)
     return replace(request, client=caller.address if caller.visit else None)
 
 
-def adopt_claims(parts: Parts, caller: Caller) -> None:
+def adopt_claims(chain: Chain, caller: Caller) -> None:
     """Set the facts that the site signed, unless it has set newer ones since."""
     claimed = caller.claims.get("facts", {})
     if not isinstance(claimed, dict) or not all(isinstance(value, str | int | float) for value in claimed.values()):
         raise InputError('Write the token\'s facts as {"plan": "Pro"}.')
     if caller.user and claimed:
         subject, issued = user_subject(caller.user), float(caller.claims.get("iat", "inf"))
-        held = [fact for fact in parts.profiles.own(subject) if fact.by_host]
+        held = [fact for fact in chain.profiles.own(subject) if fact.by_host]
         for concept, value in claimed.items():
             siblings = (fact for fact in held if fact.concept == concept)
             if not any(fact.value == str(value) or fact.time.timestamp() > issued + 1 for fact in siblings):
-                parts.profiles.set(subject, concept, str(value))
+                chain.profiles.set(subject, concept, str(value), vouched=True)
 
 
 def event(data: object, name: str = "") -> str:
@@ -74,7 +74,7 @@ class TurnResponse(Response):
             watching.cancel()
 
     async def _items(self) -> AsyncGenerator[str | Answer]:
-        async with aclosing(astream(self._site.parts, self._request)) as items:
+        async with aclosing(astream(self._site.chain, self._request)) as items:
             async for item in items:
                 if isinstance(item, Answer):
                     self._site.observer.turn(self._request, item, self._site.settings.log_messages)

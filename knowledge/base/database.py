@@ -1,20 +1,35 @@
-"""The SQL database: connections, transactions and migrations."""
+"""The SQL database: connections, transactions and migrations, and what differs between SQLite and PostgreSQL."""
 
+import hashlib
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
+from functools import partial
 from importlib import import_module
+from json import dumps
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sql
-from sqlalchemy.exc import DBAPIError, IntegrityError
+from filelock import FileLock
+from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from knowledge.base.engines import Postgres, Sqlite
-from knowledge.base.errors import StoreError, first_line
+from knowledge.base.errors import SettingsError, StoreError, first_line
 from knowledge.base.settings import KnowledgeSettings
+
+FILE_NAME = "supportbot.db"
+BUSY_TIMEOUT_S = 60
+CONNECT_TIMEOUT_S = 5
+CONNECTIONS = 10  # to PostgreSQL, from one process
+
+_OPTIONS: dict[str, Any] = {
+    "json_serializer": partial(dumps, ensure_ascii=False),
+    "hide_parameters": True,  # they hold customers' words, and errors get logged
+}
 
 
 class Timestamp(sql.TypeDecorator[datetime]):
@@ -34,12 +49,20 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
+class _Transaction(threading.local):
+    """The one that this thread is in, if any."""
+
+    connection: sql.Connection | None = None
+    afterwards: list[Callable[[], None]]
+
+
 class Database:
     def __init__(self, settings: KnowledgeSettings) -> None:
         self._home, self._pid = settings.home, os.getpid()
         url = settings.database_url.get_secret_value()
         self.is_embedded = not url
         self._kind = Postgres(url) if url else Sqlite(settings.home)
+        self._transaction = _Transaction()
         with self.explained():
             settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
 
@@ -48,16 +71,22 @@ class Database:
         if self._pid != os.getpid():  # a forked child must not share its parent's connections
             self._kind.engine.dispose(close=False)
             self._pid = os.getpid()
-        with self.explained(), self._kind.engine.connect() as connection:
+        joined = self._transaction.connection
+        with self.explained(), nullcontext(joined) if joined else self._kind.engine.connect() as connection:
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[sql.Connection]:
-        """One transaction."""
-        with self.read() as connection:
-            _execute(connection, self._kind.begin_write)
+    def write(self, about: str | None = None) -> Iterator[sql.Connection]:
+        """One transaction, which the reads and writes inside it join. Those `about` one thing run in turn."""
+        transaction = self._transaction
+        with nullcontext(transaction.connection) if transaction.connection else self._begin() as connection:
+            if about:
+                self._kind.take_turn(connection, about)
             yield connection
-            connection.commit()
+
+    def after_commit(self, job: Callable[[], None]) -> None:
+        """For what can't be rolled back. Call it inside a transaction."""
+        self._transaction.afterwards.append(job)
 
     @contextmanager
     def frozen(self) -> Iterator[sql.Connection]:
@@ -111,6 +140,20 @@ class Database:
         self._kind.engine.dispose(close=self._pid == os.getpid())
 
     @contextmanager
+    def _begin(self) -> Iterator[sql.Connection]:
+        transaction = self._transaction
+        with self.read() as connection:
+            _execute(connection, self._kind.begin_write)
+            transaction.connection, transaction.afterwards = connection, []
+            try:
+                yield connection
+                connection.commit()
+            finally:
+                transaction.connection = None
+        for job in transaction.afterwards:
+            job()
+
+    @contextmanager
     def explained(self) -> Iterator[None]:
         try:
             yield
@@ -142,3 +185,71 @@ def _upgrade(connection: sql.Connection, migrations: Path, version_table: str, t
     config.set_main_option("path_separator", "newline")
     config.set_main_option("version_locations", str(migrations).replace("%", "%%"))
     command.upgrade(config, to)
+
+
+class Sqlite:
+    begin_write = "BEGIN IMMEDIATE"  # takes the write lock first, so what it reads can't go stale
+    begin_snapshot = "BEGIN"
+    # Deleted rows are overwritten in the database, but their old pages linger in the log until this.
+    scrub = "PRAGMA wal_checkpoint(TRUNCATE)"
+    advice = "Check that it is a writable folder with free space, or set SUPPORTBOT_HOME."
+
+    def __init__(self, home: Path) -> None:
+        self._home, self.name = home, f"the store in {home}"
+        url = sql.URL.create("sqlite", database=str(home / FILE_NAME))
+        self.engine = sql.create_engine(url, connect_args={"timeout": BUSY_TIMEOUT_S}, max_overflow=-1, **_OPTIONS)
+        sql.event.listen(self.engine, "connect", self._configure)
+
+    def lock(self, name: str) -> AbstractContextManager[object]:
+        return FileLock(self._home / "locks" / name)
+
+    def take_turn(self, connection: sql.Connection, name: str) -> None:
+        """SQLite has one writer at a time already."""
+
+    @staticmethod
+    def _configure(connection: sqlite3.Connection, _record: object) -> None:
+        connection.isolation_level = None  # Database begins transactions itself
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+
+class Postgres:
+    begin_write = scrub = ""
+    begin_snapshot = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
+    advice = "Check that the server is up, and SUPPORTBOT_DATABASE_URL."
+
+    def __init__(self, address: str) -> None:
+        self.engine = postgres_engine(address, "SUPPORTBOT_DATABASE_URL", CONNECT_TIMEOUT_S)
+        self.name = f"the database {self.engine.url.database}"
+        # A lock's holder needs a second connection, so those who wait must not be able to drain the pool.
+        self._locks = sql.create_engine(self.engine.url, poolclass=sql.NullPool)
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        with self._locks.connect() as connection:  # the lock ends with the connection, however that ends
+            connection.execute(sql.select(sql.func.pg_advisory_lock(_lock_key(name))))
+            connection.commit()
+            yield
+
+    def take_turn(self, connection: sql.Connection, name: str) -> None:
+        connection.execute(sql.select(sql.func.pg_advisory_xact_lock(_lock_key(name))))
+
+
+def _lock_key(name: str) -> sql.Cast[int]:
+    key = int.from_bytes(hashlib.sha256(f"supportbot {name}".encode()).digest()[:8], signed=True)
+    return sql.cast(key, sql.BigInteger)
+
+
+def postgres_engine(address: str, setting: str, timeout: float) -> sql.Engine:
+    try:
+        url = sql.make_url(address)
+        if url.get_backend_name() not in ("postgres", "postgresql"):
+            raise ValueError
+    except (ArgumentError, ValueError):
+        raise SettingsError(f"Write {setting} as postgresql://USER:PASSWORD@HOST/DATABASE.") from None
+    limits = {"connect_timeout": str(max(2, round(timeout))), "tcp_user_timeout": str(round(4000 * timeout))}
+    url = url.set(drivername="postgresql+psycopg", query=limits | dict(url.query))
+    try:
+        return sql.create_engine(url, pool_pre_ping=True, pool_size=CONNECTIONS, max_overflow=0, **_OPTIONS)
+    except ImportError as error:
+        raise SettingsError("PostgreSQL needs a driver. Run `pip install '.[postgres]'` in the checkout.") from error

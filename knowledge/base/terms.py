@@ -2,13 +2,14 @@
 
 import re
 import threading
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import Stemmer
 
-from knowledge.base.text import HAN, fold
+from knowledge.base.text import HAN, fold, has_chinese
 
 _RUN = re.compile(rf"([{HAN}]+)|[^\W_{HAN}]+(?:['-][^\W_{HAN}]+)*")
 _WORD = re.compile(rf"[{HAN}]|\d+|[^\W\d_{HAN}]+(?:['’][^\W\d_{HAN}]+)?")
@@ -37,6 +38,15 @@ class Word(NamedTuple):
 
 def words(text: str) -> list[Word]:
     return [Word(*_fold_and_stem(word[0]), *word.span()) for word in _WORD.finditer(text)]
+
+
+def length(said: Iterable[str]) -> float:
+    """In words, of which a Chinese character is half."""
+    return sum(0.5 if has_chinese(word) else 1 for word in said)
+
+
+def word_count(text: str) -> float:
+    return length(_WORD.findall(text))
 
 
 @lru_cache(maxsize=100_000)

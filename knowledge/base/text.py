@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from functools import cache
-from typing import Literal
+from functools import cache, lru_cache
+from typing import Literal, get_args
 
 import opencc
 
 Language = Literal["en", "zh"]
 Locale = Literal["en", "zh-Hans", "zh-Hant"]
+LOCALES: tuple[Locale, ...] = get_args(Locale)
 
 HAN = "\u2e80-\u2fdf\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 _HAN = re.compile(f"[{HAN}]")
@@ -26,8 +27,8 @@ _RADICALS = str.maketrans(
 _VARIANTS = str.maketrans("帐著妳戸’‘", "账着你户''")
 _SENTENCE_END = re.compile(
     r"""[。！？]+[」』”’）)]*\s*
-      | [!?]+["'”’)]*(?:\s+|(?=[^\x00-\x7f]))
-      | \.+["'”’)]*\s+(?![a-z\s])
+      | (?<![!?])[!?]++["'”’)]*(?:\s+|(?=[^\x00-\x7f]))
+      | (?<!\.)\.++["'”’)]*\s+(?![a-z\s])
       | (?<=[a-z]{2})[.!?](?=[A-Z][a-z]+\s)   # text scraped from a page often loses this space
       | \n\s*""",
     re.VERBOSE,
@@ -70,6 +71,23 @@ def fold(text: str) -> str:
     return normalise(text).lower()
 
 
+def fold_in_place(text: str) -> str:
+    """Folded with every character left where it is, so that a match can be cut from the original."""
+    return text.lower() if text.isascii() else "".join(map(_fold_character, text))
+
+
+@lru_cache(maxsize=20_000)
+def _fold_character(character: str) -> str:
+    folded = fold(character)
+    return folded if len(folded) == 1 else character
+
+
+def whole_words(pattern: str) -> str:
+    """The pattern, where it neither starts nor ends inside a word that is written with spaces round it."""
+    edge = "(?:(?<![a-z0-9])|(?![a-z0-9]))"
+    return f"{edge}(?:{pattern}){edge}"
+
+
 def storable(text: str) -> str:
     """Without control characters and lone surrogates, which break databases and terminals."""
     return _UNSTORABLE.sub("", text)
@@ -80,6 +98,11 @@ def language_of(text: str) -> Language:
     if not has_chinese(text):
         return "en"
     return "zh" if len(_HAN.findall(text)) >= len(_LATIN_WORD.findall(text)) * 0.9 else "en"
+
+
+def widest_language(*texts: str) -> Language:
+    """The language whose models can read all of the texts."""
+    return "zh" if any(map(has_chinese, texts)) else "en"
 
 
 def locale_of(text: str, default: Locale = "en") -> Locale:
@@ -93,6 +116,13 @@ def locale_of(text: str, default: Locale = "en") -> Locale:
     if to_traditional(text).replace("臺", "台") != text:
         return "zh-Hans"
     return "zh-Hant" if default == "en" else default
+
+
+def in_script(text: str, locale: Locale) -> str:
+    """The text in the locale's characters, unless it is in them already."""
+    if locale == "zh-Hans":
+        return to_simplified(text)
+    return to_traditional(text) if locale == "zh-Hant" and locale_of(text) == "zh-Hans" else text
 
 
 def split_sentences(text: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Which models serve which languages, and the two things they do."""
+"""Which models serve which languages, and the three things they do."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class SearchModels:
 
     @classmethod
     def for_languages(cls, languages: Collection[str]) -> Self:
-        if "zh" in languages:
+        if set(languages) - {"en"}:
             return cls(
                 "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
                 "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1",
@@ -63,7 +63,7 @@ class Reranker:
         return [float(row[-1]) for row in self._runtime.run([(question, normalise(text)) for text in texts])]
 
 
-class Judge:
+class EntailmentModel:
     """A cross-encoder for natural language inference."""
 
     def __init__(self, runtime: Runtime) -> None:
@@ -73,7 +73,7 @@ class Judge:
 
     @staticmethod
     def usual_for(language: str) -> str:
-        return "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli" if language == "zh" else "cross-encoder/nli-deberta-v3-xsmall"
+        return "cross-encoder/nli-deberta-v3-xsmall" if language == "en" else "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
 
     def agreement(self, one: str, other: str) -> float:
         """The mean of the chances that each text entails the other."""
@@ -83,8 +83,8 @@ class Judge:
 
 
 @cache
-def load_judge(name: str, device: str = "cpu") -> Judge:
-    return Judge(open_runtime(name, "reranker", device))
+def load_entailment_model(name: str, device: str = "cpu") -> EntailmentModel:
+    return EntailmentModel(open_runtime(name, "reranker", device))
 
 
 @cache

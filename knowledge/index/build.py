@@ -10,7 +10,7 @@ from knowledge.catalogue import Catalogue, Entry
 from knowledge.index.keywords import KeywordIndex
 from knowledge.index.names import Names
 from knowledge.index.vectors import VectorIndex
-from knowledge.index.vectors.embedded import Embedded
+from knowledge.index.vectors.chroma import Embedded
 
 VECTORS, KEYWORDS, NAMES, SAMPLE = "chroma", "keywords", "names.json", "sample.npy"
 SAMPLE_SIZE = 400  # vectors, which tell how far a similarity stands out from the usual

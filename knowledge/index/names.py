@@ -14,13 +14,13 @@ from itertools import combinations
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from knowledge.base.terms import STOP_WORDS, Word, terms, words
-from knowledge.base.text import has_chinese
+from knowledge.base.terms import STOP_WORDS, Word, terms, word_count, words
 from knowledge.passage import SECTION_SEPARATOR, Passage, table_cells
 
 LARGEST_GROUP = 40
 LONGEST_NAME = 6  # words, or twice as many Chinese characters
 PARALLEL_SHARE = 0.4  # of their terms, in two texts that say the same about different variants
+_BRACKETED = re.compile(r"(.+?) ?[(（]([^)）]+)")
 _QUANTITY = re.compile(r"\W*\d")
 
 
@@ -30,6 +30,12 @@ class Name:
     label: str  # the whole title, heading or cell
     group: int
     variant: bool
+
+    @property
+    def shown(self) -> str:
+        """The text, unless cutting it from the label would cut a word or a bracket."""
+        is_whole = f" {self.text} " in f" {self.label} " and self.text.count("(") == self.text.count(")")
+        return self.text if is_whole else self.label
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,9 @@ class Names:
             if name.variant:
                 self._variants_by_label[name.label].append(name)
             self._by_stems[tuple(stems)].append(name)
+            if name.variant and (bracketed := _BRACKETED.match(name.text)):  # either half names it
+                for half in filter(terms, bracketed.groups()):
+                    self._by_stems[tuple(stems_of(half))].append(name)
             self._groups[name.group].append(name)
             for stem in stems:
                 self._by_stem[stem].append(name)
@@ -69,15 +78,22 @@ class Names:
     def variants_in(self, text: str) -> list[Mention]:
         """The longest names first. One spelling may be a name in several groups."""
         found, said = [], words(text)
-        taken: set[int] = set()
+        stems, taken = tuple(word.stem for word in said), set[int]()
         for length in range(min(len(said), 2 * LONGEST_NAME), 0, -1):
-            for first in range(len(said) - length + 1):
-                span = said[first : first + length]
-                names = self._by_stems.get(tuple(word.stem for word in span), [])
+            for first in (at for at in range(len(said) - length + 1) if stems[at] in self._by_stem):
+                names = self._by_stems.get(stems[first : first + length], [])
                 if any(name.variant for name in names) and taken.isdisjoint(range(first, first + length)):
                     taken.update(range(first, first + length))
-                    found += [Mention(name, span[0].start, span[-1].end) for name in names if name.variant]
+                    found += [
+                        Mention(name, said[first].start, said[first + length - 1].end) for name in names if name.variant
+                    ]
         return found
+
+    def without_variants(self, text: str, stand_in: str = "") -> str:
+        """What a text says, whichever plan or product it says it of."""
+        for start, end in sorted({(mention.start, mention.end) for mention in self.variants_in(text)}, reverse=True):
+            text = text[:start] + stand_in + text[end:]
+        return text
 
     def subjects_of(self, passage: Passage) -> frozenset[Name]:
         """The variants under whose title or heading the passage stands."""
@@ -137,7 +153,7 @@ def _nameable(labels: Iterable[str]) -> tuple[str, ...]:
     kept = tuple(
         label
         for label in dict.fromkeys(labels)
-        if 0 < len(words(label)) <= LONGEST_NAME * (2 if has_chinese(label) else 1)
+        if 0 < word_count(label) <= LONGEST_NAME
         and not _QUANTITY.match(label)
         and not label.endswith(("?", "？"))
         and terms(label)

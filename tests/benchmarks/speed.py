@@ -13,7 +13,7 @@ from bot import Passage, SupportBot
 from knowledge.base.settings import KnowledgeSettings
 from knowledge.catalogue import DocumentRecord
 from knowledge.encoders import SearchModels, load_encoder
-from knowledge.publisher import Publisher, Recipe
+from knowledge.publisher import IndexConfiguration, Publisher
 from tests.benchmarks import medians_ms, report, scratch, seconds
 from tests.support import SUPPORTBOT, write
 
@@ -76,7 +76,8 @@ def indexed(count):
         publisher.embed(passages, SimpleNamespace(name=MODELS.encoder, encode_passages=scatter), lambda *_: None)
         documents = [DocumentRecord(f"{n}.md", "", "en", []) for n in range(count // 10)]
         report(
-            f"indexing {count}", s=seconds(publisher.publish, Recipe("", ["en"], MODELS, ""), documents, passages, [])
+            f"indexing {count}",
+            s=seconds(publisher.publish, IndexConfiguration("", ["en"], MODELS, ""), documents, passages, []),
         )
     return SupportBot(f"index{count}")
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot import Passage
-from bot.answer.checking import Checker, whole_sentences
-from bot.answer.literals import literals
+from bot.language.numbers import literals
+from bot.response.grounding import GroundingCheck, whole_sentences
 
 REFUNDS = Passage(title="Refunds", path="refunds.md", text="You can return an item within 7 days. The fee is $1,299.")
 SHIPPING = Passage(
@@ -77,7 +77,7 @@ def test_a_near_value_is_not(claim, source):
     ],
 )
 def test_a_sentence_is_passed_recited_or_withheld(written, shown, paths):
-    checker = Checker([REFUNDS, SHIPPING], "It costs $1, right?")
+    checker = GroundingCheck([REFUNDS, SHIPPING], "It costs $1, right?")
     assert checker.check(written) == shown
     assert [source.path for source in checker.sources] == paths
 

@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from bot import SupportBotError
-from bot.support_bot import parts_of
-from bot.understanding.secrets import mask_secrets
+from bot.language.masking import mask_secrets
+from bot.support_bot import chain_of
 from ingest import ingest_folder
 from tests.support import readable_in, talk, values, write
 
@@ -106,7 +106,7 @@ def test_only_the_relevant_facts_of_a_thousand_enter_a_prompt(make_bot, llm, tmp
     ingest_folder(tmp_path / "menu", tmp_path / "restaurant")
     bot = make_bot(**llm.settings, home=tmp_path / "restaurant")
     talk(bot, "我不吃牛肉，但喜歡豬排", "my email is ken@example.com")
-    store, model = parts_of(bot).profiles.store, bot.facts("ken")[0]
+    store, model = chain_of(bot).profiles.store, bot.facts("ken")[0]
     store.save([replace(model, id=str(n), concept="order", value=f"A{n}") for n in range(1000)])
     answer_prompt = talk(bot, "有什麼推薦的菜嗎？", session="s2") and llm.prompt()
     facts = answer_prompt.partition("<facts>")[2].partition("</facts>")[0]

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.llm.tokens import count_tokens
+from bot.llm.prompts import count_tokens
 from bot.memory import History
 from tests.support import talk, values
 

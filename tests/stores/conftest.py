@@ -1,7 +1,7 @@
 import pytest
 
-from bot.backup import back_up, restore
 from bot.settings import Settings
+from bot.store.backup import back_up, restore
 
 
 @pytest.fixture(scope="session")

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from bot import SupportBotError
-from bot.backup import back_up, restore
 from bot.desk import Desk
 from bot.settings import Settings
-from bot.support_bot import parts_of
+from bot.store.backup import back_up, restore
+from bot.support_bot import chain_of
 from ingest import ingest_folder
 from knowledge.catalogue import Catalogue
 from tests.support import SUPPORTBOT, edit, talk, values, variables, write
@@ -29,7 +29,7 @@ def test_a_sync_shows_all_at_once_at_its_commit(store, make_bot, docs, monkeypat
     reader, publish, seen = make_bot(**store), Catalogue.publish, []
 
     def look():
-        snapshot = parts_of(reader).library.snapshot()
+        snapshot = chain_of(reader).knowledge_base.snapshot()
         assert sorted(snapshot.vectors.nearest(snapshot.sample[0], 100)) == snapshot.keywords.ids.tolist()
         text = " ".join(passage.text for passage in reader.search("refund", k=100))
         seen.append([words in text for words in ("14 days", "7 days", "lost bike fee", "Kayaks")])

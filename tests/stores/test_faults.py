@@ -13,7 +13,7 @@ from functools import partial
 
 import pytest
 
-from bot.support_bot import parts_of
+from bot.support_bot import chain_of
 from ingest import ingest_folder
 from knowledge.index import neighbours
 from knowledge.index.files import IndexFiles
@@ -64,7 +64,7 @@ def test_an_ingest_killed_at_any_step_leaves_the_old_index_or_the_new(backend, m
     for step in range(100):
         code = python(DYING_INGEST, edition(folder, step), step, **store).wait()
         (found,) = {one.text.split()[-1][:-1] for one in reader.search("page", k=20) if "edition" in one.text}
-        snapshot = parts_of(reader).library.snapshot()
+        snapshot = chain_of(reader).knowledge_base.snapshot()
         assert len(snapshot.vectors.nearest(snapshot.sample[0], 20)) == 7
         assert found in (current, str(step))
         outcomes.add((code, found != current))
@@ -101,7 +101,7 @@ def test_a_damaged_index_is_rebuilt_from_the_catalogue(home, docs, make_bot, cap
     assert "keywords alone" not in caplog.text
     assert ingest_folder(docs, home).embedded == 0
     bot = make_bot()
-    assert IndexFiles(parts_of(bot).settings).is_whole(parts_of(bot).library.generation().token)
+    assert IndexFiles(chain_of(bot).settings).is_whole(chain_of(bot).knowledge_base.generation().token)
 
 
 @pytest.mark.parametrize("room", [0, 40_000, 150_000])
@@ -189,7 +189,7 @@ def test_while_the_vector_server_is_away_keywords_answer(filled, serve, tmp_path
             eventually(lambda: "keywords alone" in caplog.text)
             load.until(200)
             chroma.start() if fault == "restart" else chroma.process.send_signal(signal.SIGCONT)
-            snapshot = parts_of(client.bot).library.snapshot()
+            snapshot = chain_of(client.bot).knowledge_base.snapshot()
             eventually(lambda: snapshot.vectors.nearest(snapshot.sample[0], 1))
         assert all("$400" in reply.text for _, reply in load.replies)
 

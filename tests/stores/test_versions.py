@@ -6,12 +6,12 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-import bot.tables
+import bot.store.tables
 import knowledge.tables
 from bot import SupportBot, SupportBotError
-from bot.backup import restore
 from bot.settings import Settings
-from bot.support_bot import parts_of
+from bot.store.backup import restore
+from bot.support_bot import chain_of
 from knowledge.base.database import Database, versions_in
 from tests.support import command, python, write
 
@@ -23,9 +23,9 @@ def upgrade():
     op.create_table("next", sql.Column("id", sql.Integer))
     print("migrated", flush=True)
 """
-START = (
-    "import sys, pathlib, bot, bot.tables; bot.tables.MIGRATIONS = pathlib.Path(sys.argv[1]); bot.SupportBot().close()"
-)
+START = """import sys, pathlib, bot, bot.store.tables
+bot.store.tables.MIGRATIONS = pathlib.Path(sys.argv[1])
+bot.SupportBot().close()"""
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -35,16 +35,16 @@ def empty(request, tmp_path):
 
 
 def test_the_migrations_build_the_tables_that_the_code_uses(empty):
-    with SupportBot(**empty) as started, parts_of(started).database.read() as connection:
+    with SupportBot(**empty) as started, chain_of(started).database.read() as connection:
         context = MigrationContext.configure(
             connection, opts={"include_name": lambda name, *_: not (name or "").endswith("_version")}
         )
-        assert compare_metadata(context, [bot.tables.metadata, knowledge.tables.metadata]) == []
+        assert compare_metadata(context, [bot.store.tables.metadata, knowledge.tables.metadata]) == []
 
 
 @pytest.mark.parametrize("is_older", [False, True])
 def test_replicas_that_start_at_once_migrate_once_and_then_an_older_release_is_refused(empty, tmp_path, is_older):
-    scripts = shutil.copytree(bot.tables.MIGRATIONS, tmp_path / "migrations")
+    scripts = shutil.copytree(bot.store.tables.MIGRATIONS, tmp_path / "migrations")
     write(scripts, {"9999_next.py": NEXT_MIGRATION.format(versions_in(scripts)[-1])})
     if is_older:
         SupportBot(**empty).close()

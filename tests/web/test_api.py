@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 
-from bot.counters import PERIODS
+from bot.store.counters import PERIODS
 from tests.support import eventually, values
 from tests.support.llm import Endless, citing
 from tests.support.web import API_KEY, bearer, events, server_process, signed, visitor

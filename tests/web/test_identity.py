@@ -70,6 +70,12 @@ def test_nobody_reads_continues_rates_or_erases_anothers_session(serve):
     assert all("Odile" in say(client, who, "what's my name?").json()["text"] for who in (owner, ken))
 
 
+def test_a_tokens_fact_may_look_like_a_key(serve):
+    client, account = serve(), "9f86d081884c7d659a2feaa0c55ad015"
+    assert say(client, bearer(signed(facts={"account": account})), "hi").status_code == 200
+    assert values(client.bot) == [account]
+
+
 def test_a_tokens_facts_are_the_hosts_and_an_older_token_does_not_undo_them(serve):
     client, token = serve(), bearer(signed(facts={"plan": "Plus"}))
     answer = say(client, token, "How many free repairs do I get?").json()

@@ -21,7 +21,7 @@ router = APIRouter()
 @router.post("/sign-in")
 def sign_in(request: Request, site: ThisSite, token: Annotated[str, Form()] = "") -> Response:
     _require_own_page(request)
-    site.parts.counters.limit("tries to sign in", client_address(request, site.settings), TRIES_PER_MINUTE, "minute")
+    site.chain.counters.limit("tries to sign in", client_address(request, site.settings), TRIES_PER_MINUTE, "minute")
     if not is_secret(token, site.settings.admin_token):
         raise HTTPException(401, "That is not the admin token.")
     expires, response = str(int(time.time()) + SESSION_S), redirect(request, "/")

@@ -24,7 +24,7 @@ def conversations(
 @router.get("/conversations/{answer_id}")
 def conversation(request: Request, desk: TheDesk, site: ThisSite, answer_id: str) -> Response:
     found = desk.conversation(answer_id)
-    facts = site.parts.profiles.current(found.subject)
+    facts = site.chain.profiles.current(found.subject)
     return page(request, "conversation", conversation=found, facts=facts, id=answer_id)
 
 
@@ -44,10 +44,10 @@ def change_fact(
     concept: Annotated[str, Form()] = "",
     value: Annotated[str, Form()] = "",
 ) -> Response:
-    subject, profiles = site.parts.settled(desk.conversation(answer_id).subject), site.parts.profiles
+    subject, profiles = site.chain.settled(desk.conversation(answer_id).subject), site.chain.profiles
     meant = [fact for fact in profiles.own(subject) if fact.id == fact_id]
     if action == "erase":
-        site.parts.chain.memory.forget(subject, meant)
+        site.chain.eraser.erase_facts(subject, meant)
     else:
         profiles.set(subject, concept, value, corrects=fact_id)
     return redirect(request, f"/conversations/{answer_id}")
@@ -55,7 +55,7 @@ def change_fact(
 
 @router.post("/conversations/{answer_id}/erase")
 def erase_customer(request: Request, desk: TheDesk, site: ThisSite, answer_id: str) -> Response:
-    erased = site.parts.forget(desk.conversation(answer_id).subject)
+    erased = site.chain.forget(desk.conversation(answer_id).subject)
     request.app.state.jobs.last.pop("preview", None)  # it holds customers' questions
     return page(request, "erased", erased=erased)
 

@@ -44,4 +44,4 @@ def outdated_csv(desk: TheDesk) -> Response:
 
 def _folder(site: Site) -> Path:
     """Never one that a form names: the console must not read the server's other files."""
-    return site.settings.draft_folder or Path(site.parts.library.generation().folder)
+    return site.settings.draft_folder or Path(site.chain.knowledge_base.generation().folder)

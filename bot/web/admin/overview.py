@@ -2,9 +2,11 @@
 
 from fastapi import APIRouter, Request, Response
 
+from bot.language.replies import Replies
 from bot.web.admin.rendering import TheDesk, page
+from knowledge.base.text import LOCALES
 
-LANGUAGES = {"en": "English", "zh-Hant": "Traditional Chinese", "zh-Hans": "Simplified Chinese"}
+LANGUAGES = {locale: Replies(locale).say(locale).partition(" (")[0] for locale in LOCALES}
 
 router = APIRouter()
 

@@ -37,7 +37,7 @@ def lesson_form(
 ) -> Response:
     """A new lesson can start from a gap's or a turn's question."""
     if lesson_id != NEW:
-        return _form(request, site, site.parts.lessons.get(lesson_id))
+        return _form(request, site, site.chain.lessons.get(lesson_id))
     questions = [one.questions[0] for one in desk.gaps(refresh=False) if one.id == gap] if gap else []
     questions += (
         [one.answer.query or one.message for one in desk.conversation(turn).turns if one.answer.id == turn]
@@ -58,7 +58,7 @@ def save_lesson(
     text: Annotated[str, Form()] = "",
     path: Annotated[str, Form()] = "",
 ) -> Response:
-    lesson = Lesson(id=NEW, question="") if lesson_id == NEW else site.parts.lessons.get(lesson_id)
+    lesson = Lesson(id=NEW, question="") if lesson_id == NEW else site.chain.lessons.get(lesson_id)
     try:
         if lesson_id == NEW:
             desk.teach(question, text, kind=kind, path=path)
@@ -76,7 +76,7 @@ def delete_lesson(request: Request, desk: TheDesk, lesson_id: str) -> Response:
 
 
 def _form(request: Request, site: Site, lesson: Lesson, fault: str = "") -> Response:
-    pages = sorted(site.parts.library.catalogue.documents())
+    pages = sorted(site.chain.knowledge_base.catalogue.documents())
     return page(
-        request, "lesson", 400 if fault else 200, lesson=lesson, pages=pages, fault=fault, has_llm=bool(site.parts.llm)
+        request, "lesson", 400 if fault else 200, lesson=lesson, pages=pages, fault=fault, has_llm=bool(site.chain.llm)
     )

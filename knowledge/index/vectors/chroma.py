@@ -1,16 +1,24 @@
-"""What an embedded Chroma and a Chroma server have in common."""
+"""Embedded Chroma, and what a Chroma server shares with it."""
 
+import os
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from knowledge.base.errors import StoreError, first_line
 from knowledge.catalogue import batches
 from knowledge.encoders.runtime import Vectors
 
 BATCH = 5000  # Chroma refuses more than 5,461
+
+# Chroma's clients share unguarded state, so one mutex covers every call in the process.
+_mutex = threading.RLock()
+_opened_by: set[int] = set()
 
 
 class Chroma(ABC):
@@ -65,3 +73,38 @@ def chroma_settings(**settings: Any) -> Any:
 
     # Without _env_file, Chroma would obey the host application's .env.
     return Settings(_env_file=None, anonymized_telemetry=False, **settings)
+
+
+def can_open() -> bool:
+    """Chroma's threads don't survive a fork, and any call to it would wait for them for ever."""
+    return _opened_by <= {os.getpid()}
+
+
+class Embedded(Chroma):
+    """Its folder must belong to this process alone: see index/files.py."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__("passages")
+        self._folder = folder
+
+    def close(self) -> None:
+        with _mutex:
+            super().close()
+
+    @contextmanager
+    def _using(self) -> Iterator[None]:
+        import chromadb
+
+        if not can_open():
+            raise StoreError("This process was forked after Chroma was opened. Run the ingest in one of its own.")
+        with _mutex:
+            try:
+                if self._collection is None:
+                    _opened_by.add(os.getpid())
+                    self._client = self._client or chromadb.PersistentClient(self._folder, chroma_settings())
+                    self._open_collection()
+                yield
+            except chromadb.errors.ChromaError as error:
+                raise StoreError(
+                    f"Can't use the index in {self._folder}: {first_line(error)}. Check the disk's free space."
+                ) from error

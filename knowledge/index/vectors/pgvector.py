@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import sqlalchemy as sql
 from sqlalchemy.exc import SQLAlchemyError
 
-from knowledge.base.engines import postgres_engine
+from knowledge.base.database import postgres_engine
 from knowledge.base.errors import StoreError, first_line
 from knowledge.base.settings import KnowledgeSettings
 from knowledge.encoders.runtime import Vectors

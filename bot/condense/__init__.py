@@ -1,1 +1,0 @@
-"""Turn a follow-up into a search that stands on its own."""

@@ -1,0 +1,111 @@
+"""Label a text by its likeness to example phrases, in meaning and in wording."""
+
+import hashlib
+import os
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+from zipfile import BadZipFile
+
+import numpy as np
+
+from knowledge.base.fitted import FITTED
+from knowledge.base.terms import words
+from knowledge.encoders import Encoder
+from knowledge.encoders.runtime import Vectors
+
+WEIGHTS = FITTED["classifier"]
+
+
+class Example(NamedTuple):
+    text: str
+    intent: str
+    concept: str | None = None
+
+
+class Guess(NamedTuple):
+    """Scores by label, the best first. They run from about 0 to about 1."""
+
+    intents: dict[str, float]
+    concepts: dict[str, float]
+
+
+class Classifier:
+    """Kernel ridge regression: every example has a say, which is steadier than asking the nearest."""
+
+    def __init__(self, own: Sequence[Example], added: Sequence[Example], encoder: Encoder) -> None:
+        examples = [*own, *added]
+        self._intents = sorted({example.intent for example in examples})
+        self._concepts = sorted({example.concept for example in examples if example.concept})
+
+        def encode(part: Sequence[Example]) -> Vectors:
+            texts = [example.text for example in part]
+            return np.asarray(_cached(encoder.folder, texts, lambda: [encoder.encode_queries(texts)])[0])
+
+        # Apart, so that a change in an operator's few examples doesn't encode our thousands again.
+        self._vectors = np.concatenate([encode(part) for part in (own, added) if part])
+        fitted = _cached(encoder.folder, (examples, WEIGHTS), lambda: self._fit(examples))
+        self._by_example, self._grams, self._rarity, self._by_gram = fitted
+
+    def guess(self, text: str, vector: Vectors) -> Guess:
+        grams, weights = _grams(text)
+        columns = np.searchsorted(self._grams, grams) % len(self._grams)
+        known = self._grams[columns] == grams
+        wording = weights * np.where(known, self._rarity[columns], 1)
+        wording = wording * known / (np.linalg.norm(wording) + 1e-9)
+        scores = (self._meaning(vector) @ self._by_example + wording @ self._by_gram[columns]).tolist()
+        return Guess(_ranked(self._intents, scores), _ranked(self._concepts, scores[len(self._intents) :]))
+
+    def _meaning(self, vectors: Vectors) -> Vectors:
+        return np.asarray(np.exp(WEIGHTS["sharpness"] * (vectors @ self._vectors.T - 1)))
+
+    def _fit(self, examples: Sequence[Example]) -> list[Any]:
+        from scipy import linalg, sparse  # slow to import, and needed once
+
+        grams, weights = zip(*(_grams(example.text) for example in examples), strict=True)
+        known, columns, counts = np.unique(np.concatenate(grams), return_inverse=True, return_counts=True)
+        rarity = np.sqrt(np.log(len(examples) / counts))
+        rows = np.repeat(np.arange(len(examples)), list(map(len, grams)))
+        values = np.concatenate(weights) * rarity[columns]
+        values /= np.sqrt(np.bincount(rows, values**2))[rows]
+        wordings = sparse.csr_array((values.astype(np.float32), (rows, columns)), shape=(len(examples), len(known)))
+        kernel = self._meaning(self._vectors) + WEIGHTS["wording"] * (wordings @ wordings.T).toarray()
+        kernel[np.diag_indices(len(kernel))] += WEIGHTS["ridge"]
+
+        def solve(labels: Sequence[str | None], choices: Sequence[str]) -> Vectors:
+            used = [row for row, label in enumerate(labels) if label]
+            targets = np.array([[label == choice for choice in choices] for label in labels], dtype=np.float32)
+            targets[used] = linalg.solve(kernel[np.ix_(used, used)], targets[used], assume_a="pos")
+            return targets
+
+        _, intents, concepts = zip(*examples, strict=True)
+        by_example = np.hstack([solve(intents, self._intents), solve(concepts, self._concepts)])
+        return [by_example, known, rarity, WEIGHTS["wording"] * (wordings.T @ by_example)]
+
+
+def _grams(text: str) -> tuple[Any, Vectors]:
+    """The hashes of the words, their pairs and their pieces, and the weight of each."""
+    said = [word.text.replace("'", "") for word in words(text)]
+    pieces = (f"~{marked[at : at + 3]}" for marked in map("<{}>".format, said) for at in range(len(marked) - 2))
+    weights = dict.fromkeys(pieces, WEIGHTS["spelling"])
+    weights |= dict.fromkeys([*said, *map(" ".join, pairwise(["^", *said, "$"]))], 1.0)
+    return np.array([zlib.crc32(gram.encode()) for gram in weights]), np.array([*weights.values()], dtype=np.float32)
+
+
+def _ranked(labels: Sequence[str], scores: Sequence[float]) -> dict[str, float]:
+    return dict(sorted(zip(labels, scores, strict=False), key=lambda pair: -pair[1]))
+
+
+def _cached(folder: Path, key: object, compute: Callable[[], list[Any]]) -> list[Any]:
+    path = folder / f"classifier-{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.npz"
+    with suppress(OSError, ValueError, EOFError, BadZipFile), np.load(path) as stored:
+        return list(stored.values())
+    arrays = compute()
+    with suppress(OSError):  # a read-only cache costs only time
+        draft = path.with_suffix(f".{os.getpid()}.npz")
+        np.savez(draft, *arrays)
+        draft.replace(path)
+    return arrays

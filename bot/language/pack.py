@@ -1,0 +1,154 @@
+"""A language pack: one language's grammar and example phrases, ours and the operator's."""
+
+import logging
+import re
+import threading
+import tomllib
+from collections.abc import Iterator
+from difflib import get_close_matches
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from bot.language.classifier import Classifier, Example, Guess
+from bot.language.grammar import LANGUAGES, Grammar, for_folded_text, language_file
+from bot.settings import Settings
+from knowledge.base.errors import SettingsError, first_line
+from knowledge.base.terms import STOP_WORDS, words
+from knowledge.base.text import Language, language_of
+from knowledge.encoders import Encoder, SearchModels, load_encoder
+from knowledge.encoders.runtime import Vectors
+
+SLOT = re.compile(r"\[([^]]*)\]")
+
+log = logging.getLogger(__name__)
+_fitting = threading.Lock()
+
+
+class ConceptPhrases(BaseModel, extra="forbid"):
+    label: str = ""
+    says: list[str] = []
+    asks: list[str] = []
+
+
+class Phrases(BaseModel, extra="forbid"):
+    """The tables of a phrase file."""
+
+    words: dict[str, list[str]] = {}
+    attributes: dict[str, re.Pattern[str]] = {}
+    acts: dict[str, list[str]] = {}  # by intent
+    concepts: dict[str, ConceptPhrases] = {}
+
+    def examples(self) -> Iterator[Example]:
+        yield from (Example(text, intent) for intent, texts in self.acts.items() for text in texts)
+        for keyword, concept in self.concepts.items():
+            yield from (Example(SLOT.sub(r"\1", text), "statement", keyword) for text in concept.says)
+            yield from (Example(text, "recall", keyword) for text in concept.asks)
+
+
+class Pack:
+    def __init__(self, language: Language, added: Phrases, device: str) -> None:
+        self.language, self._added, self._device = language, added, device
+        grammar = language_file(language, "grammar")
+        self.grammar = Grammar({kind: own + added.words.get(kind, []) for kind, own in grammar["words"].items()})
+        own = {name: re.compile(for_folded_text(source)) for name, source in grammar["attributes"].items()}
+        self.attributes = [*added.attributes.items(), *own.items()]
+        self.is_spelt: bool = grammar["is_spelt"]
+        self.ordinals: dict[str, int] = grammar["ordinals"]
+        self.stand_ins: dict[str, str] = grammar["stand_ins"]
+        self.vector = lru_cache(maxsize=8192)(self._vector)
+
+    @property
+    def encoder(self) -> Encoder:
+        return load_encoder(SearchModels.for_languages([self.language]).encoder, self._device)
+
+    def guess(self, text: str) -> Guess:
+        with _fitting:
+            classifier = self._classifier
+        return classifier.guess(text, self.vector(text))
+
+    def concept(self, keyword: str) -> ConceptPhrases:
+        own, added = (phrases.concepts.get(keyword, ConceptPhrases()) for phrases in (self._own, self._added))
+        label = added.label or own.label or keyword.replace("_", " ")
+        return ConceptPhrases(label=label, says=own.says + added.says, asks=own.asks + added.asks)
+
+    def gist(self, text: str) -> frozenset[str]:
+        """What a text is about, with its grammar left out."""
+        bare = self.grammar.without(text, "ended", "negation", "filler", "self", "added", "changed", "conjunction")
+        return frozenset(word.stem for word in words(bare)) - STOP_WORDS
+
+    def vocabulary(self, keyword: str) -> set[str]:
+        """The words in which the concept is spoken of, its example values aside."""
+        concept = self.concept(keyword)
+        return {word.stem for word in words(SLOT.sub(" ", " ".join([concept.label, *concept.asks, *concept.says])))}
+
+    def _vector(self, text: str) -> Vectors:
+        return self.encoder.encode_queries([text]).ravel()
+
+    @cached_property
+    def _own(self) -> Phrases:
+        return Phrases(**language_file(self.language, "intents"), **language_file(self.language, "concepts"))
+
+    @cached_property
+    def _classifier(self) -> Classifier:
+        return Classifier([*self._own.examples()], [*self._added.examples()], self.encoder)
+
+
+class Packs:
+    """One for each language. Its model is loaded when a text first needs it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._packs = {language: Pack(language, _added(language, settings), settings.device) for language in LANGUAGES}
+
+    def __getitem__(self, language: Language) -> Pack:
+        return self._packs[language]
+
+    def of(self, text: str) -> Pack:
+        return self._packs[language_of(text)]
+
+
+def _added(language: Language, settings: Settings) -> Phrases:
+    """The operator's phrases. Their concepts' keywords and descriptions serve as examples too."""
+    path = settings.phrases / f"{language}.toml" if settings.phrases else None
+    phrases = _usable(_read(path), language, path) if path and path.exists() else Phrases()
+    frames = language_file(language, "grammar")["any_concept"]
+    for concept in settings.concepts:
+        own = phrases.concepts.setdefault(concept.keyword, ConceptPhrases())
+        own.says += [example for example in concept.examples if language_of(example) == language]
+        for name in filter(None, [concept.keyword.replace("_", " "), concept.description]):
+            if language_of(name) == language:
+                own.says.append(frames["says"].format(name))
+                own.asks.append(frames["asks"].format(name))
+    return phrases
+
+
+def _read(path: Path) -> Phrases:
+    try:
+        return Phrases.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise SettingsError(f"Correct {'.'.join(map(str, fault['loc']))} in {path}: {fault['msg']}.") from error
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"Can't read {path}: {first_line(error)}. Correct it and save it as UTF-8.") from error
+
+
+def _usable(phrases: Phrases, language: Language, path: Path) -> Phrases:
+    """Whatever can't be used is named in a warning."""
+    grammar, intents = language_file(language, "grammar"), [*language_file(language, "intents")["acts"], "statement"]
+    for kind in sorted(phrases.words.keys() - grammar["words"].keys()):
+        if use := grammar["examples_of_words"].get(kind):
+            entries = [entry.strip("^$").replace("*", "") for entry in phrases.words[kind]]
+            phrases.acts.setdefault(use["act"], []).extend(map(use["example"].format, entries))
+        else:
+            log.warning("%s: words.%s is not used. Give whole example phrases under [acts] instead.", path, kind)
+    for act in sorted(phrases.acts.keys() - set(intents)):
+        meant = ", ".join(get_close_matches(act, intents, 1) or intents)
+        log.warning("%s: acts.%s is not used, as there is no such act. Did you mean %s?", path, act, meant)
+        del phrases.acts[act]
+    for name, source in list(phrases.attributes.items()):
+        phrases.attributes[name] = re.compile(for_folded_text(source.pattern))
+        if not {"name", "value"} <= source.groupindex.keys() or re.search("[{}]", name.replace("{}", "", 1)):
+            log.warning("%s: attributes.%s is not used. It needs the groups `name` and `value`.", path, name)
+            del phrases.attributes[name]
+    return phrases

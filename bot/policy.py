@@ -1,0 +1,113 @@
+"""Decide what a turn does. It needs no model and touches nothing, whoever understood the message."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from bot.language.replies import Replies
+from bot.language.values import CONTACTS, contacts_in
+from bot.memory.erasure import FORGOTTEN
+from bot.memory.revision import Claim
+from bot.turn import Ask, Chat, Command, Continue, Escalate, Forget, GiveContact, Note, Plan, Recall, Retract, State
+from knowledge.base.text import LOCALES, fold
+
+MOST_QUESTIONS = 3
+# Of several pieces of small talk, the one that comes first here gets the reply.
+BY_WEIGHT = (
+    *("kept", "retract", "wrong", "upset", "identity", "abilities", "farewell", "thanks", "courtesy", "greeting"),
+    *("more", "correction", "opening", "aside", "no", "yes", "okay", "acknowledgement"),
+)
+
+Kind = TypeVar("Kind")
+
+
+def decide(commands: Sequence[Command], state: State) -> Plan:
+    chat = {command.intent for command in _of(Chat, commands)}
+    questions = _questions(commands, state)
+    erase, confirm = _erasure(commands, chat, state)
+    if erase and erase.everything:  # nothing else in the message may be left either
+        return Plan(erase=erase)
+
+    claims = [note.claim for note in _of(Note, commands) if _is_quoted(note.claim, state.message)]
+    escalate = bool(_of(Escalate, commands)) or (state.last.awaiting == "handoff" and _accepts(chat, questions))
+    if escalate or state.wants_contact:  # a contact is the customer's only if they say so, or give it when asked
+        given = [one.contact for one in _of(GiveContact, commands) if one.contact in state.message]
+        given = [contact for contact in given if all(claim.value != contact for claim in claims)]
+        claims += [Claim(concept, contact, contact) for contact in given for concept, _ in contacts_in(contact)]
+    contact = next((claim.value for claim in claims if claim.concept in CONTACTS and not claim.denies), None)
+    if escalate:  # what is said beside the request is for the person, unless it is plainly asked
+        questions = [one for one in questions if isinstance(one, Ask) and one.is_explicit]
+        contact = contact or _known_contact(state)
+    elif not state.ticket or state.ticket.contact == contact:
+        contact = None
+
+    chat |= {"retract"} if _of(Retract, commands) else set()
+    chat |= {"kept"} if state.last.awaiting in ("erase", "erase_all") and chat & {"no", "okay"} else set()
+    chat |= {"more"} if any(one.how == "more" for one in _of(Continue, commands)) else set()
+    return Plan(
+        claims=tuple(claims),
+        withdraw=tuple(fact for fact in state.just_noted if _of(Retract, commands) and not fact.by_host),
+        erase=erase,
+        confirm=confirm,
+        escalate=escalate,
+        contact=contact,
+        recalls=tuple(_of(Recall, commands)),
+        questions=tuple(questions),
+        chat=tuple(intent for intent in BY_WEIGHT if intent in chat),
+    )
+
+
+def _questions(commands: Sequence[Command], state: State) -> list[Ask | Continue]:
+    """What is in doubt is a question: so is a message that nothing was made of, or that goes on from nowhere."""
+    asks, continuing = _of(Ask, commands), _of(Continue, commands)
+    if len(asks) > MOST_QUESTIONS:
+        asks[MOST_QUESTIONS - 1 :] = [Ask(" ".join(ask.question for ask in asks[MOST_QUESTIONS - 1 :]))]
+    if continuing and state.last_query and not any(ask.is_explicit for ask in asks):
+        return [continuing[-1]]
+    if not asks and (not commands or any(one.how != "more" for one in continuing)):
+        return [Ask(state.message)]
+    return [*asks]
+
+
+def _erasure(commands: Sequence[Command], chat: set[str], state: State) -> tuple[Forget | None, Forget | None]:
+    """What to erase now, and what to ask about first."""
+    is_only_talk = len(_of(Chat, commands)) + len(_of(Forget, commands)) == len(commands)
+    if "yes" in chat and is_only_talk and chat.isdisjoint({"no", "wrong", "correction"}):
+        if state.last.awaiting == "erase_all":
+            return Forget(state.facts, everything=True), None
+        if state.last.awaiting == "erase":
+            quotes = [(fact, Replies(one).say("said", value=fact.value)) for fact in state.facts for one in LOCALES]
+            return Forget(tuple({fact: None for fact, quote in quotes if quote in state.last.reply})), None
+    if not (requests := _of(Forget, commands)):
+        return None, None
+    everything = any(request.everything for request in requests)
+    facts = state.facts if everything else tuple({fact: None for request in requests for fact in request.facts})
+    request = Forget(facts, everything, beyond_chat=any(request.beyond_chat for request in requests))
+    is_plain = all(request.is_plain and not request.beyond_chat for request in requests) and "no" not in chat
+    if everything:  # the whole message must be the order, though it may say who gives it
+        is_plain = is_plain and all(isinstance(command, Forget | Chat | Note) for command in commands)
+    elif not facts and _of(Ask, commands):  # there is nothing to forget, so it was only a question
+        return None, None
+    if is_plain or not (everything or any(not fact.by_host for fact in facts)):
+        return replace(request, is_plain=True), None
+    return None, request
+
+
+def _accepts(chat: set[str], questions: Sequence[Ask | Continue]) -> bool:
+    if "no" in chat or any(isinstance(one, Ask) and one.is_explicit for one in questions):
+        return False
+    return "yes" in chat or ("okay" in chat and chat.isdisjoint({"thanks", "farewell"}))
+
+
+def _known_contact(state: State) -> str | None:
+    if state.ticket and state.ticket.contact not in (None, FORGOTTEN):
+        return state.ticket.contact
+    return next((fact.value for fact in reversed(state.facts) if fact.concept in CONTACTS), None)
+
+
+def _is_quoted(claim: Claim, message: str) -> bool:
+    return fold(claim.quote) in fold(message)
+
+
+def _of(kind: type[Kind], commands: Sequence[Command]) -> list[Kind]:
+    return [command for command in commands if isinstance(command, kind)]

@@ -1,0 +1,1 @@
+"""The boundary to the database: tables, migrations, counters, ordering and backups."""

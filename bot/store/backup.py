@@ -1,0 +1,91 @@
+"""Copy everything durable into one file and back. The file is a SQLite store, with its tables' versions."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import sqlalchemy as sql
+
+from bot.store import tables as conversations
+from bot.store.scratch import scratch_in
+from knowledge import catalogue
+from knowledge import tables as documents
+from knowledge.base.database import FILE_NAME, Database
+from knowledge.base.errors import InputError, StoreError
+from knowledge.base.settings import EMBEDDED, KnowledgeSettings
+from knowledge.publisher import Publisher, new_collection
+
+TABLES = [*documents.metadata.sorted_tables, *conversations.metadata.sorted_tables]
+
+
+def back_up(settings: KnowledgeSettings, file: Path) -> dict[str, int]:
+    """The store as it is at one moment, while others go on using it. Returns each table's rows."""
+    if file.exists() or not file.parent.is_dir():
+        raise InputError(f"{file} exists already, or its folder doesn't. Name a new file.")
+    with _opened(settings) as live, live.explained(), scratch_in(file.parent) as scratch:
+        if not _holds_anything(live):
+            raise InputError("There is nothing to back up. Check SUPPORTBOT_HOME and SUPPORTBOT_DATABASE_URL.")
+        with _opened(_embedded_in(scratch, settings)) as copy, copy.write() as connection:
+            counts = _copy(live, connection)
+        Path(scratch, FILE_NAME).chmod(0o600)
+        Path(scratch, FILE_NAME).rename(file)
+    return counts
+
+
+def restore(settings: KnowledgeSettings, file: Path) -> dict[str, int]:
+    """Into an empty store of any kind, all or nothing. The indexes are derived again, with no embedding."""
+    if not file.is_file():
+        raise InputError(f"{file} is missing. Name a file that `supportbot backup` wrote.")
+    with _opened(settings) as live, live.lock("ingest"), scratch_in(settings.home) as scratch:
+        if _holds_anything(live):
+            raise StoreError("The store is not empty. Restore into a new home or a new database.")
+        shutil.copyfile(file, Path(scratch, FILE_NAME))  # opening would migrate the backup itself
+        _require_backup(_embedded_in(scratch, settings), file)
+        with _opened(_embedded_in(scratch, settings)) as backup, live.write() as connection:
+            counts = _copy(backup, connection)
+            # The store that was backed up may still be using its vectors on the same server.
+            connection.execute(documents.generations.update().values(collection=new_collection()))
+            if connection.dialect.name == "postgresql":
+                connection.exec_driver_sql(
+                    "SELECT setval(pg_get_serial_sequence('turns', 'number'), max(number)) FROM turns"
+                )
+    with Publisher.open(settings) as publisher:
+        publisher.mend()
+    return counts
+
+
+def _embedded_in(folder: Path, settings: KnowledgeSettings) -> KnowledgeSettings:
+    return settings.model_copy(update=EMBEDDED | {"home": folder})
+
+
+@contextmanager
+def _opened(settings: KnowledgeSettings) -> Iterator[Database]:
+    with closing(Database(settings)) as database:
+        database.migrate("knowledge", catalogue.MIGRATIONS)
+        database.migrate("bot", conversations.MIGRATIONS)
+        yield database
+
+
+def _require_backup(settings: KnowledgeSettings, file: Path) -> None:
+    with closing(Database(settings)) as database:
+        try:
+            is_whole = database.version("bot") and database.rows(sql.text("PRAGMA quick_check")) == [("ok",)]
+        except StoreError:
+            is_whole = False
+    if not is_whole:
+        raise InputError(f"{file} is damaged, or no backup. Name a file that `supportbot backup` wrote.")
+
+
+def _holds_anything(database: Database) -> bool:
+    return any(database.rows(sql.select(table).limit(1)) for table in TABLES)
+
+
+def _copy(source: Database, target: sql.Connection) -> dict[str, int]:
+    counts = dict.fromkeys((table.name for table in TABLES), 0)
+    with source.frozen() as connection:
+        for table in TABLES:
+            for rows in connection.execute(sql.select(table).execution_options(yield_per=2000)).mappings().partitions():
+                target.execute(table.insert(), [dict(row) for row in rows])
+                counts[table.name] += len(rows)
+    return counts

@@ -1,0 +1,101 @@
+"""The reader's way in: always the generation that is current, opened for searching."""
+
+import ctypes
+import os
+import threading
+import time
+import weakref
+
+import numpy as np
+
+from knowledge.base.database import Database
+from knowledge.base.errors import NoIndexError
+from knowledge.base.settings import KnowledgeSettings
+from knowledge.catalogue import Catalogue, Generation
+from knowledge.encoders import load_encoder, load_reranker
+from knowledge.encoders.runtime import Vectors
+from knowledge.index.build import KEYWORDS, NAMES, SAMPLE, VECTORS, build_files
+from knowledge.index.files import IndexFiles, PrivateCopy
+from knowledge.index.keywords import KeywordIndex
+from knowledge.index.names import Names
+from knowledge.index.neighbours import Exact, Indexed
+from knowledge.index.vectors import VectorIndex, chroma, shared_index
+
+PATIENCE_S = 5  # with another thread that is opening a new generation
+
+
+class Snapshot:
+    """One generation. It closes itself once the last question lets go, so a switch never cuts one short."""
+
+    def __init__(self, generation: Generation, catalogue: Catalogue, settings: KnowledgeSettings) -> None:
+        self.generation, self.catalogue, self.process = generation, catalogue, os.getpid()
+        self.encoder = load_encoder(generation.encoder, settings.device)
+        self.reranker = load_reranker(generation.reranker, settings.device)
+        files, index = IndexFiles(settings), shared_index(settings, generation.collection)
+        opens_chroma = not index and chroma.can_open()
+        if not (copy := files.copy(generation.token)):  # they are damaged, or on another machine
+            copy = files.blank()
+            build_files(copy.path, catalogue.entries(generation), catalogue, with_vectors=opens_chroma)
+        if opens_chroma:
+            index = chroma.Embedded(copy.path / VECTORS)
+        weakref.finalize(self, _close, index, copy, self.process)
+        self.keywords = KeywordIndex(copy.path / KEYWORDS)
+        self.names = Names.read(copy.path / NAMES)
+        self.sample: Vectors = np.load(copy.path / SAMPLE)
+        self.vectors = Indexed(index, self.keywords.ids) if index else Exact(catalogue.entries(generation), catalogue)
+
+
+def _close(index: VectorIndex | None, copy: PrivateCopy, owner: int) -> None:
+    if os.getpid() != owner:
+        # After a fork, Chroma's destructor would hang and the copy's would unlock it. So they must never run.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object((index, copy)))
+        return
+    if index:
+        index.close()
+    copy.discard()
+
+
+class KnowledgeBase:
+    def __init__(self, database: Database, settings: KnowledgeSettings) -> None:
+        self.catalogue = Catalogue(database)
+        self._database, self._settings = database, settings
+        self._snapshot: Snapshot | None = None  # opened by the first question, which may follow a fork
+        self._opening = threading.Lock()
+        self._patient_until = 0.0
+
+    def generation(self) -> Generation:
+        if generation := self.catalogue.current():
+            return generation
+        raise NoIndexError(
+            f"There is no index in {self._settings.home} yet. "
+            "Run `supportbot ingest FOLDER`, or try `supportbot chat --demo`."
+        )
+
+    def snapshot(self) -> Snapshot:
+        generation, held = self.generation(), self._held()
+        if held and held.generation == generation:
+            return held
+        if not self._opening.acquire(blocking=False):
+            # Deriving a large index takes a while, and the generation before still stands meanwhile.
+            has_fallback = held and held.generation.id == generation.id - 1
+            if not self._opening.acquire(
+                timeout=max(self._patient_until - time.monotonic(), 0) if has_fallback else -1
+            ):
+                assert held
+                return held
+        try:
+            self._patient_until = time.monotonic() + PATIENCE_S
+            generation, held = self.generation(), self._held()
+            if not held or held.generation != generation:
+                with self._database.explained():
+                    self._snapshot = held = Snapshot(generation, self.catalogue, self._settings)
+            return held
+        finally:
+            self._opening.release()
+
+    def close(self) -> None:
+        self._snapshot = None
+
+    def _held(self) -> Snapshot | None:
+        held = self._snapshot
+        return held if held and held.process == os.getpid() else None

@@ -1,0 +1,101 @@
+"""The policy as a table: commands and a state in, a plan out. No model is loaded."""
+
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bot import Fact
+from bot.handoff.tickets import Ticket
+from bot.memory.history import Round
+from bot.memory.revision import Claim
+from bot.policy import decide
+from bot.turn import Ask, Chat, Continue, Escalate, Forget, GiveContact, Note, Plan, Recall, Retract, State
+
+MESSAGE = "I'm Ken, jo@example.com"
+EMAIL = "jo@example.com"
+
+
+def fact(concept, value, **fields):
+    return Fact(concept=concept, value=value, quote="", subject="user:ken", scope="", **fields)
+
+
+def after(awaiting=None, reply="", query=None, noted=(), facts=(), contact=...):
+    ticket = Ticket(subject="", session="", contact=contact, transcript=[], facts=[]) if contact is not ... else None
+    last = Round("", reply, query=query, awaiting=awaiting, noted=tuple(one.id for one in noted))
+    return State(message=MESSAGE, facts=(*facts, *noted), rounds=(last,), ticket=ticket)
+
+
+TOWN, MAIL, PLAN = fact("location", "Oslo"), fact("email", "old@example.com"), fact("plan", "Plus", by_host=True)
+NAME, OWN_EMAIL = Claim("name", "Ken", "I'm Ken"), Claim("email", EMAIL, EMAIL)
+FEE, HOURS, PROBLEM = Ask("fee?"), Ask("hours?"), Ask("it broke", is_explicit=False)
+ALL, ORDER = Forget(everything=True), Forget(everything=True, is_plain=True)
+YES, NO, OKAY = Chat("yes"), Chat("no"), Chat("okay")
+
+TABLE = {
+    "nothing understood is a question": ([], after(), Plan(questions=(Ask(MESSAGE),))),
+    "a fact, two questions and a person": (
+        [Note(NAME), FEE, HOURS, Escalate()],
+        after(),
+        Plan(claims=(NAME,), questions=(FEE, HOURS), escalate=True),
+    ),
+    "a problem is left to the person": ([PROBLEM, Escalate()], after(), Plan(escalate=True)),
+    "a fourth question joins the third": (
+        [FEE, FEE, FEE, HOURS],
+        after(),
+        Plan(questions=(FEE, FEE, Ask("fee? hours?"))),
+    ),
+    "a fact must quote the message": ([Note(Claim("name", "Al", "I'm Al"))], after(), Plan()),
+    "going on": ([Continue("failed")], after(query="fee?"), Plan(questions=(Continue("failed"),))),
+    "going on from nowhere": ([Continue("failed")], after(), Plan(questions=(Ask(MESSAGE),))),
+    "a new question comes first": ([Continue("failed"), FEE], after(query="x"), Plan(questions=(FEE,))),
+    "a retraction": ([Retract()], after(noted=[TOWN], facts=[MAIL]), Plan(withdraw=(TOWN,), chat=("retract",))),
+    "an order leaves nothing else": ([Note(NAME), ORDER], after(), Plan(erase=ORDER)),
+    "a likely request is confirmed": ([ALL], after(), Plan(confirm=ALL)),
+    "an order beside a question is confirmed": ([ORDER, FEE], after(), Plan(confirm=ALL, questions=(FEE,))),
+    "yes confirms": ([YES], after("erase_all"), Plan(erase=ALL)),
+    "okay does not": ([OKAY], after("erase_all"), Plan(chat=("kept", "okay"))),
+    "yes and no does not": ([YES, NO], after("erase_all"), Plan(chat=("kept", "no", "yes"))),
+    "yes with a question does not": ([YES, FEE], after("erase_all"), Plan(questions=(FEE,), chat=("yes",))),
+    "yes erases what was named": (
+        [YES],
+        after("erase", "forget “Oslo”?", facts=[TOWN, MAIL]),
+        Plan(erase=Forget((TOWN,)), chat=("yes",)),
+    ),
+    "nothing to forget beside a question": ([Forget(is_plain=True), FEE], after(), Plan(questions=(FEE,))),
+    "an offer accepted": ([OKAY], after("handoff"), Plan(escalate=True, chat=("okay",))),
+    "an offer passed over": ([OKAY, Chat("thanks")], after("handoff"), Plan(chat=("thanks", "okay"))),
+    "the remembered contact": ([Escalate()], after(facts=[MAIL]), Plan(escalate=True, contact=MAIL.value)),
+    "a blotted contact is none": ([Escalate()], after(contact="[forgotten]"), Plan(escalate=True)),
+    "a contact when asked": (
+        [GiveContact(EMAIL)],
+        after("contact", contact=None),
+        Plan(claims=(OWN_EMAIL,), contact=EMAIL),
+    ),
+    "a contact unasked": ([GiveContact(EMAIL), FEE], after(), Plan(questions=(FEE,))),
+    "a contact that is not in the message": ([GiveContact("x@example.com"), Escalate()], after(), Plan(escalate=True)),
+    "recall": ([Recall((PLAN,))], after(), Plan(recalls=(Recall((PLAN,)),))),
+}
+
+
+@pytest.mark.parametrize(("commands", "state", "plan"), TABLE.values(), ids=TABLE)
+def test_decide(commands, state, plan):
+    assert decide(commands, state) == plan
+
+
+@given(
+    st.lists(st.sampled_from([command for commands, _, _ in TABLE.values() for command in commands]), max_size=4),
+    st.sampled_from([None, "handoff", "contact", "variant", "name", "erase", "erase_all"]),
+)
+def test_only_a_plain_order_or_a_confirmation_erases(commands, awaiting):
+    erase = decide(commands, after(awaiting, "“Oslo”", facts=[TOWN])).erase
+    if erase and (erase.everything or erase.facts):
+        is_confirmed = awaiting in ("erase", "erase_all") and YES in commands
+        assert is_confirmed or any(isinstance(command, Forget) and command.is_plain for command in commands)
+
+
+def test_the_policy_loads_no_model():
+    code = "import sys, bot.policy; sys.exit('torch' in sys.modules or 'sentence_transformers' in sys.modules)"
+    assert subprocess.call([sys.executable, "-c", code]) == 0
