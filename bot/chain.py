@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import hashlib
 import logging
+import time
 from collections.abc import Generator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from bot.answer import Answer
+import sqlalchemy as sql
+
+from bot.answer import Answer, Source
 from bot.handoff.outbox import Outbox
 from bot.handoff.tickets import TICKET_ID, Ticket, Tickets
 from bot.language.grammar import LANGUAGES
 from bot.language.pack import Packs
 from bot.language.replies import Replies
 from bot.lessons.book import LessonBook, Matcher
-from bot.lessons.reflection import Reflection
+from bot.lessons.reflection import Reflection, miss_of
 from bot.llm import LLM
 from bot.llm.client import Call
-from bot.memory.erasure import Blotter, Erased, Eraser
+from bot.memory.erasure import FORGOTTEN, Blotter, Erased, Eraser
 from bot.memory.facts import FactStore, Learned, NoFactStore, Profiles
 from bot.memory.history import (
     Conversation,
@@ -27,10 +31,10 @@ from bot.memory.history import (
     LastRounds,
     Round,
     StoredConversation,
+    awaited_by,
     recorded_answer,
 )
 from bot.policy import decide
-from bot.record import record_turn
 from bot.replay import Replay
 from bot.response.cache import keep
 from bot.response.responder import Responder
@@ -39,10 +43,11 @@ from bot.retrieval.retriever import Retriever
 from bot.settings import Settings
 from bot.store.counters import Counters
 from bot.store.ordering import Background, KeyedLocks
+from bot.store.tables import citations, grounds, lessons, misses, turns
 from bot.turn import RECENT_ROUNDS, Changes, Context, Plan, Reply, Request, Retrieved, State, Understanding
 from bot.understanding import Understander
 from bot.understanding.llm import extract
-from knowledge.base.database import Database
+from knowledge.base.database import Database, now
 from knowledge.base.errors import ModelError, NotFoundError
 from knowledge.base.text import Locale, locale_of
 from knowledge.knowledge_base import KnowledgeBase, Snapshot
@@ -216,7 +221,7 @@ class Chain:
         with self.database.write(about=request.subject):
             if self.eraser.erasures(request.subject) != context.erasures:  # storing it would bring their words back
                 return answer
-            record_turn(self.database, context, answer, retrieved[0].knowledge_version if retrieved else "")
+            _store_turn(self.database, context, answer, retrieved[0].knowledge_version if retrieved else "")
             for entry in reply.to_cache:
                 keep(entry, self.database, self.settings)
         if "wrong" in plan.chat and last.query and last.id:
@@ -246,3 +251,60 @@ def _locale(message: str, rounds: Sequence[Round]) -> Locale:
         return locale_of(message)
     usual = rounds[-1].locale or _locale(rounds[-1].message, rounds[:-1])
     return usual if message.isascii() and " " not in message else locale_of(message, usual)
+
+
+def _store_turn(database: Database, context: Context, answer: Answer, knowledge_version: str) -> None:
+    """With what the support desk needs to know of it."""
+    request, changes, fields = context.request, context.changes, answer.as_dict()
+    # The catalogue moves on, so a turn keeps its own copy of what it rested on.
+    record = {
+        "sources": fields["sources"],
+        "passages": [
+            {name: found[name] for name in ("path", "title", "section", "score")} for found in fields["passages"]
+        ],
+        "facts": [{"id": fact.id, "concept": fact.concept, "value": fact.value} for fact in answer.facts],
+        "noted": [fact.id for fact in changes.learned.noted],
+        "lessons": answer.lessons,
+        "cached": answer.cached,
+    }
+    row = {
+        "id": answer.id,
+        "subject": request.subject,
+        "session": request.session,
+        "time": now(),
+        "message": FORGOTTEN if changes.erased_all else changes.blotter.text(request.message, states_them=True),
+        "reply": answer.text,
+        "status": answer.status,
+        "locale": context.replies.locale,
+        "query": answer.query and changes.blotter.text(answer.query),
+        "awaiting": awaited_by(answer.text),
+        "generation": context.snapshot.generation.id,
+        "milliseconds": round(1000 * (time.monotonic() - request.started)),
+        "tokens": answer.tokens,
+        "fallback": answer.fallback,
+        "record": record,
+    }
+    with database.write() as connection:
+        # A retry may have reached another replica first.
+        if not connection.scalar(database.insert(turns).on_conflict_do_nothing().returning(turns.c.id), row):
+            return
+        _store_grounds(database, connection, row, answer.sources)
+        if answer.status == "declined":
+            seen = {"checked": knowledge_version, "rejected": "".join(one.text for one in answer.passages[:1])}
+            connection.execute(misses.insert(), miss_of(row) | seen)
+        if answer.lessons:
+            connection.execute(lessons.update().where(lessons.c.id.in_(answer.lessons)).values(uses=lessons.c.uses + 1))
+
+
+def _store_grounds(database: Database, connection: sql.Connection, row: dict[str, Any], sources: list[Source]) -> None:
+    # A tool's result is the customer's own, and no document can outdate it.
+    places = {
+        (source.path, source.section, line) for source in sources if source.kind != "tool" for line in source.support
+    }
+    for path, section, text in sorted(places):  # in one order, or two commits could deadlock
+        digest = hashlib.sha256(repr((path, section, text)).encode()).hexdigest()[:32]
+        ground = {"digest": digest, "path": path, "section": section, "text": text}
+        connection.execute(database.insert(grounds).on_conflict_do_nothing(), ground)
+        connection.execute(
+            citations.insert(), {"ground": digest, "turn": row["id"], "subject": row["subject"], "time": row["time"]}
+        )

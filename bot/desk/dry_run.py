@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bot.assembly import assemble
 from bot.chain import Brought, Chain
+from bot.support_bot import assemble
 from knowledge.base.settings import EMBEDDED
 from knowledge.knowledge_base import KnowledgeBase
 
