@@ -48,7 +48,9 @@ def claims_of(clause: Clause, snapshot: Snapshot) -> list[Claim]:
         return _plan(note, said, clause, snapshot)
     if concept in ("email", "phone") or (concept != "order" and contacts_in(said)):
         return own_contacts(clause)
-    return _conceptual(note, concept if score >= SCORES["concept"] else NOTE, said, clause)
+    # A rare name is like no example, so its capital has to tell.
+    is_sure = score >= SCORES["concept"] or (concept == "name" and said.split()[-1].istitle())
+    return _conceptual(note, concept if is_sure else NOTE, said, clause)
 
 
 def own_contacts(clause: Clause) -> list[Claim]:
@@ -94,6 +96,8 @@ def _plan(note: Claim, said: str, clause: Clause, snapshot: Snapshot) -> list[Cl
 def _conceptual(note: Claim, concept: str, said: str, clause: Clause) -> list[Claim]:
     pack = clause.pack
     value, pair = slot_value(said, concept, pack), attribute(said, pack)
+    if pair and value == pair[0]:  # "my naem is Tom" fits no example's frame
+        value = pair[1]
     # "My home club" is no home, though it reads like one.
     own_words = pack.gist(pair[0]) if pair and pack.is_spelt and concept not in PATTERNS else ()
     is_own_concept = not all(get_close_matches(word, pack.vocabulary(concept), cutoff=0.75) for word in own_words)

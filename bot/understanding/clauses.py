@@ -64,13 +64,21 @@ class Clause:
 
 def read_clauses(message: str, packs: Packs, names: Names) -> list[Clause]:
     pieces = [(number, text) for number, sentence in enumerate(_sentences(message)) for text in _clauses(sentence)]
-    clauses = [_classified(text, number, packs, names) for number, text in pieces[:MOST_CLAUSES]]
+    clauses = [
+        replace(_classified(_unjoined(text, packs) if at else text, number, packs, names), text=text)
+        for at, (number, text) in enumerate(pieces[:MOST_CLAUSES])
+    ]
     sentences = (list(group) for _, group in groupby(clauses, key=lambda clause: clause.sentence))
     read = [clause for sentence in sentences for clause in _in_the_light_of_the_whole(sentence, packs, names)]
     known = {clause.text.strip(PUNCTUATION) for clause in clauses}
     if rest := "".join(text for _, text in pieces[MOST_CLAUSES:] if text.strip(PUNCTUATION) not in known):
         read.append(Clause(rest, pieces[MOST_CLAUSES][0], packs.of(rest)))
     return read or [Clause(message, 0, packs.of(message), "acknowledgement")]  # an emoji, or dots
+
+
+def _unjoined(text: str, packs: Packs) -> str:
+    """The "and" that joins two clauses is part of neither."""
+    return packs.of(text).grammar.trim(text, "conjunction", end=False) or text
 
 
 def _classified(text: str, sentence: int, packs: Packs, names: Names) -> Clause:

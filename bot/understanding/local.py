@@ -118,6 +118,8 @@ class _Reading:
                 return [self._correction(clause)]
             case "recall":
                 return [self._recall(clause)]
+            case "identity" | "abilities" if clause.score("question") >= SCORES["may_ask"]:
+                return [Chat(clause.intent), Ask(clause.bare, may_be_talk=True)]
             case intent if intent in FORGETTING:
                 return self._forget(clause)
         return [_PLAINLY.get(clause.intent) or Chat(clause.intent)]

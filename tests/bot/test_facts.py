@@ -20,6 +20,8 @@ from tests.support import readable_in, talk, values, write
         ("I breed orchids", "what do I breed?", "orchids"),
         ("我叫許文傑，住在彰化", "我住哪裡？", "彰化"),
         ("我对芝麻过敏", "我对什么过敏？", "芝麻"),
+        ("I'm Pernille", "what's my name?", "name is Pernille"),
+        ("my naem is Tom", "what's my name?", "name is Tom"),
     ],
 )
 def test_what_was_said_is_recalled_in_a_later_session_after_a_restart(make_bot, told, asked, recalled):
