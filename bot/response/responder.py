@@ -51,7 +51,7 @@ class Responder:
         # The documents had no answer. Perhaps the question was about something that the customer said.
         if instead := [fact for found in missed if isinstance(found.command, Ask) for fact in found.command.fallback]:
             told, recited, missed = [*told, *wording.recalled(Recall(tuple(instead)))], [*recited, *instead], []
-        if plan.claims or told or {"farewell", "identity", "abilities"} & {*plan.chat}:
+        if plan.claims or plan.confirm or told or {"farewell", "identity", "abilities"} & {*plan.chat}:
             missed = [found for found in missed if not (isinstance(found.command, Ask) and found.command.may_be_talk)]
         if text:
             rest = replies.joined(

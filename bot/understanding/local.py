@@ -149,7 +149,8 @@ class _Reading:
         # "My sister moved, lives in Leeds now" is about whoever the clause before was.
         is_of_another = before and before.intent == "aside" and not clause.has("self")
         is_doubtful = self._count("question") and clause.score("statement") < SCORES["beside_question"]
-        if clause.has_question_mark or is_doubtful:
+        is_asking = clause.has_question_mark or (clause.has("question") and clause.concept == NOTE)
+        if is_asking or is_doubtful:
             return [Ask(clause.text)]
         if is_of_another or MASK in clause.text or matches("supposing", clause.bare):
             return [Chat("aside")]
