@@ -52,12 +52,14 @@ class Answer:
     fallback: str | None = None  # why the LLM's answer was not used, if it wasn't
     cached: bool = False
     tokens: int = 0
+    suggestions: list[Passage] = field(default_factory=list)  # pages that may help, if it is declined
 
     def as_dict(self) -> dict[str, Any]:
         """Ready for JSON."""
         return vars(self) | {
             "sources": [passage_as_dict(source) for source in self.sources],
             "passages": [passage_as_dict(passage) for passage in self.passages],
+            "suggestions": [passage_as_dict(passage) for passage in self.suggestions],
             "facts": [fact_as_dict(fact) for fact in self.facts],
         }
 

@@ -49,7 +49,7 @@ from bot.understanding import Understander
 from bot.understanding.llm import extract
 from knowledge.base.database import Database, now
 from knowledge.base.errors import ModelError, NotFoundError
-from knowledge.base.text import Locale, locale_of
+from knowledge.base.text import Locale, locale_of, usual_script
 from knowledge.knowledge_base import KnowledgeBase, Snapshot
 from knowledge.search import Query, search
 
@@ -166,7 +166,7 @@ class Chain:
             snapshot=snapshot,
             conversation=conversation,
             history=self.strategy.recall(conversation),
-            replies=Replies(_locale(request.message, rounds)),
+            replies=Replies(_locale(request.message, rounds, usual_script(one.text for one in snapshot.cross_section))),
             state=State(message=request.message, facts=facts, rounds=rounds, ticket=ticket),
             facts=facts,
             erasures=erasures,
@@ -245,12 +245,12 @@ class Chain:
                 self.profiles.learn(subject, claims, context.snapshot.names)
 
 
-def _locale(message: str, rounds: Sequence[Round]) -> Locale:
+def _locale(message: str, rounds: Sequence[Round], script: Locale) -> Locale:
     """ "OK", a code or an email address is no reason to change language."""
     if not rounds:
-        return locale_of(message)
-    usual = rounds[-1].locale or _locale(rounds[-1].message, rounds[:-1])
-    return usual if message.isascii() and " " not in message else locale_of(message, usual)
+        return locale_of(message, script=script)
+    usual = rounds[-1].locale or _locale(rounds[-1].message, rounds[:-1], script)
+    return usual if message.isascii() and " " not in message else locale_of(message, usual, script)
 
 
 def _store_turn(database: Database, context: Context, answer: Answer, knowledge_version: str) -> None:
@@ -262,6 +262,7 @@ def _store_turn(database: Database, context: Context, answer: Answer, knowledge_
         "passages": [
             {name: found[name] for name in ("path", "title", "section", "score")} for found in fields["passages"]
         ],
+        "suggestions": fields["suggestions"],
         "facts": [{"id": fact.id, "concept": fact.concept, "value": fact.value} for fact in answer.facts],
         "noted": [fact.id for fact in changes.learned.noted],
         "lessons": answer.lessons,

@@ -14,7 +14,20 @@ from knowledge.base.text import LOCALES, fold
 MOST_QUESTIONS = 3
 # Of several pieces of small talk, the one that comes first here gets the reply.
 BY_WEIGHT = (
-    *("kept", "retract", "wrong", "upset", "identity", "abilities", "farewell", "thanks", "courtesy", "greeting"),
+    *(
+        "kept",
+        "retract",
+        "none_fits",
+        "pick",
+        "wrong",
+        "upset",
+        "identity",
+        "abilities",
+        "farewell",
+        "thanks",
+        "courtesy",
+        "greeting",
+    ),
     *("more", "correction", "opening", "aside", "no", "yes", "okay", "acknowledgement"),
 )
 
@@ -59,7 +72,7 @@ def decide(commands: Sequence[Command], state: State) -> Plan:
 
 def _questions(commands: Sequence[Command], state: State) -> list[Ask | Continue]:
     """What is in doubt is a question: so is a message that nothing was made of, or that goes on from nowhere."""
-    asks, continuing = _of(Ask, commands), _of(Continue, commands)
+    asks, continuing = [*dict.fromkeys(_of(Ask, commands))], _of(Continue, commands)
     if len(asks) > MOST_QUESTIONS:
         asks[MOST_QUESTIONS - 1 :] = [Ask(" ".join(ask.question for ask in asks[MOST_QUESTIONS - 1 :]))]
     if continuing and state.last_query and not any(ask.is_explicit for ask in asks):

@@ -2,21 +2,16 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from bot.answer import Fact
 from bot.language.replies import said
 from bot.memory.facts import Profiles
 from bot.memory.history import GivenConversation, Round, awaited_by
 from bot.policy import decide
 from bot.retrieval.condense import LONGEST_CONTEXT, Condenser
+from bot.retrieval.excerpts import quoted_in
 from bot.turn import RECENT_ROUNDS, Continue, Plan, State
 from bot.understanding import Understander
-from knowledge.base.terms import terms
 from knowledge.knowledge_base import Snapshot
-from knowledge.passage import Passage
-
-QUOTED = 0.97  # the share of a reply's terms that a passage has, if the reply is our quotation of it
 
 
 @dataclass(frozen=True)
@@ -47,21 +42,13 @@ class Replay:
     def _searched(self, past: Round, plan: Plan, state: State) -> Round:
         if not plan.questions:
             return past
-        command, quoted = plan.questions[-1], self._quoted_in(past.reply)
+        command, is_declined = plan.questions[-1], said(past.reply, "declined") or said(past.reply, "unsure")
+        quoted = None if is_declined else quoted_in(past.reply, self.snapshot)
         if isinstance(command, Continue):
-            question = state.last_query or ""
-            question = self.condenser.with_detail(question, command.detail) if command.detail else question
-            condensed = self.condenser.condense(question, [], state.facts)
+            condensed = self.condenser.continued(command, state)
         else:
             condensed = self.condenser.condense(command.question, state.rounds, state.facts)
         if quoted:
             return replace(past, status="answered", query=self.condenser.spelt_out(condensed, quoted)[0])
-        status = "declined" if said(past.reply, "declined") else "chat" if past.awaiting else None
+        status = "declined" if is_declined else "chat" if past.awaiting else None
         return replace(past, status=status, query=condensed.query.text)
-
-    def _quoted_in(self, reply: str) -> Passage | None:
-        keywords, text = self.snapshot.keywords, reply.rpartition("\n\n")[2][:LONGEST_CONTEXT]
-        if not terms(text) or not len(keywords.ids):
-            return None
-        (entry,) = self.snapshot.catalogue.fetch([int(keywords.ids[np.argmax(keywords.scores(text))])])
-        return entry.passage if keywords.coverage(terms(text), entry.passage.with_heading) >= QUOTED else None

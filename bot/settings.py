@@ -127,7 +127,6 @@ class Settings(KnowledgeSettings):
     largest_body: int = Field(1_000_000, ge=1000)
     concurrent_requests: int = Field(200, ge=1)
     log_messages: bool = False
-    base_url: HttpUrl | None = None
     draft_folder: Path | None = None
 
     def scope_name(self, level: ScopeLevel) -> str:

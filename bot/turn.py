@@ -28,6 +28,7 @@ from knowledge.knowledge_base import Snapshot
 from knowledge.passage import Passage
 
 RECENT_ROUNDS = 12  # that a turn looks back on, whatever the history strategy keeps in mind
+MOST_SUGGESTIONS = 3
 
 Messages = Sequence[Mapping[str, str]]
 
@@ -135,9 +136,9 @@ class Ask:
 
 @dataclass(frozen=True)
 class Continue:
-    """Go on with the last question: say more, try something else, or ask it again with another `detail`."""
+    """Go on with the last question: say more, try something else, ask it with another `detail`, or open that page."""
 
-    how: Literal["more", "failed", "instead"]
+    how: Literal["more", "failed", "instead", "open"]
     detail: str = ""
 
 
@@ -232,9 +233,8 @@ class Context:
 @dataclass(frozen=True)
 class Excerpt:
     text: str
-    source: Source
-    key_line: str  # the sentence, row or list that answers best
-    relevance: float  # the reranker's logit for it
+    sources: tuple[Source, ...]  # one for each section, the best first
+    is_cut: bool = False  # its section goes on
 
 
 @dataclass(frozen=True)
@@ -248,8 +248,10 @@ class Retrieved:
     is_follow_up: bool = False
     passages: tuple[Passage, ...] = ()
     variants: frozenset[Name] = frozenset()  # named or assumed
-    excerpt: Excerpt | None = None  # from the best passage
-    margin: float = -math.inf  # by which that clears the bar for answering
+    excerpt: Excerpt | None = None  # round the best passage
+    evidence: Mapping[str, float] = field(default_factory=dict)  # that it answers
+    margin: float = -math.inf  # by which the evidence clears the bar for answering
+    suggestions: tuple[Passage, ...] = ()  # the best of each page that is near
     choices: tuple[str, ...] = ()  # variants, if the answer depends on which is meant
     facts: tuple[Fact, ...] = ()  # that settled which is meant
     lessons: tuple[Lesson, ...] = ()

@@ -7,9 +7,10 @@ from itertools import groupby, zip_longest
 
 from ingest.document import MINOR_HEADING, Block, Document
 from knowledge.base.text import split_sentences, storable
+from knowledge.links import escaped, without_links
 from knowledge.passage import SECTION_SEPARATOR, Passage, row_text, table_cells
 
-VERSION = 1  # raise it when a reader or the chunker would give other passages for the same file
+VERSION = 2  # raise it when a reader or the chunker would give other passages for the same file
 LONGEST_PASSAGE = 2000  # characters: an encoder may take any amount of unknown text as one token
 
 # From the coarsest to the finest. Each keeps every character.
@@ -24,8 +25,11 @@ _JOINTS: list[Callable[[str], list[str]]] = [
 
 @dataclass(frozen=True)
 class Chunker:
-    count: Callable[[str], int]
+    count_tokens: Callable[[str], int]
     limit: int  # tokens in a passage and its headings
+
+    def count(self, text: str) -> int:
+        return self.count_tokens(without_links(text))
 
     def passages(self, path: str, document: Document) -> list[Passage]:
         """A document with no title of its own gets none here: its file's name must not change its vectors."""
@@ -39,8 +43,9 @@ class Chunker:
         title = storable(document.title or "") or _opening_heading(blocks)
         passages: list[Passage] = []
         for headings, section in _sections(blocks):
-            place = Passage(text="", path=path, title=title, url=storable(section[0].url or document.url or "") or None)
-            place, cut_off = self._under(place, [heading for heading in headings if heading and heading != title])
+            headings = [heading for heading in headings if heading.text and heading.text != title]
+            place = Passage(text="", path=path, title=title, url=_url(document, headings, section[0]))
+            place, cut_off = self._under(place, [heading.text for heading in headings])
             section = [Block("paragraph", heading, page=section[0].page) for heading in cut_off] + section
             for (page, _), together in groupby(section, key=lambda block: (block.page, block.alone and id(block))):
                 passages += self._pack(replace(place, page=page), list(together))
@@ -111,6 +116,12 @@ class Chunker:
         return len(text) <= LONGEST_PASSAGE and self.count(text) <= room
 
 
+def _url(document: Document, headings: Sequence[Block], first: Block) -> str | None:
+    """Only an anchor, if the page doesn't say where it is published."""
+    page, anchor = document.url or "", next((one.anchor for one in reversed(headings) if one.anchor), None)
+    return storable(first.url or (f"{page}#{escaped(anchor)}" if anchor and "#" not in page else page)) or None
+
+
 def _opening_heading(blocks: Sequence[Block]) -> str:
     """It is the title, unless it is only the first of its rank."""
     if not blocks or blocks[0].kind != "heading" or blocks[0].level == MINOR_HEADING:
@@ -119,7 +130,7 @@ def _opening_heading(blocks: Sequence[Block]) -> str:
     return "" if has_peers else blocks[0].text
 
 
-def _sections(blocks: Sequence[Block]) -> Iterator[tuple[list[str], list[Block]]]:
+def _sections(blocks: Sequence[Block]) -> Iterator[tuple[list[Block], list[Block]]]:
     """Each run of text with the headings above it. A heading with nothing under it counts as text."""
     above: list[Block] = []
     run: list[Block] = []
@@ -128,11 +139,11 @@ def _sections(blocks: Sequence[Block]) -> Iterator[tuple[list[str], list[Block]]
             run.append(block)
             continue
         if run:
-            yield [heading.text for heading in above], run
+            yield above, run
         above, run = [heading for heading in above if heading.level < block.level], []
         if following is None or (following.kind == "heading" and following.level <= block.level):
             run.append(replace(block, kind="paragraph"))
         else:
             above.append(block)
     if run:
-        yield [heading.text for heading in above], run
+        yield above, run

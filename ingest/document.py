@@ -24,6 +24,7 @@ class Block:
     level: int = 0  # of a heading
     page: int | None = None
     url: str | None = None  # if it has an address of its own
+    anchor: str | None = None  # of a heading
     alone: bool = False  # it shares no passage with its neighbours
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
@@ -15,6 +15,7 @@ from knowledge.base.database import Database
 from knowledge.base.errors import StoreError
 from knowledge.base.text import whole_words
 from knowledge.encoders.runtime import Vectors
+from knowledge.links import page_url, with_links
 from knowledge.passage import Passage
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -54,8 +55,8 @@ class Entry:
 
 
 class Catalogue:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, base_url: str | None = None) -> None:
+        self._database, self._base_url = database, base_url
         database.migrate("knowledge", MIGRATIONS)
 
     def current(self) -> Generation | None:
@@ -133,9 +134,14 @@ class Catalogue:
     def _entries(self, condition: sql.ColumnElement[bool]) -> list[Entry]:
         columns = tables.passages.c[(*PASSAGE_FIELDS, "vector_key")]
         return [
-            Entry(Passage(**dict(zip(PASSAGE_FIELDS, row, strict=False))), row.vector_key)
+            Entry(self._published(Passage(**dict(zip(PASSAGE_FIELDS, row, strict=False)))), row.vector_key)
             for row in self._database.rows(sql.select(*columns).where(condition).order_by(columns.id))
         ]
+
+    def _published(self, passage: Passage) -> Passage:
+        url = page_url(passage.path, passage.url, self._base_url)
+        url = f"{url}#page={passage.page}" if url and passage.page and "#" not in url else url
+        return replace(passage, text=with_links(passage.text, url), url=url)
 
 
 def _current_in(generation: Generation) -> sql.ColumnElement[bool]:

@@ -5,6 +5,7 @@ import os
 import threading
 import time
 import weakref
+from functools import cached_property
 
 import numpy as np
 
@@ -20,7 +21,9 @@ from knowledge.index.keywords import KeywordIndex
 from knowledge.index.names import Names
 from knowledge.index.neighbours import Exact, Indexed
 from knowledge.index.vectors import VectorIndex, chroma, shared_index
+from knowledge.passage import Passage
 
+CROSS_SECTION = 12
 PATIENCE_S = 5  # with another thread that is opening a new generation
 
 
@@ -44,6 +47,18 @@ class Snapshot:
         self.sample: Vectors = np.load(copy.path / SAMPLE)
         self.vectors = Indexed(index, self.keywords.ids) if index else Exact(catalogue.entries(generation), catalogue)
 
+    def around(self, passage: Passage, reach: int) -> list[Passage]:
+        """The passages of its page, up to `reach` before and after it."""
+        ids, place = self.keywords.ids, int(np.searchsorted(self.keywords.ids, passage.id))
+        near = self.catalogue.fetch(ids[max(0, place - reach) : place + reach + 1].tolist())
+        return [entry.passage for entry in near if entry.passage.path == passage.path]
+
+    @cached_property
+    def cross_section(self) -> list[Passage]:
+        """A few passages from across the documents."""
+        ids = self.keywords.ids[:: max(1, len(self.keywords.ids) // CROSS_SECTION)]
+        return [entry.passage for entry in self.catalogue.fetch(ids.tolist())]
+
 
 def _close(index: VectorIndex | None, copy: PrivateCopy, owner: int) -> None:
     if os.getpid() != owner:
@@ -57,7 +72,7 @@ def _close(index: VectorIndex | None, copy: PrivateCopy, owner: int) -> None:
 
 class KnowledgeBase:
     def __init__(self, database: Database, settings: KnowledgeSettings) -> None:
-        self.catalogue = Catalogue(database)
+        self.catalogue = Catalogue(database, str(settings.base_url or ""))
         self._database, self._settings = database, settings
         self._snapshot: Snapshot | None = None  # opened by the first question, which may follow a fork
         self._opening = threading.Lock()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from knowledge.base.text import has_chinese, split_sentences
+from knowledge.links import without_links
 
 SECTION_SEPARATOR = " > "
 LIST_ITEM = re.compile(r"\s*(?:[-*•●▪◦‧]\s+|\d{1,3}[.)]\s+|\d{1,3}[、．](?!\d)|\d{1,3}\.(?=[^\x00-\x7f]))")
@@ -14,7 +15,7 @@ _BLOCK = re.compile(r"```\n.*?\n```|\S.*?(?=\n\n|\Z)", re.DOTALL)
 
 @dataclass(frozen=True, kw_only=True)
 class Passage:
-    """A piece of a document, in the document's own words. Lists, tables and code are written as Markdown."""
+    """A piece of a document, in the document's own words. Lists, tables, code and links are Markdown."""
 
     text: str
     path: str
@@ -31,9 +32,19 @@ class Passage:
         return SECTION_SEPARATOR.join(filter(None, [self.title, self.section]))
 
     @property
+    def label(self) -> str:
+        """The title and the nearest heading, by which a customer picks it."""
+        return " › ".join(filter(None, [self.title, self.section.rpartition(SECTION_SEPARATOR)[2]]))
+
+    @property
     def with_heading(self) -> str:
-        """What the search reads: a passage often leaves its subject to the headings above it."""
+        """A passage often leaves its subject to the headings above it."""
         return f"{self.heading}\n{self.text}"
+
+    @property
+    def searched(self) -> str:
+        """What the search reads."""
+        return without_links(self.with_heading)
 
 
 def table_cells(text: str) -> list[list[str]]:

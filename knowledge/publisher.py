@@ -60,7 +60,7 @@ class Publisher:
     def embed(self, passages: Sequence[Passage], encoder: Encoder, progress: Callable[[int, int], None]) -> int:
         """Store a vector for each passage that has none, and return how many that was."""
         stored = self.catalogue.vector_keys()
-        texts = {_vector_key(encoder.name, passage): passage.with_heading for passage in passages}
+        texts = {_vector_key(encoder.name, passage): passage.searched for passage in passages}
         missing, done = [key for key in texts if key not in stored], 0
         for keys in batches(missing, EMBEDDING_BATCH):
             vectors = encoder.encode_passages([texts[key] for key in keys])
@@ -151,4 +151,4 @@ def _title_from(path: str) -> str:
 
 
 def _vector_key(encoder: str, passage: Passage) -> str:
-    return hashlib.sha256(f"{encoder}\n{passage.with_heading}".encode()).hexdigest()[:32]
+    return hashlib.sha256(f"{encoder}\n{passage.searched}".encode()).hexdigest()[:32]

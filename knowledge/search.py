@@ -8,16 +8,17 @@ from numpy.typing import NDArray
 
 from knowledge.base.fitted import FITTED
 from knowledge.base.terms import terms
-from knowledge.base.text import language_of
+from knowledge.base.text import fold, language_of, widest_language
 from knowledge.catalogue import Entry
 from knowledge.encoders.runtime import Vectors
 from knowledge.index.names import Name
 from knowledge.knowledge_base import Snapshot
-from knowledge.passage import Passage, row_text, table_cells
+from knowledge.links import without_links
+from knowledge.passage import Passage, units_of
 
 POOL = 40  # candidates from each index
-RERANKED = 6
-ROWS_READ = 3  # of a table, by the reranker
+RERANKED = 8
+EXTRACT = 360  # bytes of a passage that the reranker reads: more took longer and ranked no better
 
 WEIGHTS = FITTED["search"]
 
@@ -27,24 +28,27 @@ class Query:
     text: str
     context: Mapping[str, float] = field(default_factory=dict)  # earlier turns, weighed against 1 for the text
     assumed: Sequence[Name] = ()  # variants that the customer means where the text names none
+    setup: Collection[str] = ()  # terms for what the customer has, such as their platform
     preferred: Collection[str] = ()  # paths: if they have passages, no other is searched
     avoided: Collection[str] = ()
+    pages: Mapping[str, float] = field(default_factory=dict)  # by path, the chance that it is still about that one
+    label: str = ""  # of the one section that is wanted
 
 
 @dataclass(frozen=True)
 class Hit:
     passage: Passage
     relevance: float  # the reranker's logit
-    similarity: float  # cosine with the question, alone or in its context
+    similarity: float  # the encoder's likeness to the question, alone or in its context
     fused: float  # how far it stands out by vectors and keywords
 
 
-def search(snapshot: Snapshot, query: Query, count: int) -> list[Hit]:
+def search(snapshot: Snapshot, query: Query, count: int = RERANKED) -> list[Hit]:
     if not len(snapshot.keywords.ids):
         return []
     texts, weights = [query.text, *query.context], np.array([1, *query.context.values()], dtype=np.float32)
-    encoded = snapshot.encoder.encode_queries(texts)
-    vector = weights @ encoded
+    encoded, likeness = snapshot.encoder.encode_queries(texts), snapshot.encoder.likeness
+    vector = weights @ encoded / np.linalg.norm(weights @ encoded)
     keywords = _standardised(weights @ np.stack([_standardised(snapshot.keywords.scores(text)) for text in texts]))
 
     entries = _candidates(snapshot, query, vector, keywords, max(POOL, count))
@@ -53,27 +57,38 @@ def search(snapshot: Snapshot, query: Query, count: int) -> list[Hit]:
     if not entries:
         return []
     vectors = np.stack([stored[entry.vector_key] for entry in entries])
-    passages = [entry.passage for entry in entries]
+    passages, language = [entry.passage for entry in entries], language_of(query.text)
+    is_foreign = np.array([widest_language(passage.with_heading) != language for passage in passages])
 
-    fused = _standardised(vectors @ vector, among=snapshot.sample @ vector)
-    language = language_of(query.text)
-    fused += (
-        WEIGHTS["keywords"][language]
-        * keywords[np.searchsorted(snapshot.keywords.ids, [passage.id for passage in passages])]
-    )
-    fused -= _rivalry(snapshot, query, passages)
+    fused = _standardised(likeness(vectors @ vector), among=likeness(snapshot.sample @ vector))
+    rows = np.searchsorted(snapshot.keywords.ids, [passage.id for passage in passages])
+    fused += WEIGHTS["keywords"][language] * keywords[rows]
+    priors = _priors(query, passages) - _rivalry(snapshot, query, passages)
+    priors -= WEIGHTS["translation"] * _translations(passages, is_foreign, likeness(vectors @ vectors.T))
 
-    best = np.argsort(-fused, kind="stable")[: max(RERANKED, count)]
-    texts = [as_prose(passages[index], query.text) for index in best]
-    logits = np.array(snapshot.reranker.score(query.text, texts))
-    logits -= [WEIGHTS["other_language"] * (language_of(text) != language) for text in texts]
-    scores = fused[best] + WEIGHTS["reranker"] * logits
-    cosines = np.maximum(vectors @ encoded[0], vectors @ vector / np.linalg.norm(vector))
+    best = np.argsort(-(fused + priors), kind="stable")[: max(RERANKED, count)]
+    extracts = [extract(snapshot, passages[index], query.text) for index in best]
+    logits = np.array(snapshot.reranker.score(query.text, extracts))
+    scores = (fused + priors)[best] + WEIGHTS["reranker"] * logits
+    similarities = likeness(np.maximum(vectors @ encoded[0], vectors @ vector))
     hits = [
-        Hit(replace(passages[index], score=round(score, 3)), logit, float(cosines[index]), float(fused[index]))
+        Hit(replace(passages[index], score=round(score, 3)), logit, float(similarities[index]), float(fused[index]))
         for index, score, logit in zip(best, scores.tolist(), logits.tolist(), strict=True)
     ]
     return sorted(hits, key=lambda hit: -hit.passage.score)[:count]
+
+
+def extract(snapshot: Snapshot, passage: Passage, question: str) -> str:
+    """The headings, and the sentences, items and rows that share most with the question. Rows are put in words."""
+    lines = [line for unit in units_of(without_links(passage.text)) for line in unit.text.strip().splitlines()]
+    asked = terms(question)
+    shares = [snapshot.keywords.coverage(asked, line) for line in lines]
+    chosen, room = [], EXTRACT * (1 if any(shares) else 2)
+    for index in sorted(range(len(lines)), key=lambda index: -shares[index]):
+        if room > 0:
+            chosen.append((index, lines[index].encode()[:room].decode(errors="ignore")))
+            room -= len(lines[index].encode())
+    return "\n".join([passage.heading, *(line for _, line in sorted(chosen))])
 
 
 def _candidates(snapshot: Snapshot, query: Query, vector: Vectors, keywords: Vectors, count: int) -> list[Entry]:
@@ -83,17 +98,25 @@ def _candidates(snapshot: Snapshot, query: Query, vector: Vectors, keywords: Vec
     entries = snapshot.catalogue.fetch(
         {*snapshot.vectors.nearest(vector, count), *snapshot.keywords.ids[best].tolist()}
     )
+    if query.label:
+        return [entry for entry in entries if fold(entry.passage.label) == fold(query.label)]
     return [entry for entry in entries if entry.passage.path not in query.avoided]
 
 
-def as_prose(passage: Passage, question: str) -> str:
-    """A reranker makes little of a table, so it reads the rows nearest the question, in words."""
-    blocks, asked = passage.text.split("\n\n"), set(terms(question))
-    for index, block in enumerate(blocks):
-        if len(table := table_cells(block)) > 1:
-            rows = sorted(table[1:], key=lambda row: -len(asked.intersection(terms(" ".join(row)))))
-            blocks[index] = ".\n".join(row_text(list(zip(table[0], row, strict=False))) for row in rows[:ROWS_READ])
-    return "\n".join([passage.heading, *blocks])
+def _priors(query: Query, passages: Sequence[Passage]) -> Vectors:
+    """A stub is like any short question and answers none. A heading may name the customer's platform."""
+    sizes = np.log([len(passage.searched.encode()) / EXTRACT for passage in passages])
+    is_theirs = np.array([any(term in query.setup for term in terms(passage.heading)) for passage in passages])
+    chances = np.array([query.pages.get(passage.path, 0) for passage in passages])
+    priors = WEIGHTS["size"][language_of(query.text)] * sizes + WEIGHTS["setup"] * is_theirs
+    return np.asarray(priors + WEIGHTS["same_page"] * chances)
+
+
+def _translations(passages: Sequence[Passage], is_foreign: NDArray[np.bool_], likeness: Vectors) -> NDArray[np.bool_]:
+    """The passages of each page in another language that is also there in the customer's."""
+    has_twin = is_foreign & (likeness[:, ~is_foreign] >= WEIGHTS["twin"]).any(axis=1)
+    translated = {passage.path for passage, twinned in zip(passages, has_twin, strict=True) if twinned}
+    return np.asarray(is_foreign & [passage.path in translated for passage in passages])
 
 
 def _standardised(scores: Vectors, among: Vectors | None = None) -> Vectors:

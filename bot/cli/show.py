@@ -14,6 +14,7 @@ from rich.text import Text
 
 from bot import Answer, Fact, Passage
 from knowledge.base.text import storable
+from knowledge.links import WEB
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
@@ -66,7 +67,7 @@ def place_of(passage: Passage) -> str:
 
 def show_sources(answer: Answer) -> None:
     for number, source in enumerate(answer.sources, 1):
-        say(f"  [{number}] {place_of(source)}", "dim")
+        say(f"  [{number}] {place_of(source)}{f' {source.url}' if WEB.match(source.url or '') else ''}", "dim")
 
 
 def show_passages(passages: Sequence[Passage]) -> None:

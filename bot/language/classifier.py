@@ -3,7 +3,7 @@
 import hashlib
 import os
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -84,6 +84,24 @@ class Classifier:
         _, intents, concepts = zip(*examples, strict=True)
         by_example = np.hstack([solve(intents, self._intents), solve(concepts, self._concepts)])
         return [by_example, known, rarity, WEIGHTS["wording"] * (wordings.T @ by_example)]
+
+
+class Topics:
+    """The headings that help centres commonly have, each with the ways in which customers put it."""
+
+    def __init__(self, wordings: Mapping[str, Sequence[str]], encoder: Encoder) -> None:
+        self._headings = [heading for heading, own in wordings.items() for _ in (heading, *own)]
+        texts = [text for heading, own in wordings.items() for text in (heading, *own)]
+        (self._vectors,) = _cached(encoder.folder, texts, lambda: [encoder.encode_queries(texts)])
+
+    def nearest(self, vector: Vectors, count: int) -> dict[str, float]:
+        """With the cosine of each one's nearest wording."""
+        cosines, found = self._vectors @ vector, dict[str, float]()
+        for row in np.argsort(-cosines):
+            found.setdefault(self._headings[row], float(cosines[row]))
+            if len(found) == count:
+                break
+        return found
 
 
 def _grams(text: str) -> tuple[Any, Vectors]:

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from bot.language.classifier import Classifier, Example, Guess
+from bot.language.classifier import Classifier, Example, Guess, Topics
 from bot.language.grammar import LANGUAGES, Grammar, for_folded_text, language_file
 from bot.settings import Settings
 from knowledge.base.errors import SettingsError, first_line
 from knowledge.base.terms import STOP_WORDS, words
 from knowledge.base.text import Language, language_of
-from knowledge.encoders import Encoder, SearchModels, load_encoder
+from knowledge.encoders import Encoder, load_encoder
 from knowledge.encoders.runtime import Vectors
 
 SLOT = re.compile(r"\[([^]]*)\]")
@@ -61,12 +61,17 @@ class Pack:
 
     @property
     def encoder(self) -> Encoder:
-        return load_encoder(SearchModels.for_languages([self.language]).encoder, self._device)
+        return load_encoder(Encoder.for_phrases(self.language), self._device)
 
     def guess(self, text: str) -> Guess:
         with _fitting:
             classifier = self._classifier
         return classifier.guess(text, self.vector(text))
+
+    def topics(self, text: str, count: int) -> dict[str, float]:
+        with _fitting:
+            topics = self._topics
+        return topics.nearest(self.vector(text), count)
 
     def concept(self, keyword: str) -> ConceptPhrases:
         own, added = (phrases.concepts.get(keyword, ConceptPhrases()) for phrases in (self._own, self._added))
@@ -89,6 +94,10 @@ class Pack:
     @cached_property
     def _own(self) -> Phrases:
         return Phrases(**language_file(self.language, "intents"), **language_file(self.language, "concepts"))
+
+    @cached_property
+    def _topics(self) -> Topics:
+        return Topics(language_file(self.language, "topics"), self.encoder)
 
     @cached_property
     def _classifier(self) -> Classifier:

@@ -7,6 +7,7 @@ from functools import cache
 
 from bot.language.grammar import language_file
 from knowledge.base.text import LOCALES, Locale, in_script
+from knowledge.links import without_links
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,12 @@ class Replies:
 def said(reply: str, key: str) -> re.Match[str] | None:
     """Where a reply holds one of our sentences, in any language. The groups are what was filled in."""
     return next(filter(None, (_recogniser(locale, key).search(reply) for locale in LOCALES)), None)
+
+
+def suggested_in(reply: str) -> list[str]:
+    """The labels of the pages that a reply offers."""
+    lead = said(reply, "unsure")
+    return re.findall(r"(?m)^\d\. (.+)", without_links(reply[lead.end() :])) if lead else []
 
 
 @cache

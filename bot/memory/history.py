@@ -14,6 +14,7 @@ from bot.store.tables import summaries, turns
 from knowledge.base.database import Database, now
 from knowledge.base.errors import InputError
 from knowledge.base.text import Locale, storable
+from knowledge.passage import Passage
 
 # Our sentences that ask the customer for something, and what each waits for.
 _ASKING = {
@@ -23,6 +24,7 @@ _ASKING = {
     "contact_wanted": "contact",
     "contact_lacking": "contact",
     "which": "variant",
+    "pick": "page",
     "greeting_asking_name": "name",
 }
 
@@ -166,6 +168,7 @@ class Exchange:
             text=row.reply,
             status=row.status,
             sources=[Source.from_dict(fields) for fields in row.record["sources"]],
+            suggestions=[Passage(**fields) for fields in row.record.get("suggestions", [])],
             query=row.query,
             id=row.id,
             fallback=row.fallback,

@@ -124,7 +124,7 @@ class GroundingCheck:
     def _is_courtesy(self, claim: str) -> bool:
         """A question back, a lead-in to a list, or a few words such as "Happy to help!"."""
         own = set(terms(claim)) - self._their_terms
-        most: float = LONGEST_COURTESY * FITTED["confidence"]["terms_per_word"][language_of(claim)]
+        most: float = LONGEST_COURTESY * FITTED["grounding"]["terms_per_word"][language_of(claim)]
         if claim.rstrip().endswith(("?", "？", ":", "：")):
             return True
         return len(own) <= (most if claim.rstrip().endswith(("!", "！")) or _THEY_SAID.search(claim) else most // 4)

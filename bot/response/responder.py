@@ -4,19 +4,22 @@ import re
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 from bot.answer import Answer, Fact, Source
 from bot.language.masking import MASK
 from bot.language.pack import Packs
-from bot.language.replies import Replies, said
+from bot.language.replies import Replies
 from bot.language.values import VERBATIM
 from bot.llm.client import Call
 from bot.response.generative import Generative
 from bot.response.grounding import CITATION
 from bot.settings import Settings
-from bot.turn import Ask, Context, Continue, Pieces, Plan, Recall, Reply, Retrieved
+from bot.turn import MOST_SUGGESTIONS, Ask, Context, Continue, Pieces, Plan, Recall, Reply, Retrieved
 from knowledge.base.fitted import FITTED
 from knowledge.base.text import in_script, language_of
+from knowledge.links import WEB
+from knowledge.passage import Passage
 
 MOST_RECITED = 10
 MOST_TOPICS = 3
@@ -42,7 +45,7 @@ class Responder:
                 continue  # two wordings of one question
             lead = "\n\n" if text else _paragraph(replies.joined([wording.salutation(), *told]))
             cited = None if plan.escalate else sum(len(reply.answer.sources) for _, reply in parts)
-            shown, reply = yield from _relayed(self._answer(found, context, call), lead, cited)
+            shown, reply = yield from _relayed(self._answer(found, bool(text), context, call), lead, cited)
             text += shown
             parts.append((found, reply))
 
@@ -61,7 +64,7 @@ class Responder:
         else:
             rest = replies.joined([*wording.noting(), *told, *wording.closing(missed, False)])
             rest, used = (rest, context.changes.learned.noted) if rest else wording.small_talk(self.settings.ask_name)
-            answer = replace(answer, status="declined" if missed else "chat")
+            answer = replace(answer, status="declined" if missed else "chat", suggestions=wording.suggested(missed))
         if rest:
             yield rest
         if plan.escalate or (plan.contact and not text):
@@ -69,7 +72,7 @@ class Responder:
         answer = replace(answer, text=text + rest, facts=list(dict.fromkeys([*answer.facts, *used, *recited])))
         return Reply(answer, tuple(entry for _, reply in parts for entry in reply.to_cache))
 
-    def _answer(self, found: Retrieved, context: Context, call: Call) -> Pieces:
+    def _answer(self, found: Retrieved, is_later: bool, context: Context, call: Call) -> Pieces:
         """Quote a lesson, ask back, have the LLM write, or quote the documents. To decline, it says nothing."""
         replies, answer = context.replies, Answer(text="", status="declined")
         excerpt = found.excerpt if found.margin >= 0 else None
@@ -81,8 +84,8 @@ class Responder:
         if excerpt and found.choices:
             yield (question := replies.say("which", names=replies.listing(found.choices, "or")))
             return Reply(Answer(text=question, status="chat"))
-        reads_on = isinstance(found.command, Continue) and not found.command.detail
-        is_near = found.margin > -FITTED["confidence"]["llm_lenience"] or found.lessons
+        reads_on = isinstance(found.command, Continue) and found.command.how != "instead"
+        is_near = found.margin > -FITTED["bars"]["llm_lenience"] or found.lessons
         if self.generative and not reads_on and (is_near or self.generative.toolbox.tools):
             reply = yield from self.generative.write(found, context, call)
             if not (answer := reply.answer).fallback:
@@ -92,11 +95,11 @@ class Responder:
         lead = (
             _paragraph(replies.say("try_next")) if found.command == Continue("failed") else "\n\n" * bool(answer.text)
         )
-        yield lead + excerpt.text
-        sources, facts = _with_source(answer.sources, excerpt.source), answer.facts or [*found.facts]
-        return Reply(
-            replace(answer, text=answer.text + lead + excerpt.text, status="answered", sources=sources, facts=facts)
-        )
+        if is_later and not answer.text and not excerpt.text.startswith("**"):  # or it reads as part of the one before
+            lead += _paragraph(f"**{in_script(excerpt.sources[0].label, replies.locale)}**")
+        yield (text := lead + excerpt.text + f"\n\n{replies.say('cut')}" * excerpt.is_cut)
+        sources, facts = _with_sources(answer.sources, excerpt.sources), answer.facts or [*found.facts]
+        return Reply(replace(answer, text=answer.text + text, status="answered", sources=sources, facts=facts))
 
 
 @dataclass(frozen=True)
@@ -169,10 +172,11 @@ class Wording:
     def closing(self, missed: Sequence[Retrieved], has_answered: bool) -> list[str]:
         """What went unanswered, what became of the ticket, and at most one question in return."""
         say, plan, sentences = self.replies.say, self.plan, []
-        is_stuck = any(said(self.context.state.last.reply, key) for key in ("declined", "try_next"))
+        if not has_answered and (pages := self.suggested(missed)):
+            listed = "\n".join(f"{number}. {self._named(page)}" for number, page in enumerate(pages, 1))
+            return [*self._about_ticket(), f"{say('unsure')}\n\n{listed}\n\n{say('pick')}"]
         for found in () if plan.escalate else missed:
             if isinstance(found.command, Continue) and not found.command.detail:
-                is_stuck = True
                 sentences.append(say("nothing_more" if found.command.how == "more" else "nothing_else"))
             else:
                 question = found.question[:LONGEST_QUOTED] + "…" * (len(found.question) > LONGEST_QUOTED)
@@ -183,7 +187,20 @@ class Wording:
         if plan.confirm:
             values = [say("said", value=fact.value) for fact in plan.confirm.facts if not fact.by_host]
             return [*sentences, say("confirm_erase", facts=self.replies.listing(values[:MOST_RECITED]))]
-        return sentences + [say("offer")] * bool(missed and is_stuck and not self.context.changes.ticket)
+        sentences += [say("none_fits")] * ("none_fits" in plan.chat)
+        is_stuck = (missed or "none_fits" in plan.chat) and not has_answered
+        return sentences + [say("offer")] * bool(is_stuck and not self.context.changes.ticket)
+
+    def suggested(self, missed: Sequence[Retrieved]) -> list[Passage]:
+        """The best page for each question first. A reply asks only one thing, so none beside another question."""
+        ranks = zip_longest(*(found.suggestions for found in missed))
+        pages = {page.path: None for rank in ranks for page in rank if page}
+        best = {page.path: page for found in reversed(missed) for page in found.suggestions}
+        return [] if self.plan.escalate or self.plan.confirm else [best[path] for path in pages][:MOST_SUGGESTIONS]
+
+    def _named(self, page: Passage) -> str:
+        label = in_script(page.label, self.replies.locale)
+        return f"[{label}]({page.url})" if WEB.match(page.url or "") and not re.search("[][]", label) else label
 
     def small_talk(self, ask_name: bool) -> tuple[str, tuple[Fact, ...]]:
         say, intent = self.replies.say, (*self.plan.chat, "acknowledgement")[0]
@@ -209,9 +226,7 @@ class Wording:
 
     def _topics(self) -> list[str]:
         """A few titles from across the documents."""
-        snapshot = self.context.snapshot
-        ids = snapshot.keywords.ids[:: max(1, len(snapshot.keywords.ids) // (4 * MOST_TOPICS))].tolist()
-        titles = dict.fromkeys(entry.passage.title for entry in snapshot.catalogue.fetch(ids))
+        titles = dict.fromkeys(passage.title for passage in self.context.snapshot.cross_section)
         readable = [title for title in titles if title and language_of(title) == self.replies.locale[:2]]
         return [self.replies.say("said", value=title) for title in readable[:MOST_TOPICS]]
 
@@ -255,11 +270,12 @@ def _relayed(pieces: Pieces, lead: str, cited: int | None) -> Generator[str, Non
             yield piece
 
 
-def _with_source(sources: Sequence[Source], quoted: Source) -> list[Source]:
+def _with_sources(sources: Sequence[Source], quoted: Sequence[Source]) -> list[Source]:
     """What the LLM got out before it failed keeps its sources, and their numbers."""
     by_place = {(source.path, source.id): source for source in sources}
-    cited = by_place.get(place := (quoted.path, quoted.id))
-    by_place[place] = replace(cited, support=cited.support + quoted.support) if cited else quoted
+    for source in quoted:
+        cited = by_place.get(place := (source.path, source.id))
+        by_place[place] = replace(source, support=cited.support + source.support) if cited else source
     return list(by_place.values())
 
 

@@ -12,8 +12,9 @@ from bot.llm import LLM
 from bot.llm.client import Call
 from bot.llm.prompts import as_data, count_tokens, is_echo, truncate
 from bot.memory.history import History, Round
+from bot.turn import Continue, State
 from knowledge.base.fitted import FITTED
-from knowledge.base.terms import STOP_WORDS, length, word_count, words
+from knowledge.base.terms import STOP_WORDS, length, terms, word_count, words
 from knowledge.base.text import in_script, language_of, locale_of, split_sentences
 from knowledge.index.names import Name, Names, stems_of
 from knowledge.passage import Passage
@@ -23,6 +24,7 @@ WEIGHTS = FITTED["condense"]
 MOST_ROUNDS = 6
 LONGEST_CONTEXT = 600  # characters of one earlier message
 LONGEST_FRAGMENT = 3  # words that carry meaning
+MOST_HEADINGS = 3
 MOST_TOPIC_PHRASES = 4
 LEAST_OVERLAP = 0.5  # of a name's words, for a text to name it
 HISTORY_TOKENS = 400
@@ -46,17 +48,35 @@ class Condenser:
 
     def condense(self, question: str, rounds: Sequence[Round], facts: Sequence[Fact] = ()) -> Condensed:
         searched = [past for past in rounds[-MOST_ROUNDS:] if past.query]
-        condensed, grammar = self._after(question, searched), self.packs.of(question).grammar
+        pack, condensed = self.packs.of(question), self._after(question, searched)
         # What the conversation is about comes before what the customer has, unless they ask about themself.
         recent = [past.query or "" for past in searched[-1:]]
-        owned = [fact.value for fact in reversed(facts) if fact.concept not in {*IDENTITY, "restriction"}]
-        hints = owned + recent if grammar.has("self", question) else recent + owned
-        assumed = self._assumed(condensed.query.text, hints)
-        theirs = {name.text: WEIGHTS["own_variant"] for name in assumed if grammar.has("owning", question)}
-        query = replace(condensed.query, assumed=assumed, context=theirs | dict(condensed.query.context))
+        owned = [fact for fact in reversed(facts) if fact.concept not in {*IDENTITY, "restriction"}]
+        values = [fact.value for fact in owned]
+        assumed = self._assumed(
+            condensed.query.text, values + recent if pack.grammar.has("self", question) else recent + values
+        )
+        context = {} if condensed.is_follow_up else _usual_headings(question, pack)
+        context |= {
+            fact.value: WEIGHTS["stated"]
+            for fact in owned
+            if fact.quote and any(fact.quote in past.message for past in rounds[-2:])
+        }
+        context |= {name.text: WEIGHTS["own_variant"] for name in assumed if pack.grammar.has("owning", question)}
+        setup = {term for fact in owned if fact.concept in ("device", "plan") for term in terms(fact.value)}
+        query = replace(condensed.query, assumed=assumed, setup=setup, context=context | dict(condensed.query.context))
         return replace(condensed, query=query)
 
-    def with_detail(self, question: str, detail: str) -> str:
+    def continued(self, command: Continue, state: State) -> Condensed:
+        """The last question again: as it was, with another detail, or for the one section that was picked."""
+        question = state.last_query or ""
+        question = self._with_detail(question, command.detail) if command.how == "instead" else question
+        query = self.condense(question, [], state.facts).query
+        if command.how == "open":
+            query = replace(query, context={command.detail: 1}, label=command.detail)
+        return Condensed(query, is_follow_up=True)
+
+    def _with_detail(self, question: str, detail: str) -> str:
         """The question again, with `detail` in the place of whatever is most like it."""
         if swapped := self._swapped(detail, question):
             return swapped
@@ -71,7 +91,7 @@ class Condenser:
     def spelt_out(self, condensed: Condensed, best: Passage) -> tuple[str, list[Name]]:
         """The question with the topic and variants that it left unsaid, as far as the best passage bears them out."""
         query, pack = condensed.query, self.packs.of(condensed.query.text)
-        on_the_page = {mention.name.text for mention in self.names.variants_in(best.with_heading)}
+        on_the_page = {mention.name.text for mention in self.names.variants_in(best.searched)}
         assumed = [name for name in query.assumed if name.text in on_the_page]
         meant = [*(mention.name for mention in self.names.variants_in(query.text)), *query.assumed]
         settled = [*assumed, *(rival for name in meant for rival in self.names.rivals(name))]
@@ -152,6 +172,16 @@ def _is_faithful(rewritten: str, question: str, conversation: str, pack: Pack) -
     return is_question and resolves and not invents and not repeats_earlier
 
 
+def _usual_headings(question: str, pack: Pack) -> dict[str, float]:
+    """What help centres call the matter, which is seldom what customers call it."""
+    least, slope = WEIGHTS["topic"][pack.language], WEIGHTS["topic_slope"]
+    return {
+        heading: slope * (cosine - least)
+        for heading, cosine in pack.topics(question, MOST_HEADINGS).items()
+        if cosine > least
+    }
+
+
 def _is_elliptical(question: str, pack: Pack) -> bool:
     """It has no question of its own: "and on Pro?", but not "and is it safe?"."""
     bare = " ".join(question.strip("?？ ").split())
@@ -175,11 +205,11 @@ def _context(searched: Sequence[Round], weights: dict[str, float]) -> dict[str, 
 def _topic(condensed: Condensed, best: Passage, said: frozenset[str], pack: Pack) -> list[str]:
     """The words of the last question that the best passage is about too. After a change of topic, none."""
     previous = condensed.previous if condensed.query.context else ""
-    about = pack.gist(best.with_heading if condensed.is_follow_up else best.heading)
+    about = pack.gist(best.searched if condensed.is_follow_up else best.heading)
     carried = (pack.gist(pack.grammar.without(previous, "question")) & about) - said
     runs = (list(run) for kept, run in groupby(words(previous), key=lambda word: word.stem in carried) if kept)
     # Characters that are less than a word each make one only if the passage has them in a row.
-    pairs = set(pairwise(word.stem for word in words(best.with_heading)))
+    pairs = set(pairwise(word.stem for word in words(best.searched)))
     whole = [
         run for run in runs if length([run[0].text]) == 1 or not pairs.isdisjoint(pairwise(word.stem for word in run))
     ]

@@ -1,82 +1,119 @@
-"""Answer in the documents' own words: the sentences, the step list or the table row that answers."""
+"""Answer in the documents' own words: the section round the hit, or only the row or paragraph that has the figure."""
 
-import math
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import lru_cache
+from itertools import groupby, pairwise, takewhile
+
+import numpy as np
 
 from bot.answer import Source
-from bot.language.pack import Packs
+from bot.language.numbers import literals
+from bot.language.pack import Pack
 from bot.turn import Excerpt
 from knowledge.base.fitted import FITTED
 from knowledge.base.terms import terms
-from knowledge.base.text import join_lines
+from knowledge.base.text import Locale, fold, in_script, join_lines
 from knowledge.index.names import Name
 from knowledge.knowledge_base import Snapshot
-from knowledge.passage import LIST_ITEM, Passage, Unit, row_text, units_of
+from knowledge.links import without_links
+from knowledge.passage import LIST_ITEM, SECTION_SEPARATOR, Passage, Unit, row_text, units_of
+from knowledge.search import Hit
 
 WEIGHTS = FITTED["excerpt"]
-ROOM = 620  # bytes of sentences or rows. A list of steps is never cut.
-SHORT = 330  # bytes: a paragraph no longer than this is quoted whole
-LIST_REACH = 6  # passages over which a list may run on
+ROOM = 1350  # bytes. Only a list of steps runs over,
+LONGEST = 6000  # up to this.
+SHORT = 620  # bytes of rows, or of the sentences round a figure
+REACH = 16  # passages on either side of the hit
+COPIES = 5  # of a paragraph, that are told apart
+QUOTED = 0.9  # the share of a paragraph's terms that a passage has, if the paragraph is our quotation of it
+_STEP = re.compile(r"^(\d{1,3})[.)、](?!\d)", re.MULTILINE)
+_NUMBERED = re.compile(r"(?:step |步[骤驟] ?)?\d{1,2}[.):：、 ]|第.步", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Excerpter:
     snapshot: Snapshot
-    packs: Packs
+    pack: Pack
+    locale: Locale
     question: str
     variants: Collection[Name]  # that the customer means
 
-    def excerpt(self, passage: Passage) -> Excerpt:
-        units = [self._narrowed(unit) for unit in units_of(passage.text)]
-        units = [unit for unit in units if not self._is_about_a_rival(unit)] or units
-        texts = [f"{passage.section or passage.title}\n{unit.text}" for unit in units]
-        logits = self.snapshot.reranker.score(self.question, texts) if len(units) > 1 else [-math.inf]
-        asked = terms(self.question)
-        shares = (self.snapshot.keywords.coverage(asked, unit.text) for unit in units)
-        scores = (
-            [logit + WEIGHTS["terms"] * share for logit, share in zip(logits, shares, strict=True)]
-            if len(units) > 1
-            else [0.0]
-        )
-        best = max(range(len(units)), key=scores.__getitem__)
-        chosen = (self._rows if units[best].kind == "row" else self._prose)(units, scores, best)
-        chosen = [self._completed(unit, passage) if unit.kind == "list" else unit for unit in chosen]
-        support = tuple(line for unit in chosen for line in unit.lines)
-        return Excerpt(_joined(chosen), Source.of(passage, support), "\n".join(units[best].lines), max(logits))
+    def excerpt(self, hits: Sequence[Hit]) -> Excerpt:
+        """Of the first, and of those others on its page that come close."""
+        best, *others = (hit.passage for hit in hits)
+        gap = WEIGHTS["joined_if_sure" if hits[0].relevance >= WEIGHTS["sure"] else "joined"]
+        if short := self._short(best):
+            return Excerpt(self._written(short), (Source.of(best, _lines(short)),))
+        page = self.snapshot.around(best, REACH)
+        close = [one for one in filter(self._applies, others) if one.path == best.path and one.score > best.score - gap]
+        close = [one for one in close if one.section == best.section or not _is_faq_entry(best)]
+        page = [one for one in page if one.id == best.id or self._applies(one)]
+        return self._quoted(_window(page, best, close), best, page)
 
     def unshown(self, passage: Passage, shown: str) -> Excerpt | None:
-        """What the passage has that the customer has not been told yet, from its start."""
-        units = [self._narrowed(unit) for unit in units_of(passage.text) if not self._is_about_a_rival(unit)]
-        units = [unit for unit in units if not is_shown(unit.text, shown)]
-        if not units:
+        """From the passage on, what its section has that the customer has not been told yet."""
+        units = [unit for unit in self._units(passage.text) if not _is_caption(unit)]
+        if not self._applies(passage) or all(_is_shown(unit, shown) for unit in units):
             return None
-        chosen = _within_room(units, range(len(units)))
-        chosen = [self._completed(unit, passage) if unit.kind == "list" else unit for unit in chosen]
-        support = tuple(line for unit in chosen for line in unit.lines)
-        return Excerpt(_joined(chosen), Source.of(passage, support), support[0], -math.inf)
+        page = [
+            other for other in self.snapshot.around(passage, REACH) if other.id >= passage.id and self._applies(other)
+        ]
+        return self._quoted(_window(page, passage), passage, page, shown)
 
-    def _named_in(self, text: str) -> set[Name]:
-        return {mention.name for mention in self.snapshot.names.variants_in(text)} if self.variants else set()
+    def _quoted(self, chosen: Sequence[Passage], best: Passage, page: Sequence[Passage], shown: str = "") -> Excerpt:
+        sections: list[tuple[Passage, list[Unit]]] = []
+        for _, group in groupby(sorted(chosen, key=lambda one: one.id), key=lambda one: one.section):
+            run = list(group)
+            section = replace(best if any(one.id == best.id for one in run) else run[0], text=_rejoined(run))
+            units = [unit for unit in self._units(section.text) if not (shown and _is_shown(unit, shown))]
+            while units[1:] and _is_caption(units[-1]):  # of a picture
+                units.pop()
+            if units:
+                sections.append((section, units))
+        parts = []
+        for section, units in sections:
+            heading = in_script(section.section.rpartition(SECTION_SEPARATOR)[2], self.locale)
+            parts += [f"**{heading}**"] * bool(heading and (len(sections) > 1 or shown)) + [self._written(units)]
+        sources = sorted((Source.of(one, _lines(units)) for one, units in sections), key=lambda one: one.id != best.id)
+        last = max(one.id for one in chosen if one.section == best.section)
+        is_cut = any(one.id == last + 1 and one.section == best.section for one in page)
+        return Excerpt("\n\n".join(parts), tuple(sources), is_cut)
 
-    def _is_about_a_rival(self, unit: Unit) -> bool:
-        named = self._named_in(unit.cells[0][1] if unit.cells else unit.text)
-        groups = {name.group for name in self.variants}
-        return named.isdisjoint(self.variants) and any(name.group in groups for name in named)
+    def _applies(self, passage: Passage) -> bool:
+        """It stands under no heading that names another plan or product than the customer's."""
+        about, groups = self.snapshot.names.subjects_of(passage), {name.group for name in self.variants}
+        return not about.isdisjoint(self.variants) or all(name.group not in groups for name in about)
 
-    def _narrowed(self, unit: Unit) -> Unit:
-        """Without the columns, or the list items, of other plans or products."""
-        if unit.kind == "row":
-            cells = unit.cells[:1] + tuple(
-                cell for cell in unit.cells[1:] if not self._is_about_a_rival(replace(unit, cells=(), text=cell[0]))
-            )
-            return replace(unit, text=row_text(cells)) if len(cells) > 1 else unit
-        if unit.kind == "list" and not unit.text[0].isdecimal():
-            lines = tuple(line for line in unit.lines if not self._is_about_a_rival(replace(unit, text=line)))
-            return replace(unit, text="\n".join(lines), lines=lines) if 0 < len(lines) < len(unit.lines) else unit
-        return unit
+    def _units(self, text: str) -> list[Unit]:
+        units = units_of(text)
+        if not any(self._named_in(unit.text).intersection(self.variants) for unit in units):
+            return units
+        units = [self._narrowed(unit) for unit in units]
+        return [unit for unit in units if not self._is_about_a_rival(unit)] or units
+
+    def _short(self, passage: Passage) -> list[Unit]:
+        """The rows that are asked about, or the sentences round the figure that is asked for. Else nothing."""
+        units, wants_figure = self._units(passage.text), self.pack.grammar.has("figure", self.question)
+        if len(units) < 2 or not wants_figure:
+            return []
+        asked, texts = terms(self.question), [without_links(unit.text) for unit in units]
+        logits = self.snapshot.reranker.score(self.question, [f"{passage.label}\n{text}" for text in texts])
+        scores = [
+            logit + WEIGHTS["terms"] * self.snapshot.keywords.coverage(asked, text)
+            for logit, text in zip(logits, texts, strict=True)
+        ]
+        best = max(range(len(units)), key=scores.__getitem__)
+        if units[best].kind == "row":
+            return self._rows(units, scores, best)
+        if not wants_figure or units[best].kind != "sentence" or not literals(texts[best]):
+            return []
+        paragraph = [index for index, unit in enumerate(units) if unit.block == units[best].block]
+        close = [index for index, unit in enumerate(units) if scores[index] > scores[best] - WEIGHTS["close"]]
+        if _is_caption(units[paragraph[-1]]):  # the answer follows it
+            return []
+        return _within_room(units, sorted(paragraph, key=lambda index: abs(index - best)) + close)
 
     def _rows(self, units: Sequence[Unit], scores: Sequence[float], best: int) -> list[Unit]:
         rows = [index for index, unit in enumerate(units) if unit.block == units[best].block]
@@ -92,79 +129,158 @@ class Excerpter:
             rows = [index for index in rows if scores[index] > max(map(scores.__getitem__, rows)) - margin]
         return _within_room(units, sorted(rows, key=lambda index: -scores[index]))
 
-    def _prose(self, units: Sequence[Unit], scores: Sequence[float], best: int) -> list[Unit]:
-        def kind(index: int) -> str | None:
-            return units[index].kind if 0 <= index < len(units) else None
+    def _named_in(self, text: str) -> set[Name]:
+        return {mention.name for mention in self.snapshot.names.variants_in(text)} if self.variants else set()
 
-        def introduces(index: int) -> bool:
-            return kind(index) == "sentence" and units[index].text.rstrip().endswith((":", "：", "?", "？"))
+    def _is_about_a_rival(self, unit: Unit) -> bool:
+        named = self._named_in(unit.cells[0][1] if unit.cells else unit.text)
+        groups = {name.group for name in self.variants}
+        return named.isdisjoint(self.variants) and any(name.group in groups for name in named)
 
-        wanted = [best]
-        if introduces(best) and kind(best + 1):
-            wanted += [
-                index for index, unit in enumerate(units) if index > best and unit.block == units[best + 1].block
-            ]
-        if kind(best) != "sentence" and introduces(best - 1):
-            wanted.append(best - 1)
-        if kind(best) == "sentence":
-            paragraph = [index for index, unit in enumerate(units) if unit.block == units[best].block]
-            if best - 1 in paragraph and self.packs.of(self.question).grammar.has("referring", units[best].text):
-                wanted.append(best - 1)
-            if sum(len(units[index].text.encode()) for index in paragraph) <= SHORT:
-                wanted += paragraph
-            wanted += [index for index in paragraph if index == best + 1]
-        close = [
-            index
-            for index in range(len(units))
-            if scores[index] > scores[best] - WEIGHTS["close"] and kind(index) != "row"
-        ]
-        wanted += sorted(close, key=lambda index: -scores[index])
-        # "How do I...?" is answered by the steps, whichever sentence beside them reads most like it.
-        steps = [index for index, unit in enumerate(units) if unit.kind == "list" and unit.text[0].isdecimal()]
-        if steps and self.packs.of(self.question).grammar.has("procedure", self.question) and best not in steps:
-            wanted.insert(0, min(steps, key=lambda index: abs(index - best)))
-        wanted += [index + 1 for index in wanted if introduces(index) and kind(index + 1) in ("list", "code")]
-        return _within_room(units, wanted)
+    def _narrowed(self, unit: Unit) -> Unit:
+        """Without the columns, or the list items, of other plans or products."""
+        if unit.kind == "row":
+            cells = unit.cells[:1] + tuple(
+                cell for cell in unit.cells[1:] if not self._is_about_a_rival(replace(unit, cells=(), text=cell[0]))
+            )
+            return replace(unit, text=row_text(cells), cells=cells) if len(cells) > 1 else unit
+        if unit.kind == "list" and not unit.text[0].isdecimal():
+            lines = tuple(line for line in unit.lines if not self._is_about_a_rival(replace(unit, text=line)))
+            return replace(unit, text="\n".join(lines), lines=lines) if 0 < len(lines) < len(unit.lines) else unit
+        return unit
 
-    def _completed(self, unit: Unit, passage: Passage) -> Unit:
-        """A long list is spread over several passages."""
-        if not (passage.text.startswith(unit.text) or passage.text.endswith(unit.text)):
-            return unit
-        ids = range(passage.id - LIST_REACH, passage.id + LIST_REACH + 1)
-        around = [entry.passage for entry in self.snapshot.catalogue.fetch(ids)]
+    def _written(self, units: Sequence[Unit]) -> str:
+        """In the customer's script, but for code. Rows stand under their table's header."""
         text = ""
-        for other in around:
-            if (other.path, other.section) == (passage.path, passage.section):
-                runs_on = (
-                    LIST_ITEM.match(other.text)
-                    and not re.match(r"1\D", other.text)
-                    and LIST_ITEM.match(text.rpartition("\n")[2])
-                )
-                text += ("\n" if runs_on else "\n\n") + other.text
-        return next((whole for whole in units_of(text) if whole.kind == "list" and unit.text in whole.text), unit)
+        for before, unit in pairwise([replace(units[0], block=-1), *units]):
+            piece, is_same_block = _as_markdown(unit), unit.block == before.block
+            if unit.kind == "row" and not (before.kind == "row" and _header(before) == _header(unit) and text):
+                piece = f"{_header(unit)}\n{piece}"
+            elif unit.kind == "row":
+                is_same_block = True
+            piece = piece if unit.kind == "code" else in_script(piece, self.locale)
+            if unit.kind == "sentence" and is_same_block and not before.text.endswith("\n"):
+                text = text[:-1] + join_lines([text[-1:], piece])
+            else:
+                text += ("\n" if is_same_block else "\n\n") + piece
+        return text.strip()
 
 
-def is_shown(text: str, shown: str) -> bool:
-    return "".join(text.split()) in "".join(shown.split())
+def quoted_in(reply: str, snapshot: Snapshot, likely: Collection[str] = ()) -> Passage | None:
+    """The passage that a reply of ours quotes. Of copies, the one on a `likely` page."""
+    keywords, text = snapshot.keywords, without_links(max(reply.split("\n\n"), key=len))[:SHORT]
+    if not (said := terms(text)):
+        return None
+    ids = keywords.ids[np.argsort(-keywords.scores(text))[:COPIES]].tolist()
+    passages = [entry.passage for entry in snapshot.catalogue.fetch(ids)]
+    quoted = [passage for passage in passages if keywords.coverage(said, passage.searched) >= QUOTED]
+    return min(quoted, key=lambda passage: (passage.path not in likely, ids.index(passage.id)), default=None)
+
+
+def _is_shown(unit: Unit, shown: str) -> bool:
+    return "".join(fold(_as_markdown(unit)).split()) in _bare(shown)
+
+
+@lru_cache(maxsize=8)
+def _bare(text: str) -> str:
+    return "".join(fold(text).split())
+
+
+def _window(page: Sequence[Passage], hit: Passage, close: Sequence[Passage] = ()) -> list[Passage]:
+    """The hit, and as far as there is room: the other hits, its section, what stands under it, and the next steps."""
+    parent, _, heading = hit.section.rpartition(SECTION_SEPARATOR)
+
+    def is_under(passage: Passage) -> bool:
+        return not hit.section or passage.section.startswith(hit.section + SECTION_SEPARATOR)
+
+    def is_next_step(passage: Passage) -> bool:
+        its_parent, _, its_heading = passage.section.rpartition(SECTION_SEPARATOR)
+        return bool(its_parent == parent and _NUMBERED.match(heading) and _NUMBERED.match(its_heading))
+
+    own = [one for one in page if one.section == hit.section]
+    opening = [one for one in own if one.id < hit.id]
+    # A reply starts where its section does, or else at the hit.
+    own = opening[::-1] * (_size([*opening, hit]) <= ROOM) + [one for one in own if one.id > hit.id]
+    after = [one for one in page if one.id > hit.id and one.section != hit.section]
+    pieces = _pieces(page)
+    chosen = {one.id: one for one in pieces.get(hit.id, [hit])}
+    for wanted in [*([one] for one in close), own, takewhile(is_under, after), takewhile(is_next_step, after)]:
+        for passage in wanted:
+            more = chosen | {one.id: one for one in pieces.get(passage.id, [passage])}
+            if _size([*more.values()]) > ROOM:
+                break
+            chosen = more
+    return [*chosen.values()]
+
+
+def _pieces(page: Sequence[Passage]) -> dict[int, list[Passage]]:
+    """For each passage, those that must be quoted with it."""
+    runs = [[passage] for passage in page[:1]]
+    for before, passage in pairwise(page):
+        if _runs_on(before, passage) and _size([*runs[-1], passage]) <= LONGEST:
+            runs[-1].append(passage)
+        else:
+            runs.append([passage])
+    return {passage.id: run for run in runs for passage in run}
+
+
+def _runs_on(before: Passage, after: Passage) -> bool:
+    """Whether the cut between them falls within steps or code, or after the words that introduce something."""
+    is_later_step = (step := _STEP.search(after.text)) and int(step[1]) > 1
+    is_within = is_later_step or _is_one_code(before, after)
+    return before.section == after.section and bool(is_within or before.text.endswith((":", "：")))
+
+
+def _is_one_code(before: Passage, after: Passage) -> bool:
+    return before.text.endswith("\n```") and after.text.startswith("```\n")
+
+
+def _rejoined(run: Sequence[Passage]) -> str:
+    text = run[0].text
+    for before, after in pairwise(run):
+        is_one_list = LIST_ITEM.match(after.text) and LIST_ITEM.match(before.text.rpartition("\n")[2])
+        if _is_one_code(before, after):
+            text = text.removesuffix("```") + after.text.removeprefix("```\n")
+        else:
+            text += ("\n" if is_one_list and not re.match(r"1\D", after.text) else "\n\n") + after.text
+    return text
+
+
+def _is_caption(unit: Unit) -> bool:
+    return unit.kind == "sentence" and unit.text.rstrip().endswith((":", "："))
+
+
+def _is_faq_entry(passage: Passage) -> bool:
+    return passage.section.endswith(("?", "？"))
+
+
+def _size(passages: Sequence[Passage]) -> int:
+    headings = {passage.section.rpartition(SECTION_SEPARATOR)[2] for passage in passages}
+    return sum(len(text.encode()) + 4 for text in [*headings, *(passage.text for passage in passages)])
+
+
+def _lines(units: Sequence[Unit]) -> tuple[str, ...]:
+    return tuple(line for unit in units for line in unit.lines)
+
+
+def _as_markdown(unit: Unit) -> str:
+    return _row([cell for _, cell in unit.cells]) if unit.kind == "row" else unit.text.strip()
+
+
+def _header(row: Unit) -> str:
+    return f"{_row([header for header, _ in row.cells])}\n|{'---|' * len(row.cells)}"
+
+
+def _row(cells: Sequence[str]) -> str:
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
 def _within_room(units: Sequence[Unit], wanted: Sequence[int]) -> list[Unit]:
     """The first of `wanted`, and as many of the others as fit, in the document's order."""
-    chosen, room = list[int](), ROOM
+    chosen, room = list[int](), SHORT
     for index in dict.fromkeys(wanted):
         size = len(units[index].text.encode()) + 2
-        introduced = units[index].kind == "list" and chosen == [index - 1]
-        if size <= room or not chosen or introduced:
+        if size <= room or not chosen:
             chosen.append(index)
             room -= size
     return [units[index] for index in sorted(chosen)]
-
-
-def _joined(units: Sequence[Unit]) -> str:
-    text = units[0].text.strip()
-    for before, unit in pairwise(units):
-        if unit.kind == before.kind == "sentence" and unit.block == before.block and not before.text.endswith("\n"):
-            text = join_lines([text, unit.text])
-        else:
-            text += ("\n" if unit.block == before.block else "\n\n") + unit.text.strip()
-    return text

@@ -1,23 +1,25 @@
 """Find what bears on each question: condense it, search, apply the staff's lessons, and weigh the result."""
 
 import logging
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import partial
 
 from bot.answer import Fact
 from bot.language.numbers import literals
 from bot.language.pack import Packs
+from bot.language.replies import said
 from bot.lessons.book import Lesson, LessonBook, Matcher, knowledge_version
 from bot.llm import LLM
 from bot.llm.client import Call
 from bot.memory.history import Round
 from bot.retrieval.condense import Condensed, Condenser, rewrite
-from bot.retrieval.excerpts import Excerpter, is_shown
+from bot.retrieval.confidence import evidence_for, margin_of, suggestions_among
+from bot.retrieval.excerpts import Excerpter, quoted_in
 from bot.retrieval.spelling import respelled
 from bot.settings import Settings
-from bot.turn import Ask, Context, Continue, Excerpt, Plan, Retrieved
+from bot.turn import Ask, Context, Continue, Plan, Retrieved
 from knowledge.base.errors import LLMError
 from knowledge.base.fitted import FITTED
 from knowledge.base.terms import terms
@@ -25,9 +27,9 @@ from knowledge.base.text import language_of
 from knowledge.index.names import Name, Names
 from knowledge.knowledge_base import Snapshot
 from knowledge.passage import Passage, units_of
-from knowledge.search import Hit, Query, as_prose, search
+from knowledge.search import Query, extract, search
 
-CONFIDENCE, AMBIGUITY = FITTED["confidence"], FITTED["ambiguity"]
+AMBIGUITY = FITTED["ambiguity"]
 PASSAGES = 5
 MOST_CHOICES = 6
 READ_ON = 12  # passages of a page in which "tell me more" looks for something new
@@ -46,19 +48,17 @@ class Retriever:
     def retrieve(self, plan: Plan, context: Context, call: Call) -> tuple[Retrieved, ...]:
         approved = self.lessons.approved() if plan.questions else []
         version = knowledge_version(context.snapshot.generation.token, approved)
-        condenser, rounds = Condenser(self.packs, context.snapshot.names), list(context.history.rounds)
-        found: list[Retrieved] = []
+        rounds, found = list(context.history.rounds), list[Retrieved]()
         for command in plan.questions:
-            if isinstance(command, Continue):
-                question = context.state.last_query or ""
-                question = condenser.with_detail(question, command.detail) if command.detail else question
-                condensed = replace(condenser.condense(question, [], context.facts), is_follow_up=True)
-            else:
+            if isinstance(command, Ask):
                 question, condensed = command.question, self._rewritten(command.question, rounds, context, call)
+            else:
+                condensed = Condenser(self.packs, context.snapshot.names).continued(command, context.state)
+                question = condensed.query.text
             one = self._with_lessons(Retrieved(command, question, version), condensed, approved, context)
             if isinstance(command, Ask) and _is_in_vain(command, one, context.state.last):
-                one = replace(one, command=(command := Continue("failed")), question=one.query)
-            found.append(self._gone_on(one, context) if isinstance(command, Continue) and not command.detail else one)
+                one = replace(one, command=Continue("failed"), question=one.query)
+            found.append(self._gone_on(one, context))
             rounds.append(Round(question, "", status="answered" if one.margin >= 0 else "declined", query=one.query))
         return tuple(found)
 
@@ -71,6 +71,9 @@ class Retriever:
         condensed, pack = self.condense(question, rounds, context.facts, context.snapshot), self.packs.of(question)
         if not condensed.is_follow_up and len(rounds) > len(context.history.rounds):  # a second, separate question
             return self.condense(question, context.history.rounds, context.facts, context.snapshot)
+        if condensed.previous and (quoted := quoted_in(context.state.last.reply, context.snapshot)):
+            pages = {quoted.path: 1 if condensed.is_follow_up else FITTED["condense"]["same_page"]}
+            condensed = replace(condensed, query=replace(condensed.query, pages=pages))
         if not self.llm or not condensed.is_follow_up:  # one that reads as complete costs no call
             return condensed
         try:
@@ -103,80 +106,70 @@ class Retriever:
 
     def _search(self, asked: Retrieved, condensed: Condensed, context: Context) -> Retrieved:
         snapshot, question, names = context.snapshot, condensed.query.text, context.snapshot.names
-        hits = search(snapshot, condensed.query, PASSAGES)
-        if not hits:
+        if not (hits := search(snapshot, condensed.query)):
             return replace(asked, query=question)
-        passages = tuple(hit.passage for hit in hits)
+        passages, pack = tuple(hit.passage for hit in hits), self.packs.of(question)
         query, assumed = Condenser(self.packs, names).spelt_out(condensed, passages[0])
         variants = frozenset([*(mention.name for mention in names.variants_in(question)), *condensed.query.assumed])
-        excerpt = Excerpter(snapshot, self.packs, query, variants).excerpt(passages[0])
+        excerpt = Excerpter(snapshot, pack, context.replies.locale, query, variants).excerpt(hits)
+        if query != question:  # with what it left unsaid, the question may fit better
+            (relevance,) = snapshot.reranker.score(query, [extract(snapshot, passages[0], query)])
+            hits[0] = replace(hits[0], relevance=max(relevance, hits[0].relevance))
+        evidence = evidence_for(excerpt, hits, question, snapshot, pack)
         may_ask_back = context.state.last.awaiting != "variant" and language_of(question) == language_of(excerpt.text)
         return replace(
             asked,
             query=query,
             is_follow_up=condensed.is_follow_up,
-            passages=passages,
+            passages=passages[:PASSAGES],
             variants=variants,
             excerpt=excerpt,
-            margin=self._margin(snapshot, hits[0], excerpt, question, query),
-            choices=_choices(passages, excerpt, variants, names) if may_ask_back else (),
+            evidence=evidence,
+            margin=margin_of(evidence, self.settings.caution, snapshot),
+            suggestions=suggestions_among(hits, evidence, snapshot),
+            choices=_choices(passages, query, variants, snapshot) if may_ask_back else (),
             facts=_naming(assumed, context.facts, names),
         )
 
-    def _margin(self, snapshot: Snapshot, best: Hit, excerpt: Excerpt, question: str, query: str) -> float:
-        """By how much the passage clears the bar for answering. docs/benchmarks.md has the method."""
-        pack = self.packs.of(question)
-        asked = dict.fromkeys(terms(pack.grammar.without(question, "question", "filler")))
-        if pack.language == language_of(best.passage.text):
-            coverage = snapshot.keywords.coverage(asked, best.passage.with_heading)
-        else:  # no terms are shared, so the encoder has to tell
-            coverage = min(max(2 * (best.similarity - 0.33), 0), 0.6)
-        signals = {
-            "relevance": max(best.relevance, excerpt.relevance),
-            "similarity": best.similarity,
-            "coverage": coverage,
-            "fused": best.fused,
-            "length": math.log(1 + len(asked) / CONFIDENCE["terms_per_word"][pack.language]),
-            "choice": math.log(len(snapshot.keywords.ids)),
-            "bias": 1,
-        }
-        margin = sum(CONFIDENCE[name] * signal for name, signal in signals.items())
-        margin -= CONFIDENCE["threshold"][self.settings.caution]
-        if margin < 0 and query != question:  # with what it left unsaid, the question may fit better
-            (relevance,) = snapshot.reranker.score(query, [as_prose(best.passage, query)])
-            margin += CONFIDENCE["relevance"] * max(0, relevance - signals["relevance"])
-        return float(margin)
-
     def _gone_on(self, found: Retrieved, context: Context) -> Retrieved:
-        """With an excerpt that the customer has not seen: the rest of the page, or another thing to try."""
-        shown, snapshot = "\n".join(past.reply for past in context.state.rounds), context.snapshot
-        found = replace(found, excerpt=None, choices=(), lessons=(), query=found.question)
-        seen = [one for one in found.passages if any(is_shown(unit.text, shown) for unit in units_of(one.text))]
-        was_answered = any(past.status != "declined" for past in context.state.rounds if past.query == found.query)
-        if not (seen or (found.margin >= 0 and was_answered)):
+        """With the page that was picked, or what the customer has not seen: more of it, or another thing to try."""
+        if isinstance(found.command, Ask) or found.command.how == "instead":
             return found
-        first = (seen or found.passages)[0]
-        page = [entry.passage for entry in snapshot.catalogue.fetch(range(first.id, first.id + READ_ON))]
-        onward = [passage for passage in page if passage.path == first.path]
-        if found.command == Continue("failed"):
-            close = [one for one in found.passages if one.score > first.score - AMBIGUITY["equal"]]
-            onward = [passage for passage in onward if passage.section == first.section] + close
-        excerpter = Excerpter(snapshot, self.packs, found.query, found.variants)
-        rivals = {rival for name in found.variants for rival in snapshot.names.rivals(name)}
-        onward = [passage for passage in onward if rivals.isdisjoint(snapshot.names.subjects_of(passage))]
-        excerpt = next(filter(None, (excerpter.unshown(passage, shown) for passage in onward)), None)
-        return replace(found, excerpt=excerpt, margin=0)
+        found = replace(found, margin=0, choices=(), lessons=(), suggestions=(), query=found.question)
+        if found.command != Continue("more") and found.command != Continue("failed"):
+            return found
+        snapshot, rounds = context.snapshot, context.state.rounds
+        shown = "\n".join(past.reply for past in rounds)
+        excerpter = Excerpter(snapshot, self.packs.of(found.query), context.replies.locale, found.query, found.variants)
+        onward = _onward(found, next(past for past in reversed(rounds) if past.query), snapshot)
+        return replace(found, excerpt=next(filter(None, (excerpter.unshown(one, shown) for one in onward)), None))
+
+
+def _onward(found: Retrieved, last: Round, snapshot: Snapshot) -> list[Passage]:
+    """Where to look for something new, the likeliest first."""
+    has_failed = found.command == Continue("failed")
+    # After a second try, a person is likelier to help than a third.
+    if last.status == "declined" or not found.passages or (has_failed and said(last.reply, "try_next")):
+        return []
+    quoted = quoted_in(last.reply, snapshot, {one.path for one in found.passages}) or found.passages[0]
+    page = sorted(snapshot.around(quoted, READ_ON), key=lambda passage: passage.id < quoted.id)
+    if not has_failed:
+        return page
+    close = [one for one in found.passages if one.score > found.passages[0].score - AMBIGUITY["next_try"]]
+    return [passage for passage in page if passage.section == quoted.section] + close
 
 
 def _is_in_vain(ask: Ask, found: Retrieved, last: Round) -> bool:
     """A problem that finds only what the customer was just told says that it didn't help."""
-    is_repeated = found.excerpt and found.margin >= 0 and is_shown(found.excerpt.text, last.reply)
+    is_repeated = found.excerpt and found.margin >= 0 and found.excerpt.text in last.reply
     return bool(is_repeated and not ask.is_explicit and ask.question != last.message)
 
 
-def _choices(passages: Sequence[Passage], excerpt: Excerpt, meant: frozenset[Name], names: Names) -> tuple[str, ...]:
-    """The variants that fit equally where nothing says which is meant, or none if the excerpt holds for all."""
-    best, *others = passages
+def _choices(passages: Sequence[Passage], question: str, meant: frozenset[Name], snapshot: Snapshot) -> tuple[str, ...]:
+    """The variants that fit equally where nothing says which is meant, or none if the answer holds for all."""
+    (best, *others), names = passages, snapshot.names
+    lines = ["\n".join(unit.lines) for unit in units_of(best.text)]
+    key_line = max(lines, key=partial(snapshot.keywords.coverage, terms(question)), default="")
     for subject in sorted(names.subjects_of(best), key=lambda name: name.group):
         rivals = names.rivals(subject)
         close = [
@@ -185,7 +178,7 @@ def _choices(passages: Sequence[Passage], excerpt: Excerpt, meant: frozenset[Nam
             if other.score > best.score - AMBIGUITY["equal"] and not names.subjects_of(other).isdisjoint(rivals)
         ]
         is_open = all(name.group != subject.group for name in meant) and len(rivals) < MOST_CHOICES
-        if is_open and any(_says_otherwise(other.text, excerpt.key_line, names) for other in close):
+        if is_open and any(_says_otherwise(other.text, key_line, names) for other in close):
             return tuple(sorted(name.shown for name in [subject, *rivals]))
     return ()
 

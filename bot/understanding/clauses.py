@@ -63,7 +63,7 @@ class Clause:
 
 
 def read_clauses(message: str, packs: Packs, names: Names) -> list[Clause]:
-    pieces = [(number, text) for number, sentence in enumerate(_sentences(message)) for text in _clauses(sentence)]
+    pieces = [(number, text) for number, sentence in enumerate(_sentences(message)) for text in clauses_of(sentence)]
     clauses = [
         replace(_classified(_unjoined(text, packs) if at else text, number, packs, names), text=text)
         for at, (number, text) in enumerate(pieces[:MOST_CLAUSES])
@@ -116,7 +116,8 @@ def _in_the_light_of_the_whole(clauses: list[Clause], packs: Packs, names: Names
         return clauses
     whole = _classified("".join(clause.text for clause in telling), clauses[0].sentence, packs, names)
     has_statement = any(clause.is_clear and clause.intent == "statement" for clause in clauses)
-    if whole.is_clear and whole.intent in ("correction", "retract") and not has_statement:
+    is_unsure = whole.intent == "correction" and not all(clause.is_clear for clause in telling)
+    if (is_unsure or (whole.is_clear and whole.intent in ("correction", "retract"))) and not has_statement:
         return [whole]
     if not whole.is_clear or whole.intent in ("statement", "aside"):
         return clauses
@@ -140,7 +141,7 @@ def _sentences(message: str) -> Iterator[str]:
         yield message[start : (start := start + len(sentence))]
 
 
-def _clauses(sentence: str) -> Iterator[str]:
+def clauses_of(sentence: str) -> Iterator[str]:
     ends = [end.end() for end in pattern("clause_end").finditer(fold_in_place(_unquoted(sentence)))]
     start = 0
     for before, end in pairwise([0, *ends]):

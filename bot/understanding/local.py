@@ -8,19 +8,32 @@ from bot import turn
 from bot.language.grammar import matches
 from bot.language.masking import MASK
 from bot.language.pack import Packs
+from bot.language.replies import suggested_in
 from bot.language.values import IDENTITY, NOTE, contacts_in, without_former
 from bot.memory import recall
 from bot.memory.facts import Profiles
 from bot.memory.revision import Claim
-from bot.turn import Ask, Chat, Command, Continue, Forget, GiveContact, Note, Recall, State, Understanding
+from bot.turn import (
+    MOST_SUGGESTIONS,
+    Ask,
+    Chat,
+    Command,
+    Continue,
+    Forget,
+    GiveContact,
+    Note,
+    Recall,
+    State,
+    Understanding,
+)
 from bot.understanding.claims import claims_of, corrected, is_name, own_contacts
-from bot.understanding.clauses import FORGETTING, SCORES, SMALL_TALK, Clause, read_clauses
+from bot.understanding.clauses import FORGETTING, LONGEST_READ, SCORES, SMALL_TALK, Clause, clauses_of, read_clauses
 from knowledge.base.terms import length, terms, word_count
 from knowledge.base.text import fold
 from knowledge.knowledge_base import Snapshot
 
 LONGEST_CHOICE = 8  # words in the reply to "Basic or Plus?"
-LONGEST_DETAIL = 5  # words in "sorry, I meant ..."
+LONGEST_DETAIL = 12  # words in "sorry, I meant ..."
 LONGEST_BESIDE_CONTACT = 6  # words round a contact that is given for no other purpose
 _PLAINLY: dict[str, Command] = {
     "handoff": turn.Escalate(),
@@ -73,6 +86,8 @@ class _Reading:
                 Continue("instead", chosen),
                 *(Note(claim) for one in own for claim in claims_of(one, self.snapshot)),
             ]
+        if picked := self._pick(intents):
+            return picked
         if last.awaiting in ("erase", "erase_all") and "yes" in intents:
             return [Chat("yes" if matches("plain_yes", message) else "no")]
         if last.awaiting == "name" and len(self.clauses) == 1 and is_name(name := _detail(first)):
@@ -88,20 +103,42 @@ class _Reading:
 
     def _choice(self) -> str | None:
         """By its name, or by its place in our question."""
-        message, names = self.state.message, self.snapshot.names
-        offered = [
-            *{
-                one.name.text: None
-                for one in sorted(names.variants_in(self.state.last.reply), key=lambda one: one.start)
-            }
-        ]
-        places = [
-            at for word, at in self.clauses[0].pack.ordinals.items() if word in fold(message) and at < len(offered)
-        ]
-        return next(
-            iter([one.name.text for one in names.variants_in(message)] or [offered[at] for at in places if offered]),
-            None,
-        )
+        names = self.snapshot.names
+        mentions = sorted(names.variants_in(self.state.last.reply), key=lambda one: one.start)
+        named = [one.name.text for one in names.variants_in(self.state.message)]
+        return named[0] if named else self._by_place([*dict.fromkeys(one.name.text for one in mentions)])
+
+    def _pick(self, intents: set[str]) -> list[Command]:
+        """Of the pages that we suggested. A number is still good after another page has been read."""
+        lists = (suggested_in(past.reply) for past in reversed(self.state.rounds[-MOST_SUGGESTIONS:]))
+        labels, is_fresh = next(filter(None, lists), []), self.state.last.awaiting == "page"
+        if label := self._by_place(labels) or (is_fresh and self._by_name(labels)):
+            return [Continue("open", label)]
+        if is_fresh and self._place() is not None:
+            return [Chat("pick")]
+        if is_fresh and intents <= {"yes", "more"}:
+            return [Continue("open", labels[0])] if labels else []
+        return [Chat("none_fits")] if is_fresh and intents <= {"no", "wrong", "failed"} else []
+
+    def _by_place(self, offered: Sequence[str]) -> str | None:
+        place = self._place()
+        return offered[place] if place is not None and -len(offered) <= place < len(offered) else None
+
+    def _place(self) -> int | None:
+        """The index in "2", "the second one, please" or "not that, the third"."""
+        pack, pieces = self.clauses[0].pack, clauses_of(self.state.message[:LONGEST_READ])
+        meant = " ".join(piece for piece in pieces if not pack.grammar.has("denying", piece))
+        said = re.findall(r"\w+", fold(pack.grammar.without(meant, "filler", "article", "picking")))
+        places = [int(word) - 1 if re.fullmatch("[1-9]", word) else pack.ordinals.get(word) for word in said]
+        return places[0] if places and places[1:] in ([], [0]) else None
+
+    def _by_name(self, labels: Sequence[str]) -> str | None:
+        """The message says nothing that the label doesn't. A part that several labels have names the first."""
+        message, pack = self.state.message, self.clauses[0].pack
+        if exact := [label for label in labels if fold(label) == fold(message)]:
+            return exact[0]
+        said = pack.gist(pack.grammar.without(message, "picking", "pronoun"))
+        return next((label for label in labels if length(said) >= 1 and said <= pack.gist(label)), None)
 
     def _commands(self, clause: Clause, before: Clause | None) -> Iterable[Command]:
         is_alone = len(self.clauses) == 1 + self._count(*SMALL_TALK)
@@ -110,6 +147,8 @@ class _Reading:
         if self._only_gives_a_contact(clause):
             return []
         match clause.intent:
+            case "question" if self._may_forget(clause):
+                return self._forget(clause)
             case "question":
                 return [Ask(clause.text)]
             case "statement":
@@ -148,8 +187,9 @@ class _Reading:
     def _statement(self, clause: Clause, before: Clause | None) -> list[Command]:
         # "My sister moved, lives in Leeds now" is about whoever the clause before was.
         is_of_another = before and before.intent == "aside" and not clause.has("self")
-        is_doubtful = self._count("question") and clause.score("statement") < SCORES["beside_question"]
+        is_doubtful = self._count("question") > 0 and clause.score("statement") < SCORES["beside_question"]
         is_asking = clause.has_question_mark or (clause.has("question") and clause.concept == NOTE)
+        is_doubtful |= clause.concept == NOTE and not (clause.is_clear or clause.has("self"))
         if is_asking or is_doubtful:
             return [Ask(clause.text)]
         if is_of_another or MASK in clause.text or matches("supposing", clause.bare):
@@ -182,6 +222,11 @@ class _Reading:
             return Recall(everything=True)
         only_memory_knows = clause.has("recalling") or (concept != NOTE and topic <= pack.vocabulary(concept))
         return Recall() if only_memory_knows else Ask(clause.text)
+
+    def _may_forget(self, clause: Clause) -> bool:
+        """ "Delete my phone number" may be about the account, or about what we remember."""
+        is_likely = clause.score("forget") >= SCORES["may_forget"] and not clause.is_worded_as_question
+        return is_likely and bool(recall.asked_about(clause.text, clause.concept, self.state.facts, clause.pack))
 
     def _forget(self, clause: Clause) -> list[Command]:
         pack, is_plain = clause.pack, clause.is_clear and matches("plain_order", clause.text.strip())
@@ -250,6 +295,10 @@ def _stands_alone(clause: Clause) -> bool:
 def _detail(clause: Clause) -> str:
     """ "Porto", of "oops, I meant Porto, not Lisbon"."""
     grammar = clause.pack.grammar
-    said = grammar.split(without_former(clause.bare), "restating", "clarifying")
+    pieces = [*clauses_of(without_former(clause.bare))]
+    meant = [
+        piece for piece in pieces if not grammar.has("denying", piece) and grammar.trim(piece, "correction", "filler")
+    ]
+    said = grammar.split((meant or pieces or [""])[-1], "restating", "clarifying")
     parts = (grammar.trim(part, "correction", "filler", "article", "self") for part in reversed(said))
     return next(filter(None, parts), "")

@@ -72,12 +72,16 @@ def complete(
             opening.clear()  # clients join the deltas, roles and all
             return chunk([{"index": 0, "delta": delta, "finish_reason": None}])
         details = AnswerBody.of(item, site.settings.base_url).model_dump(mode="json")
+        # Front ends show only the content, so the pages' addresses go there too.
+        urls = enumerate((source["url"] for source in details["sources"]), 1)
+        links = "".join(f"\n\n[{number}] {url}" for number, url in urls if url)
         # Only the total is kept.
         usage = {"prompt_tokens": 0, "completion_tokens": item.tokens, "total_tokens": item.tokens}
         if not completion.stream:
-            choice = {"index": 0, "message": opening | {"content": item.text}, "finish_reason": "stop"}
+            choice = {"index": 0, "message": opening | {"content": item.text + links}, "finish_reason": "stop"}
             return head | {"object": "chat.completion", "choices": [choice], "usage": usage, "supportbot": details}
-        end = chunk([{"index": 0, "delta": {}, "finish_reason": "stop"}], supportbot=details)
+        end = chunk([{"index": 0, "delta": {"content": links}, "finish_reason": None}]) if links else ""
+        end += chunk([{"index": 0, "delta": {}, "finish_reason": "stop"}], supportbot=details)
         counts = completion.stream_options and completion.stream_options.include_usage
         return end + (chunk([], usage=usage) if counts else "") + "data: [DONE]\n\n"
 

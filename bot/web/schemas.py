@@ -1,15 +1,12 @@
 """The API's bodies. What they leave out, such as the passages that were not cited, stays on the server."""
 
-import re
 from datetime import datetime
 from typing import Literal, Self
-from urllib.parse import quote, urljoin
 
 from pydantic import BaseModel, Field, HttpUrl
 
 from bot.answer import Answer, Source, SourceKind, Status
-
-_PAGE_SOURCE = re.compile(r"(?:(?<![^/])(?:index|README))?\.(?:mdx?|markdown)$", re.IGNORECASE)
+from knowledge.links import WEB, page_url
 
 
 class Whom(BaseModel, extra="forbid"):
@@ -76,11 +73,14 @@ class AnswerBody(BaseModel):
     fallback: bool
     cached: bool
     tokens: int
+    suggestions: list[SourceBody]
 
     @classmethod
     def of(cls, answer: Answer, base: HttpUrl | None) -> Self:
         sources = [SourceBody.of(source, base) for source in answer.sources]
-        return cls.model_validate(vars(answer) | {"sources": sources, "fallback": bool(answer.fallback)})
+        suggestions = [SourceBody.of(Source.of(passage, ()), base) for passage in answer.suggestions]
+        fields = {"sources": sources, "suggestions": suggestions, "fallback": bool(answer.fallback)}
+        return cls.model_validate(vars(answer) | fields)
 
 
 class ExchangeBody(BaseModel):
@@ -91,12 +91,6 @@ class ExchangeBody(BaseModel):
 
 
 def public_url(source: Source, base: HttpUrl | None) -> str | None:
-    """The page's own address, or else its path under `base`, as a site generator would publish it."""
-    if source.kind != "document" or not (base or source.url):
-        return None
-    own = source.url or quote(_PAGE_SOURCE.sub("", source.path))
-    try:
-        url = urljoin(f"{str(base).rstrip('/')}/" if base else "", own)
-    except ValueError:
-        return None
-    return url + (f"#page={source.page}" if source.page else "") if re.match("https?://", url) else None
+    """One that a browser can follow. A turn may have been stored before `base_url` was set."""
+    url = page_url(source.path, source.url, str(base or "")) if source.kind == "document" else None
+    return url if WEB.match(url or "") else None

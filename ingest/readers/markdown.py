@@ -2,18 +2,21 @@
 
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Sequence
 from html import escape
+from itertools import count
 from typing import Any
 
 import yaml
+from lxml.html import HtmlElement
 from lxml.html.defs import tags
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from ingest.document import Document
 from ingest.readers.decoding import decode
-from ingest.readers.markup import blocks_of, parse
+from ingest.readers.markup import HEADINGS, blocks_of, parse
 
 HTML_TAGS = tags | {"details", "summary", "main", "picture", "svg", "path", "template"}
 URL_KEYS = ("url", "canonical_url", "canonical", "permalink", "slug")
@@ -22,13 +25,15 @@ _FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)[ \t]*\n(.*?)\n(?:\1|\.\.\.)[ \t]*
 _CODE = r"(?P<code>^[ \t]*(?P<fence>```+|~~~+)[\s\S]*?^[ \t]*(?P=fence)|`[^`\n]+`)"
 # What site generators act on, and no reader of the page sees.
 _UNSEEN = r"""<!--[\s\S]*?--> | \{/\*[\s\S]*?\*/\} | \{%-?\ *comment[\s\S]*?endcomment\ *-?%\}
-    | \{\{[<%][^{}]*[>%]\}\} | \{%[^{}]*%\} | [ \t]*\{[#:][^{}\n]*\}[ \t]*$
-    | \[!(?:NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]
+    | \{\{[<%][^{}]*[>%]\}\} | \{%[^{}]*%\} | [ \t]*\{(?:\#(?P<anchor>[\w-]+)|[#:])[^{}\n]*\}[ \t]*$
+    | <img\s[^<>]*=\{[^<>]*> | \[!(?:NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]
     | ^import\ [^;'"]*['"][^'"\n]+['"];?[ \t]*$ | ^export\ (?:const|default|function)\b(?:.+\n?)+
     | ^[ \t]*(?::{3,}|!!!|\?\?\?\+?)[ \t]*\w*(?P<caption>.*)$
     | </?(?P<component>[A-Z][\w.]*)(?P<properties>(?:"[^"]*"|\{(?:[^{}]|\{[^{}]*\})*\}|[^<>"{])*)>"""
 _SYNTAX = re.compile(f"{_CODE}|{_UNSEEN}", re.MULTILINE | re.VERBOSE)
 _LABEL = re.compile(r"""\b(?:label|title|question)=["']([^"']+)""")
+_STEPS = re.compile(r"<Steps>.*?(?:</Steps>|\Z)", re.DOTALL)
+_STEP_TITLE = re.compile(r"""<Step\s[^<>]*?\btitle=["'](?!\d)""")
 _TAG_NAME = re.compile(r"\s*</?([A-Za-z][\w-]*)")
 
 
@@ -44,7 +49,24 @@ def read(data: bytes) -> Document:
     title, url = (
         next((str(settings[key]) for key in keys if settings.get(key)), None) for keys in (["title"], URL_KEYS)
     )
-    return Document(blocks_of(parse(parser.render(_SYNTAX.sub(_as_seen, text)))), title, url)
+    root = parse(parser.render(_SYNTAX.sub(_as_seen, _STEPS.sub(_numbered, text))))
+    _give_anchors(root)
+    return Document(blocks_of(root), title, url)
+
+
+def _give_anchors(root: HtmlElement) -> None:
+    """As GitHub makes them, which most site generators follow."""
+    used = Counter[str]()
+    for heading in root.iter(*HEADINGS):
+        if not heading.xpath("@id|.//@id"):
+            slug = re.sub(r"[^\w -]", "", heading.text_content().strip().lower()).replace(" ", "-")
+            heading.set("id", f"{slug}-{used[slug]}" if used[slug] else slug)
+            used[slug] += 1
+
+
+def _numbered(steps: re.Match[str]) -> str:
+    numbers = count(1)
+    return _STEP_TITLE.sub(lambda title: f"{title[0]}{next(numbers)}. ", steps[0])
 
 
 def _as_seen(match: re.Match[str]) -> str:
@@ -52,9 +74,12 @@ def _as_seen(match: re.Match[str]) -> str:
     is_tag = name and (match[0].endswith("/>") or f"</{name}>" in match.string)
     if match["code"] or (name and (not is_tag or name.isupper())):
         return match[0]
+    if match["anchor"]:
+        return f'<a id="{match["anchor"]}"></a>'
     if label := _LABEL.search(match["properties"] or ""):  # a tab's label says what its text is about
         return f"\n\n**{label[1]}**\n\n"
-    return (match["caption"] or "").strip(' "[]')
+    caption = (match["caption"] or "").strip(' "[]')
+    return f"{caption}:" if caption[-1:].isalnum() else caption
 
 
 def _html_or_placeholder(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:

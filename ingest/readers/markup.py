@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
 
 from lxml.html import HtmlElement, HTMLParser, document_fromstring
 
 from ingest.document import MINOR_HEADING, Block, table
 from knowledge.base.text import join_lines
+from knowledge.links import OPENING, marked, without_links
 
 HEADINGS = {f"h{level}": level for level in range(1, 7)}
 LONGEST_MINOR_HEADING = 160
@@ -17,6 +20,7 @@ _CONTAINERS = {
     *("table", "thead", "tbody", "tr", "td", "th", "caption", "ul", "ol", "pre", *HEADINGS),
 }
 _BREAK = "\u2028"  # a <br>, as against a line end in the source
+_OPENED_SECTION = "self::*[not(preceding-sibling::*[normalize-space()])]/parent::section/@id"
 _QUESTION = re.compile(r"(?:Q\d*[:.：] ?)?[^.!?。！？\n]+[?？]")
 
 
@@ -37,9 +41,13 @@ def blocks_of(root: HtmlElement) -> list[Block]:
 def _blocks(element: HtmlElement) -> Iterator[Block]:
     tag = element.tag
     if tag in HEADINGS or tag in ("summary", "dt"):
-        yield Block("heading", _one_line(element), HEADINGS.get(str(tag), MINOR_HEADING))
+        anchor = next(iter(element.xpath("@id|.//@id|.//a/@name") or element.xpath(_OPENED_SECTION)), None)
+        level = HEADINGS.get(str(tag), MINOR_HEADING)
+        yield Block("heading", without_links(_one_line(element)), level, anchor=anchor and str(anchor))
     elif tag in ("ul", "ol"):
-        yield Block("list", "\n".join(_items(element, "")))
+        for is_item, run in groupby(_items(element, ""), key=lambda block: block.kind == "list"):
+            blocks = list(run)
+            yield from [Block("list", "\n".join(item.text for item in blocks))] if is_item else blocks
     elif tag == "pre":
         yield from _preformatted(element)
     elif tag == "table" and _holds_data(element):
@@ -77,7 +85,7 @@ def _bold_opening(element: HtmlElement) -> str | None:
     if (element.text or "").strip() or not len(element) or element[0].tag not in ("strong", "b"):
         return None
     bold = element[0]
-    text = _one_line(bold)
+    text = without_links(_one_line(bold))
     alone = len(element) == 1 and not (bold.tail or "").strip() and not text.endswith((".", "。", "!", "！"))
     if len(text) > LONGEST_MINOR_HEADING or not (alone or text.endswith(("?", "？"))):
         return None
@@ -90,7 +98,8 @@ def _preformatted(element: HtmlElement) -> Iterator[Block]:
         yield Block("code", f"```\n{code}\n```")
 
 
-def _items(element: HtmlElement, indent: str) -> Iterator[str]:
+def _items(element: HtmlElement, indent: str) -> Iterator[Block]:
+    """A block for each item. Code in an item keeps its lines, and so interrupts the list."""
     start = element.get("start", "1")
     number = int(start) if start.isdecimal() else 1
     for item in element.iterchildren("*"):
@@ -98,13 +107,16 @@ def _items(element: HtmlElement, indent: str) -> Iterator[str]:
             yield from _items(item, indent + "   ")
             continue
         sublists = [inner for inner in item.iter("ul", "ol") if next(inner.iterancestors("ul", "ol")) is element]
-        nested = [line for inner in sublists for line in _items(inner, indent + "   ")]
+        nested = [block for inner in sublists for block in _items(inner, indent + "   ")]
         for inner in sublists:
             inner.drop_tree()
-        if text := _one_line(item):
-            yield f"{indent}{f'{number}.' if element.tag == 'ol' else '-'} {text}"
-            number += 1
-        yield from nested
+        parts = _children(item) if item.find(".//pre") is not None else [Block("paragraph", _one_line(item))]
+        blocks = [replace(one, kind="paragraph") if one.kind == "heading" else one for one in parts if one.text]
+        if blocks and blocks[0].kind == "paragraph":
+            marker = f"{number}." if element.tag == "ol" else "-"
+            blocks[0] = Block("list", f"{indent}{marker} {join_lines(blocks[0].text.splitlines())}")
+        number += bool(blocks)
+        yield from blocks + nested
 
 
 def _holds_data(element: HtmlElement) -> bool:
@@ -145,7 +157,19 @@ def _inline(element: HtmlElement) -> str:
     if element.tag == "img":  # a tick in a table is often an icon
         return element.get("alt", "") if next(element.iterancestors("td"), None) is not None else ""
     text = (element.text or "") + "".join(_inline(child) + (child.tail or "") for child in element)
+    if element.tag == "a":
+        return _link(text, element.get("href", ""))
     return f"\n{text}\n" if element.tag in _CONTAINERS else text
+
+
+def _link(text: str, target: str) -> str:
+    """A link within the page, a footnote's number and an address that is spelt out need no mark."""
+    label = text.strip()
+    if not target or target.startswith("#") or label in (target, target.partition(":")[2].strip("/")):
+        return text
+    if not re.search(r"[^\W\d]", label) or re.search(f"[][{_BREAK}{OPENING}]", label):
+        return text
+    return text.replace(label, marked(label, target))
 
 
 def _one_line(element: HtmlElement) -> str:

@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, FilePath, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, FilePath, HttpUrl, SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 from pydantic_settings import SettingsError as UnreadableVariable
@@ -38,6 +38,7 @@ class KnowledgeSettings(BaseSettings):
     reranker: str | None = None
     device: str = "cpu"
     passage_tokens: int = Field(200, ge=32, le=2048)
+    base_url: HttpUrl | None = None
     file_megabytes: int = Field(200, ge=1)
     file_seconds: float = Field(300, gt=0)
     database_url: SecretStr = SecretStr("")

@@ -105,8 +105,8 @@ def widest_language(*texts: str) -> Language:
     return "zh" if any(map(has_chinese, texts)) else "en"
 
 
-def locale_of(text: str, default: Locale = "en") -> Locale:
-    """`default` settles what the text leaves open: no words, or characters that both scripts share."""
+def locale_of(text: str, default: Locale = "en", script: Locale = "zh-Hant") -> Locale:
+    """`default` settles what the text leaves open, and then `script`: no words, or characters that both share."""
     if not has_chinese(text) and not _LATIN_WORD.search(text):
         return default
     if language_of(text) == "en":
@@ -115,14 +115,20 @@ def locale_of(text: str, default: Locale = "en") -> Locale:
         return "zh-Hant"
     if to_traditional(text).replace("臺", "台") != text:
         return "zh-Hans"
-    return "zh-Hant" if default == "en" else default
+    return script if default == "en" else default
+
+
+def usual_script(texts: Iterable[str]) -> Locale:
+    """The script that most of the Chinese among the texts is in."""
+    locales = [locale_of("".join(_HAN.findall(text))) for text in texts]
+    return max(("zh-Hant", "zh-Hans"), key=locales.count)
 
 
 def in_script(text: str, locale: Locale) -> str:
     """The text in the locale's characters, unless it is in them already."""
     if locale == "zh-Hans":
         return to_simplified(text)
-    return to_traditional(text) if locale == "zh-Hant" and locale_of(text) == "zh-Hans" else text
+    return to_traditional(text) if locale == "zh-Hant" and to_simplified(text) == text else text
 
 
 def split_sentences(text: str) -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
@@ -19,6 +20,8 @@ LEAST_COSINE = 0.97
 LARGEST_LOGIT_GAP = 0.07  # on average, as a share of the logits' range
 # In int8 it loses most of its skill, and finding that out takes 7 GB of memory.
 NEVER_EXPORTED = re.compile("mdeberta", re.IGNORECASE)
+NEVER_QUANTISED = "mlp/Wo"  # in ModernBERT, its input has outliers that leave int8 no room for the rest
+MOST_TOKENS = 2048  # some models read far more, at a cost that grows with the square
 PROBES = [
     ("When will my parcel arrive?", "Parcels arrive within three working days of dispatch."),
     ("hi", "To reset the router, hold the button on its back until the light blinks. " * 8),
@@ -45,7 +48,7 @@ class _Unpadded(torch.nn.Module):  # type: ignore[misc]
 def prepare(name: str, role: Role, folder: Path) -> None:
     model = load_original(name, role, "cpu")
     model.tokenizer.backend_tokenizer.save(str(folder / TOKENIZER_FILE))
-    card = Card(name=name, role=role, max_tokens=model.max_seq_length, prompts=_prompts(name, model))
+    card = Card(name=name, role=role, max_tokens=min(model.max_seq_length, MOST_TOKENS), prompts=_prompts(name, model))
     if role == "reranker":
         card.labels = [label.lower() for _, label in sorted(model.config.id2label.items())]
     (folder / CARD_FILE).write_text(card.model_dump_json(), encoding="utf-8")
@@ -80,7 +83,10 @@ def _export(model: Any, role: Role, target: Path) -> None:
             dynamo=False,
         )
         # Full-range weights overflow on processors without VNNI.
-        quantize_dynamic(full, target, weight_type=QuantType.QInt8, per_channel=True, reduce_range=True)
+        spared = [node.name for node in onnx.load(full).graph.node if NEVER_QUANTISED in node.name]
+        quantize_dynamic(
+            full, target, weight_type=QuantType.QInt8, per_channel=True, reduce_range=True, nodes_to_exclude=spared
+        )
 
 
 def _check(model: Any, role: Role, copy: Runtime) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,13 @@ import numpy as np
 from knowledge.base.errors import ModelError
 from knowledge.base.text import normalise
 from knowledge.encoders.runtime import Runtime, Vectors, open_runtime
+
+LONGEST_QUERY = 1200  # characters
+UNRELATED = [
+    ("why is my bread so flat", "Delivery\nParcels leave the warehouse on the next working day."),
+    ("Who won the match last night?", "Password\nOpen Settings, choose Security and enter a new one."),
+    ("when do swallows migrate", "Invoices\nA late payment carries a charge of 2%."),
+]
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,7 @@ class SearchModels:
     def for_languages(cls, languages: Collection[str]) -> Self:
         if set(languages) - {"en"}:
             return cls(
-                "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+                "ibm-granite/granite-embedding-97m-multilingual-r2",
                 "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1",
             )
         return cls("sentence-transformers/all-MiniLM-L6-v2", "cross-encoder/ms-marco-MiniLM-L6-v2")
@@ -37,6 +44,21 @@ class Encoder:
         self.token_limit = runtime.card.max_tokens - runtime.special_tokens
         self.token_limit -= self.count_tokens(self._prompts["document"])
 
+    @staticmethod
+    def for_phrases(language: str) -> str:
+        """A model that tells whether two sentences say the same, which is not what a search asks."""
+        model = "all-MiniLM-L6-v2" if language == "en" else "paraphrase-multilingual-MiniLM-L12-v2"
+        return f"sentence-transformers/{model}"
+
+    def likeness(self, cosines: Vectors) -> Vectors:
+        """Cosines on one scale for every model: 0 for texts that have nothing to do with each other, 1 for the same."""
+        return (cosines - self._unrelated) / (1 - self._unrelated)
+
+    @cached_property
+    def _unrelated(self) -> float:
+        questions, passages = zip(*UNRELATED, strict=True)
+        return float((self.encode_queries(questions) @ self.encode_passages(passages).T).mean())
+
     def count_tokens(self, text: str) -> int:
         return self._runtime.count_tokens(normalise(text))
 
@@ -44,7 +66,7 @@ class Encoder:
         return self._encode(self._prompts["document"], texts)
 
     def encode_queries(self, texts: Sequence[str]) -> Vectors:
-        return self._encode(self._prompts["query"], texts)
+        return self._encode(self._prompts["query"], [text[:LONGEST_QUERY] for text in texts])
 
     def _encode(self, prompt: str, texts: Sequence[str]) -> Vectors:
         vectors = self._runtime.run([(prompt + normalise(text),) for text in texts])

@@ -26,7 +26,7 @@ class KeywordIndex:
         logging.getLogger("bm25s").setLevel(logging.WARNING)  # it sets itself to DEBUG
         bm25 = bm25s.BM25(k1=1.2, b=0.75)
         # bm25s can't index nothing, so a passage without terms gets one that no query has.
-        bm25.index([terms(passage.with_heading) or ["_"] for passage in passages] or [["_"]], show_progress=False)
+        bm25.index([terms(passage.searched) or ["_"] for passage in passages] or [["_"]], show_progress=False)
         folder.mkdir(exist_ok=True)
         (folder / "terms.json").write_text(json.dumps(bm25.vocab_dict), encoding="ascii")
         matrix = {part: bm25.scores[part] for part in ("data", "indices", "indptr")}

@@ -15,6 +15,7 @@ from pathlib import Path, PurePosixPath
 from typing import Self
 
 from knowledge.base.terms import STOP_WORDS, Word, terms, word_count, words
+from knowledge.links import without_links
 from knowledge.passage import SECTION_SEPARATOR, Passage, table_cells
 
 LARGEST_GROUP = 40
@@ -120,7 +121,7 @@ def _groups(passages: Sequence[Passage]) -> Iterator[tuple[tuple[str, ...], bool
         headings = passage.section.split(SECTION_SEPARATOR) if passage.section else []
         for depth, heading in enumerate(headings):
             siblings[passage.path, *headings[:depth]][heading].append(passage)
-        for block in passage.text.split("\n\n"):
+        for block in without_links(passage.text).split("\n\n"):
             if rows := table_cells(block):
                 tables.setdefault((passage.path, passage.section, *rows[0]), rows[:1]).extend(rows[1:])
     variants: set[str] = set()
@@ -164,7 +165,7 @@ def _nameable(labels: Iterable[str]) -> tuple[str, ...]:
 def _parallel(texts: dict[str, list[Passage]]) -> list[tuple[str, ...]]:
     """The sets of siblings that are written to one pattern, each about what its own label names."""
     vocabulary = {
-        label: {term for passage in under[:12] for term in terms(f"{passage.section} {passage.text}")}
+        label: {term for passage in under[:12] for term in terms(f"{passage.section} {without_links(passage.text)}")}
         for label, under in texts.items()
     }
     sets = {label: {label} for label in texts}

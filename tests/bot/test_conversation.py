@@ -1,7 +1,8 @@
 import pytest
 
 from bot import Answer, SupportBotError
-from tests.support import talk
+from ingest import ingest_folder
+from tests.support import talk, write
 
 
 def test_an_answer_quotes_the_sentences_and_cites_their_page(bot):
@@ -17,7 +18,8 @@ def test_a_step_list_is_quoted_whole(bot):
 
 def test_a_table_gives_the_row_with_its_header(bot):
     text = bot.ask("How much is the annual membership?").text
-    assert "Price: $180 a year" in text
+    assert text.startswith("| Membership | Price |")
+    assert "| Annual | $180 a year |" in text
     assert "$22" not in text
 
 
@@ -115,3 +117,10 @@ def test_the_pieces_of_a_stream_join_to_the_answer(bot):
 def test_bad_input_gets_a_clear_error(bot, arguments, message):
     with pytest.raises(SupportBotError, match=message):
         bot.ask(**arguments)
+
+
+def test_another_error_code_is_no_answer(make_bot, tmp_path):
+    table = "# Errors\n\n| Code | What to do |\n|---|---|\n| E-401 | Sign in again. |\n| E-402 | Update your card. |"
+    ingest_folder(write(tmp_path / "errors", {"errors.md": table}), tmp_path / "home")
+    bot = make_bot(home=tmp_path / "home")
+    assert [bot.ask(f"I get error {code}").status for code in ("E-402", "E-404")] == ["answered", "declined"]

@@ -38,7 +38,7 @@ def test_window_and_buffer_keep_the_last_rounds(make_bot, llm, settings, kept):
         ({"summary_mode": "tail", "summary_keep": 4}, 1, [4, 5]),
         ({"summary_mode": "chunks", "summary_chunk": 4}, 2, [4, 5]),
         ({"summary_mode": "concepts", "summary_concepts": ["budget"]}, 1, [4, 5]),
-        ({"summary_mode": "whole", "summary_after_messages": 100, "summary_after_tokens": 110}, 1, [4, 5]),
+        ({"summary_mode": "whole", "summary_after_messages": 100, "summary_after_tokens": 130}, 1, [4, 5]),
     ],
 )
 def test_a_summary_is_written_once_stored_and_put_in_place_of_its_turns(make_bot, llm, settings, calls, verbatim):

@@ -43,9 +43,9 @@ TABLE = {
     ),
     "a problem is left to the person": ([PROBLEM, Escalate()], after(), Plan(escalate=True)),
     "a fourth question joins the third": (
-        [FEE, FEE, FEE, HOURS],
+        [FEE, HOURS, Ask("where?"), Ask("when?")],
         after(),
-        Plan(questions=(FEE, FEE, Ask("fee? hours?"))),
+        Plan(questions=(FEE, HOURS, Ask("where? when?"))),
     ),
     "a fact must quote the message": ([Note(Claim("name", "Al", "I'm Al"))], after(), Plan()),
     "going on": ([Continue("failed")], after(query="fee?"), Plan(questions=(Continue("failed"),))),

@@ -1,10 +1,14 @@
+from dataclasses import replace
+
 from ingest.chunking import Chunker
 from ingest.readers import read
+from knowledge.links import with_links
 
 
 def passages(suffix, content):
     document = read(suffix, content.encode() if isinstance(content, str) else content)
-    return Chunker(lambda text: len(text) // 4, 400).passages("file", document)
+    passages = Chunker(lambda text: len(text) // 4, 400).passages("file", document)
+    return [replace(passage, text=with_links(passage.text, passage.url)) for passage in passages]
 
 
 def sections(suffix, content):

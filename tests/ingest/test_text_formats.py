@@ -56,9 +56,12 @@ Keep `{{< raw >}}` as it is.
     assert (passage.title, passage.section, passage.url) == (
         "Refunds: the rules",
         "Period",
-        "https://example.com/refunds",
+        "https://example.com/refunds#period",
     )
-    assert passage.text == "See the form and type <your name>.\n\nKeep {{< raw >}} as it is."
+    assert (
+        passage.text
+        == "See [the form](https://example.com/form?utm=1) and type <your name>.\n\nKeep {{< raw >}} as it is."
+    )
 
 
 def test_mdx_keeps_what_its_components_show():
@@ -100,7 +103,8 @@ def test_a_web_page_is_read_without_the_site_around_it():
         <section id="cookies"><h2>Cookies</h2><p>Biscuits can't be returned.</p></section></div>
         <footer>© Shop</footer></body></html>""",
     )
-    assert {(passage.title, passage.url) for passage in found} == {("Returns", "https://example.com/r")}
+    assert {passage.title for passage in found} == {"Returns"}
+    assert {passage.url for passage in found} == {"https://example.com/r", "https://example.com/r#cookies"}
     assert [(passage.section, passage.text) for passage in found] == [
         ("", "Send it back & relax."),
         ("Is it free?", "Yes."),

@@ -18,7 +18,7 @@ def test_a_conversation_with_sources_thumbs_and_a_reload(serve, new_page):
     expect(reply.get_by_role("listitem")).to_have_count(4)
     reply.get_by_text("Your account › Reset your password").click()
     expect(reply.locator("mark").first).to_contain_text("tap Can't Sign In")
-    expect(reply.get_by_role("link")).to_have_attribute("href", "https://example.com/help/account")
+    expect(reply.get_by_role("link")).to_have_attribute("href", "https://example.com/help/account#reset-your-password")
     reply.get_by_role("button", name="Not helpful").click()
     expect(reply.get_by_role("status")).to_have_text("Thanks for telling us.")
     page.reload()

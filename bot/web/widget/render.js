@@ -31,6 +31,7 @@ function link(url, label) {
 }
 
 const INLINE = /`([^`]+)`|\*\*(.+?)\*\*|!?\[([^\]]+)\]\((https?:\/\/[^\s)]+)\)| ?\[(\d{1,2})\]|(https?:\/\/[!-~]*[\w/])/g;
+const TABLE = /^\|.*\n\|[ :]*---/;
 const ITEM = /^\s*(?:[-*•]|(\d{1,3})[.)])\s+(.*)/;
 
 function inline(text) {
@@ -48,9 +49,13 @@ function inline(text) {
   return [...nodes, text.slice(shown)];
 }
 
-// Paragraphs, lists, code, bold and web links. An image becomes a link, so that nothing is fetched.
+// Paragraphs, lists, tables, code, bold and web links. An image becomes a link, so that nothing is fetched.
 function markdown(text) {
-  return text.split(/^```.*\n?/m).flatMap((part, index) => (index % 2 ? el("pre", {}, part.trimEnd()) : blocks(part)));
+  return text.split(/^```.*\n?/m).flatMap((part, index) => (index % 2 ? el("pre", {}, part.trimEnd()) : prose(part)));
+}
+
+function prose(text) {
+  return text.split("\n\n").flatMap((block) => (TABLE.test(block) ? table(block, []) : blocks(block)));
 }
 
 function blocks(text) {
@@ -78,9 +83,12 @@ function sourceView(source, number, say) {
 }
 
 function passageBlock(block, support) {
-  if (!/^\|.*\n\|---/.test(block)) return el("p", {}, marked(block, support));
-  const rows = block.split("\n").filter((_, index) => index !== 1).map((line, index) => {
-    const cells = line.split(/(?<!\\)\|/).slice(1, -1).map((cell) => el(index ? "td" : "th", {}, cell.trim()));
+  return TABLE.test(block) ? table(block, support) : el("p", {}, marked(block, support));
+}
+
+function table(block, support) {
+  const rows = block.trim().split("\n").filter((_, index) => index !== 1).map((line, index) => {
+    const cells = line.split(/(?<!\\)\|/).slice(1, -1).map((cell) => el(index ? "td" : "th", {}, inline(cell.trim().replaceAll("\\|", "|"))));
     return el("tr", { class: support.includes(line) && "marked" }, cells);
   });
   return el("table", {}, rows);
@@ -88,7 +96,7 @@ function passageBlock(block, support) {
 
 function marked(text, support) {
   const line = support.find((line) => line && text.includes(line));
-  if (!line) return [text];
+  if (!line) return inline(text);
   const start = text.indexOf(line);
-  return [...marked(text.slice(0, start), support), el("mark", {}, line), ...marked(text.slice(start + line.length), support)];
+  return [...marked(text.slice(0, start), support), el("mark", {}, inline(line)), ...marked(text.slice(start + line.length), support)];
 }

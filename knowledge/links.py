@@ -1,0 +1,55 @@
+"""Addresses: where a page and its sections are published, and where its links lead.
+
+Only `base_url` tells where a folder is published, and it may change without an ingest. So a stored passage has its
+links as the author wrote them, between Unicode's annotation characters, and they are resolved when it is read.
+"""
+
+import re
+from urllib.parse import quote, urljoin
+
+OPENING, SEPARATOR, CLOSING = "\ufff9", "\ufffa", "\ufffb"
+WEB = re.compile("https?://", re.IGNORECASE)
+_FOLLOWED = re.compile("https?://|mailto:", re.IGNORECASE)
+_MARKED = re.compile(f"{OPENING}([^{OPENING}{SEPARATOR}]*){SEPARATOR}([^{CLOSING}]*){CLOSING}")
+_MARKS = re.compile(f"{SEPARATOR}[^{CLOSING}{OPENING}\\s]*|[{OPENING}{CLOSING}]")
+_MARKDOWN = re.compile(r"\[([^][\n]+)\]\((?i:https?://|mailto:)[^\s()]+\)")
+_PAGE_SOURCE = re.compile(r"(?:(?<![^/])(?:index|README))?\.(?:mdx?|markdown)(?=$|#)", re.IGNORECASE)
+
+
+def marked(label: str, target: str) -> str:
+    return f"{OPENING}{label}{SEPARATOR}{escaped(target)}{CLOSING}"
+
+
+def escaped(target: str) -> str:
+    """Without the spaces, brackets and bars that would end a Markdown link or a table's cell."""
+    return quote(target.strip(), safe="%/:?#@!$&*+,;=~")
+
+
+def without_links(text: str) -> str:
+    return _MARKDOWN.sub(r"\1", _MARKS.sub("", text))
+
+
+def page_url(path: str, own: str | None, base_url: str | None) -> str | None:
+    """The page's own address, or else its path under `base_url`, as a site generator would publish it."""
+    page, mark, anchor = (own or "").partition("#")
+    if not base_url:
+        return own if page else None
+    return _joined(base_url.rstrip("/") + "/", (page or quote(_PAGE_SOURCE.sub("", path))) + mark + anchor)
+
+
+def with_links(text: str, url: str | None) -> str:
+    """Markdown for each link that a customer can follow from a chat. The others keep their words."""
+
+    def as_markdown(link: re.Match[str]) -> str:
+        label, target = link.groups()
+        target = target if _FOLLOWED.match(target) else _joined(url or "", _PAGE_SOURCE.sub("", target))
+        return f"[{label}]({escaped(target)})" if target and _FOLLOWED.match(target) else label
+
+    return _MARKS.sub("", _MARKED.sub(as_markdown, text))
+
+
+def _joined(base: str, target: str) -> str | None:
+    try:
+        return urljoin(base, target)
+    except ValueError:
+        return None
