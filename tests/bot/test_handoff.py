@@ -49,8 +49,7 @@ def test_a_missing_contact_is_asked_for_and_added_to_the_same_ticket(bot):
 
 
 @pytest.mark.parametrize(("reply", "status"), [("yes please", "handoff"), ("ok", "handoff"), ("no thanks", "chat")])
-def test_two_declines_offer_a_person(bot, reply, status):
-    assert "a person?" not in talk(bot, "Do you sell kayaks?").text
+def test_a_decline_offers_a_person(bot, reply, status):
     offer = talk(bot, "Who won the world cup?")
     assert (offer.status, "a person?" in offer.text, tickets(bot)) == ("declined", True, [])
     assert talk(bot, reply).status == status
