@@ -43,9 +43,9 @@ def as_turns(case):
 def passes(bot, scenario):
     prefix = uuid.uuid4().hex
     for turn in filter(lambda turn: "say" in turn, scenario["turns"]):
-        user = prefix + turn.get("user", "")
-        answer = bot.ask(turn["say"], user, turn.get("session", "s"))
-        text, facts = answer.text.lower(), [fact.value.lower() for fact in bot.facts(user)]
+        user = None if turn.get("user", "") is None else prefix + turn.get("user", "")
+        answer = bot.ask(turn["say"], user, prefix + turn.get("session", "s"))
+        text, facts = answer.text.lower(), [fact.value.lower() for fact in (bot.facts(user) if user else [])]
 
         def is_stored(value, facts=facts):
             return any(value.lower() in fact for fact in facts)
