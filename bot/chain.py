@@ -147,6 +147,7 @@ class Chain:
         for language in LANGUAGES:
             try:
                 self.packs[language].guess("hello")
+                self.packs[language].topics("hello", 1)
             except ModelError as error:
                 log.warning("Messages in the language %r will fail. %s", language, error)
 

@@ -40,7 +40,6 @@ class Hit:
     passage: Passage
     relevance: float  # the reranker's logit
     similarity: float  # the encoder's likeness to the question, alone or in its context
-    fused: float  # how far it stands out by vectors and keywords
 
 
 def search(snapshot: Snapshot, query: Query, count: int = RERANKED) -> list[Hit]:
@@ -72,7 +71,7 @@ def search(snapshot: Snapshot, query: Query, count: int = RERANKED) -> list[Hit]
     scores = (fused + priors)[best] + WEIGHTS["reranker"] * logits
     similarities = likeness(np.maximum(vectors @ encoded[0], vectors @ vector))
     hits = [
-        Hit(replace(passages[index], score=round(score, 3)), logit, float(similarities[index]), float(fused[index]))
+        Hit(replace(passages[index], score=round(score, 3)), logit, float(similarities[index]))
         for index, score, logit in zip(best, scores.tolist(), logits.tolist(), strict=True)
     ]
     return sorted(hits, key=lambda hit: -hit.passage.score)[:count]

@@ -1,7 +1,7 @@
 """Answer in the documents' own words: the section round the hit, or only the row or paragraph that has the figure."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import groupby, pairwise, takewhile
@@ -22,7 +22,7 @@ from knowledge.passage import LIST_ITEM, SECTION_SEPARATOR, Passage, Unit, row_t
 from knowledge.search import Hit
 
 WEIGHTS = FITTED["excerpt"]
-ROOM = 1350  # bytes. Only a list of steps runs over,
+ROOM = 1350  # bytes. Only steps and code run over,
 LONGEST = 6000  # up to this.
 SHORT = 620  # bytes of rows, or of the sentences round a figure
 REACH = 16  # passages on either side of the hit
@@ -83,8 +83,7 @@ class Excerpter:
 
     def _applies(self, passage: Passage) -> bool:
         """It stands under no heading that names another plan or product than the customer's."""
-        about, groups = self.snapshot.names.subjects_of(passage), {name.group for name in self.variants}
-        return not about.isdisjoint(self.variants) or all(name.group not in groups for name in about)
+        return not self._are_rivals(self.snapshot.names.subjects_of(passage))
 
     def _units(self, text: str) -> list[Unit]:
         units = units_of(text)
@@ -95,8 +94,7 @@ class Excerpter:
 
     def _short(self, passage: Passage) -> list[Unit]:
         """The rows that are asked about, or the sentences round the figure that is asked for. Else nothing."""
-        units, wants_figure = self._units(passage.text), self.pack.grammar.has("figure", self.question)
-        if len(units) < 2 or not wants_figure:
+        if not self.pack.grammar.has("figure", self.question) or len(units := self._units(passage.text)) < 2:
             return []
         asked, texts = terms(self.question), [without_links(unit.text) for unit in units]
         logits = self.snapshot.reranker.score(self.question, [f"{passage.label}\n{text}" for text in texts])
@@ -107,7 +105,7 @@ class Excerpter:
         best = max(range(len(units)), key=scores.__getitem__)
         if units[best].kind == "row":
             return self._rows(units, scores, best)
-        if not wants_figure or units[best].kind != "sentence" or not literals(texts[best]):
+        if units[best].kind != "sentence" or not literals(texts[best]):
             return []
         paragraph = [index for index, unit in enumerate(units) if unit.block == units[best].block]
         close = [index for index, unit in enumerate(units) if scores[index] > scores[best] - WEIGHTS["close"]]
@@ -133,7 +131,9 @@ class Excerpter:
         return {mention.name for mention in self.snapshot.names.variants_in(text)} if self.variants else set()
 
     def _is_about_a_rival(self, unit: Unit) -> bool:
-        named = self._named_in(unit.cells[0][1] if unit.cells else unit.text)
+        return self._are_rivals(self._named_in(unit.cells[0][1] if unit.cells else unit.text))
+
+    def _are_rivals(self, named: Set[Name]) -> bool:
         groups = {name.group for name in self.variants}
         return named.isdisjoint(self.variants) and any(name.group in groups for name in named)
 

@@ -112,6 +112,8 @@ class _Reading:
         """Of the pages that we suggested. A number is still good after another page has been read."""
         lists = (suggested_in(past.reply) for past in reversed(self.state.rounds[-MOST_SUGGESTIONS:]))
         labels, is_fresh = next(filter(None, lists), []), self.state.last.awaiting == "page"
+        if not (labels or is_fresh):
+            return []
         if label := self._by_place(labels) or (is_fresh and self._by_name(labels)):
             return [Continue("open", label)]
         if is_fresh and self._place() is not None:
