@@ -151,7 +151,7 @@ class SupportBot:
         condensed = self._chain.retriever.condense(
             message, self._chain.strategy.recall(conversation).rounds, (), snapshot
         )
-        return [hit.passage for hit in search(snapshot, condensed.query, k)]
+        return [hit.passage for hit in search(snapshot, condensed.query, k, places=k)]
 
     def transcript(self, user: str | None, session: str, *, last: int = 200) -> list[Exchange]:
         """A session's newest turns, the oldest of them first."""

@@ -17,7 +17,8 @@ from knowledge.links import without_links
 from knowledge.passage import Passage, units_of
 
 POOL = 40  # candidates from each index
-RERANKED = 8
+HITS = 8
+LEAST_RERANKED = 2
 EXTRACT = 360  # bytes of a passage that the reranker reads: more took longer and ranked no better
 
 WEIGHTS = FITTED["search"]
@@ -42,11 +43,12 @@ class Hit:
     similarity: float  # the encoder's likeness to the question, alone or in its context
 
 
-def search(snapshot: Snapshot, query: Query, count: int = RERANKED) -> list[Hit]:
+def search(snapshot: Snapshot, query: Query, count: int = HITS, places: int = 1) -> list[Hit]:
+    """The best `count`. The reranker takes most of the time, so it reads only what could take the first `places`."""
     if not len(snapshot.keywords.ids):
         return []
     texts, weights = [query.text, *query.context], np.array([1, *query.context.values()], dtype=np.float32)
-    encoded, likeness = snapshot.encoder.encode_queries(texts), snapshot.encoder.likeness
+    encoded, likeness = np.stack([*map(snapshot.encoder.vector, texts)]), snapshot.encoder.likeness
     vector = weights @ encoded / np.linalg.norm(weights @ encoded)
     keywords = _standardised(weights @ np.stack([_standardised(snapshot.keywords.scores(text)) for text in texts]))
 
@@ -65,10 +67,12 @@ def search(snapshot: Snapshot, query: Query, count: int = RERANKED) -> list[Hit]
     priors = _priors(query, passages) - _rivalry(snapshot, query, passages)
     priors -= WEIGHTS["translation"] * _translations(passages, is_foreign, likeness(vectors @ vectors.T))
 
-    best = np.argsort(-(fused + priors), kind="stable")[: max(RERANKED, count)]
-    extracts = [extract(snapshot, passages[index], query.text) for index in best]
-    logits = np.array(snapshot.reranker.score(query.text, extracts))
-    scores = (fused + priors)[best] + WEIGHTS["reranker"] * logits
+    best = np.argsort(-(fused + priors), kind="stable")[: max(HITS, count)]
+    scores = (fused + priors)[best]
+    read = max(LEAST_RERANKED, int((scores > scores[:places].min() - WEIGHTS["reach"]).sum()))
+    known = snapshot.reranker.score(query.text, [extract(snapshot, passages[at], query.text) for at in best[:read]])
+    logits = np.pad(known, (0, len(best) - len(known)), mode="minimum")
+    scores += WEIGHTS["reranker"] * logits
     similarities = likeness(np.maximum(vectors @ encoded[0], vectors @ vector))
     hits = [
         Hit(replace(passages[index], score=round(score, 3)), logit, float(similarities[index]))

@@ -6,7 +6,7 @@ import threading
 import tomllib
 from collections.abc import Iterator
 from difflib import get_close_matches
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -57,7 +57,6 @@ class Pack:
         self.is_spelt: bool = grammar["is_spelt"]
         self.ordinals: dict[str, int] = grammar["ordinals"]
         self.stand_ins: dict[str, str] = grammar["stand_ins"]
-        self.vector = lru_cache(maxsize=8192)(self._vector)
 
     @property
     def encoder(self) -> Encoder:
@@ -88,8 +87,8 @@ class Pack:
         concept = self.concept(keyword)
         return {word.stem for word in words(SLOT.sub(" ", " ".join([concept.label, *concept.asks, *concept.says])))}
 
-    def _vector(self, text: str) -> Vectors:
-        return self.encoder.encode_queries([text]).ravel()
+    def vector(self, text: str) -> Vectors:
+        return self.encoder.vector(text)
 
     @cached_property
     def _own(self) -> Phrases:

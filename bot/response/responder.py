@@ -235,11 +235,15 @@ class Wording:
         values: dict[str, list[str]] = {}
         for fact in facts:
             if not _is_quoted(fact):
-                label = in_script(pack.concept(fact.concept).label, self.replies.locale)
-                values.setdefault(label, []).append(fact.value)
+                values.setdefault(fact.concept, []).append(fact.value)
+        # A "plan" is whatever the documents have several of, which may be a platform or a product.
         parts = [
-            say("fact" if len(own) == 1 else "facts", label=label, value=say("comma").join(own))
-            for label, own in values.items()
+            say(
+                "plan" if concept == "plan" else "fact" if len(own) == 1 else "facts",
+                label=in_script(pack.concept(concept).label, self.replies.locale),
+                value=say("comma").join(own),
+            )
+            for concept, own in values.items()
         ]
         return self.replies.listing(parts + [say("said", value=fact.value) for fact in facts if _is_quoted(fact)])
 

@@ -44,7 +44,9 @@ def margin_of(evidence: Mapping[str, float], caution: str, snapshot: Snapshot) -
 
 
 def bar_for(caution: str, passages: int) -> float:
-    return float(BARS["answer"][caution] + BARS["small_folder"]["answer"] * _smallness(passages))
+    return float(
+        BARS["answer"][caution] + min(BARS["small_folder"]["answer"] * _smallness(passages), BARS["most_added"])
+    )
 
 
 def suggestions_among(hits: Sequence[Hit], evidence: Mapping[str, float], snapshot: Snapshot) -> tuple[Passage, ...]:

@@ -259,7 +259,7 @@ class _Reading:
         questions: list[list[Clause]] = [[]]
         for clause in self.clauses if asking else ():
             if clause in asking and clause.is_worded_as_question and _stands_alone(clause):
-                is_complete = questions[-1] and questions[-1][-1].is_worded_as_question
+                is_complete = questions[-1] and _is_complete(questions[-1][-1], clause)
                 questions += [[]] if is_complete else []
             if clause in asking or self._is_background(clause, any(one.sentence == clause.sentence for one in asking)):
                 questions[-1].append(clause)
@@ -284,6 +284,13 @@ class _Reading:
 
     def _count(self, *intents: str) -> int:
         return sum(clause.intent in intents for clause in self.clauses)
+
+
+def _is_complete(clause: Clause, following: Clause) -> bool:
+    """In "what about Pro, is it dearer?" the first part only names the subject."""
+    asks_nothing = not clause.pack.grammar.has("question", clause.pack.grammar.without(clause.bare, "fragment"))
+    names_a_subject = clause.has("fragment") and asks_nothing and clause.sentence == following.sentence
+    return clause.is_worded_as_question and not names_a_subject
 
 
 def _stands_alone(clause: Clause) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -40,6 +40,8 @@ class Encoder:
         self.name = runtime.card.name
         self.folder = runtime.folder
         self._prompts = runtime.card.prompts
+        # Several steps of a turn want the same question's vector, and so does the next turn.
+        self.vector = lru_cache(maxsize=8192)(lambda query: self.encode_queries([query]).ravel())
         # How many of a passage's tokens are read before the model silently stops.
         self.token_limit = runtime.card.max_tokens - runtime.special_tokens
         self.token_limit -= self.count_tokens(self._prompts["document"])

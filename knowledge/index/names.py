@@ -62,6 +62,7 @@ class Names:
             self._groups[name.group].append(name)
             for stem in stems:
                 self._by_stem[stem].append(name)
+        self._openings = {key[0] for key, own in self._by_stems.items() if key and any(name.variant for name in own)}
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -80,8 +81,9 @@ class Names:
         """The longest names first. One spelling may be a name in several groups."""
         found, said = [], words(text)
         stems, taken = tuple(word.stem for word in said), set[int]()
+        starts = [at for at, stem in enumerate(stems) if stem in self._openings]
         for length in range(min(len(said), 2 * LONGEST_NAME), 0, -1):
-            for first in (at for at in range(len(said) - length + 1) if stems[at] in self._by_stem):
+            for first in (at for at in starts if at + length <= len(said)):
                 names = self._by_stems.get(stems[first : first + length], [])
                 if any(name.variant for name in names) and taken.isdisjoint(range(first, first + length)):
                     taken.update(range(first, first + length))

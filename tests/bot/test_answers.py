@@ -211,3 +211,9 @@ def test_the_reply_is_in_the_customers_script_but_for_code_and_the_source(bot):
 )
 def test_a_page_in_both_languages_comes_in_the_customers(bot, question, page):
     assert [source.path for source in bot.ask(question).sources] == [page]
+
+
+@pytest.mark.parametrize("follow_up", ["what about Mac, where do I get it?", "那Mac呢，要去哪裡下載"])
+def test_a_subject_and_its_question_are_one_question(bot, follow_up):
+    answer = talk(bot, "How do I install it on Android?", follow_up)
+    assert [passage.path for passage in answer.passages].count("mac.md") == 1

@@ -88,7 +88,7 @@ def test_outdated_names_exactly_those_whose_sentences_changed_or_went(bot, desk,
 
 
 def test_no_cell_of_the_csv_can_be_a_formula(bot, desk, docs, home):
-    talk(bot, "@SUM(1);=1+1 What is the refund period?", user="=cmd|x")
+    talk(bot, "@SUM(1);=1+1 What is the refund period for a membership?", user="=cmd|x")
     edit(docs / "memberships/refunds.md", "14 days", "7 days")
     ingest_folder(docs, home)
     (row,) = csv.DictReader(io.StringIO(as_csv(desk.outdated()).removeprefix("\ufeff")))

@@ -33,6 +33,21 @@ def test_chat_transcript_feedback_and_facts(serve):
     assert client.delete("/v1/facts?user=ken").json()["turns"] == 2
 
 
+def test_suggestions_are_offered_and_picked_on_both_routes(serve):
+    client, doubtful = serve(caution="cautious"), "problem with my plan"
+    offer = client.post("/v1/chat", json=KEN | {"message": doubtful}).json()
+    wanted = offer["suggestions"][1]["path"]
+    assert (offer["status"], offer["sources"]) == ("declined", [])
+    assert client.post("/v1/chat", json=KEN | {"message": "2"}).json()["sources"][0]["path"] == wanted
+
+    messages = [{"role": "user", "content": doubtful}]
+    completion = client.post("/v1/chat/completions", json={"messages": messages}).json()
+    assert completion["supportbot"]["suggestions"] == offer["suggestions"]
+    messages += [completion["choices"][0]["message"], {"role": "user", "content": "the second one"}]
+    picked = client.post("/v1/chat/completions", json={"messages": messages}).json()
+    assert picked["supportbot"]["sources"][0]["path"] == wanted
+
+
 def test_the_official_openai_client(serve):
     client = openai.OpenAI(base_url=f"{serve().base_url}/v1", api_key=API_KEY)
     assert [model.id for model in client.models.list()] == ["supportbot"]

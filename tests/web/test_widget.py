@@ -27,6 +27,13 @@ def test_a_conversation_with_sources_thumbs_and_a_reload(serve, new_page):
     expect(page.get_by_role("log")).to_contain_text("as ticket")
 
 
+def test_rows_show_as_a_table(serve, new_page):
+    reply = say(new_page(serve().base_url), "How much is the annual membership?")
+    table = reply.get_by_role("table")
+    expect(table.get_by_role("columnheader").first).to_be_visible()
+    expect(table.get_by_role("row").last).to_contain_text("Annual")
+
+
 def test_an_answer_shows_before_it_is_complete(serve, new_page, llm):
     llm.script["answer"] = lambda prompt: Endless(citing("The fee is **$400** {}. And", "$400")(prompt))
     page = new_page(serve(**llm.settings, llm_timeout=600).base_url)
