@@ -110,9 +110,12 @@ def _priors(query: Query, passages: Sequence[Passage]) -> Vectors:
     """A stub is like any short question and answers none. A heading may name the customer's platform."""
     sizes = np.log([len(passage.searched.encode()) / EXTRACT for passage in passages])
     is_theirs = np.array([any(term in query.setup for term in terms(passage.heading)) for passage in passages])
+    # The same section of a page for another platform.
+    own = {passage.section for passage, theirs in zip(passages, is_theirs, strict=True) if theirs and passage.section}
+    is_others = ~is_theirs & [passage.section in own for passage in passages]
     chances = np.array([query.pages.get(passage.path, 0) for passage in passages])
     priors = WEIGHTS["size"][language_of(query.text)] * sizes + WEIGHTS["setup"] * is_theirs
-    return np.asarray(priors + WEIGHTS["same_page"] * chances)
+    return np.asarray(priors + WEIGHTS["same_page"] * chances - WEIGHTS["rival_of_assumed"] * is_others)
 
 
 def _translations(passages: Sequence[Passage], is_foreign: NDArray[np.bool_], likeness: Vectors) -> NDArray[np.bool_]:

@@ -1,5 +1,6 @@
 """Make a follow-up stand alone: by weighing recent turns into the search, or by an LLM's rewrite."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
@@ -75,6 +76,13 @@ class Condenser:
         if command.how == "open":
             query = replace(query, context={command.detail: 1}, label=command.detail)
         return Condensed(query, is_follow_up=True)
+
+    def unassuming(self, command: Continue, state: State) -> Condensed:
+        """The last question with the detail, and without what was assumed for it."""
+        question = re.sub(r" \([^()]*\)$", "", state.last_query or "")
+        return Condensed(
+            Query(f"{question} ({command.detail})", {command.detail: WEIGHTS["stated"]}), is_follow_up=True
+        )
 
     def _with_detail(self, question: str, detail: str) -> str:
         """The question again, with `detail` in the place of whatever is most like it."""

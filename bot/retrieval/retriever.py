@@ -56,6 +56,11 @@ class Retriever:
                 condensed = Condenser(self.packs, context.snapshot.names).continued(command, context.state)
                 question = condensed.query.text
             one = self._with_lessons(Retrieved(command, question, version), condensed, approved, context)
+            if isinstance(command, Continue) and command.how == "instead" and _repeats(one, context.state.last):
+                condensed = Condenser(self.packs, context.snapshot.names).unassuming(command, context.state)
+                one = self._with_lessons(
+                    Retrieved(command, condensed.query.text, version), condensed, approved, context
+                )
             if isinstance(command, Ask) and _is_in_vain(command, one, context.state.last):
                 one = replace(one, command=Continue("failed"), question=one.query)
             found.append(self._gone_on(one, context))
@@ -161,8 +166,11 @@ def _onward(found: Retrieved, last: Round, snapshot: Snapshot) -> list[Passage]:
 
 def _is_in_vain(ask: Ask, found: Retrieved, last: Round) -> bool:
     """A problem that finds only what the customer was just told says that it didn't help."""
-    is_repeated = found.excerpt and found.margin >= 0 and found.excerpt.text in last.reply
-    return bool(is_repeated and not ask.is_explicit and ask.question != last.message)
+    return _repeats(found, last) and not ask.is_explicit and ask.question != last.message
+
+
+def _repeats(found: Retrieved, last: Round) -> bool:
+    return bool(found.excerpt and found.margin >= 0 and found.excerpt.text in last.reply)
 
 
 def _choices(passages: Sequence[Passage], question: str, meant: frozenset[Name], snapshot: Snapshot) -> tuple[str, ...]:

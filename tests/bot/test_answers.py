@@ -50,6 +50,8 @@ Allow outgoing connections on port 7443.
 """,
     "android.md": "# Install on Android\n\nGet the app from Google Play and allow it to use storage.\n",
     "mac.md": "# Install on Mac\n\nOpen the disk image, then drag the app to Applications.\n",
+    "photos.md": "# Photos\n\n## Add a photo on the desktop\n\nDrag it into the window.\n\n"
+    "## Add a photo on mobile\n\nTap the camera button.\n",
     "invoices.md": "# Invoices\n\nDownload each invoice as a PDF from Billing > History.\n",
     "zh/invoices.md": "# 发票\n\n在“账单 > 历史记录”中可以下载每张发票的 PDF。\n",
     "zh/backup.md": "# 备份\n\n## 如何备份数据\n\n打开设置后运行下面的命令：\n\n```\nbackup --name 默认备份\n```\n",
@@ -217,3 +219,8 @@ def test_a_page_in_both_languages_comes_in_the_customers(bot, question, page):
 def test_a_subject_and_its_question_are_one_question(bot, follow_up):
     answer = talk(bot, "How do I install it on Android?", follow_up)
     assert [passage.path for passage in answer.passages].count("mac.md") == 1
+
+
+def test_a_correction_overrules_what_was_assumed(bot):
+    assert "Drag it" in talk(bot, "I use the desktop app", "how do I add a photo?").text
+    assert "Tap the camera" in talk(bot, "sorry, I meant on my phone").text
