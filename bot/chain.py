@@ -6,7 +6,9 @@ import hashlib
 import logging
 import time
 from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -27,6 +29,7 @@ from bot.memory.erasure import FORGOTTEN, Blotter, Erased, Eraser
 from bot.memory.facts import FactStore, Learned, NoFactStore, Profiles
 from bot.memory.history import (
     Conversation,
+    History,
     HistoryStrategy,
     LastRounds,
     Round,
@@ -44,12 +47,14 @@ from bot.settings import Settings
 from bot.store.counters import Counters
 from bot.store.ordering import Background, KeyedLocks
 from bot.store.tables import citations, grounds, lessons, misses, turns
-from bot.turn import RECENT_ROUNDS, Changes, Context, Plan, Reply, Request, Retrieved, State, Understanding
-from bot.understanding import Understander
-from bot.understanding.llm import extract
+from bot.turn import RECENT_ROUNDS, Changes, Command, Context, Note, Plan, Reply, Request, Retrieved, State
+from bot.understanding.llm import LLMUnderstander
+from bot.understanding.local import LocalUnderstander
+from bot.understanding.proposal import Reconciler, is_settled
 from knowledge.base.database import Database, now
 from knowledge.base.errors import ModelError, NotFoundError
-from knowledge.base.text import Locale, locale_of, usual_script
+from knowledge.base.fitted import FITTED
+from knowledge.base.text import Locale, locale_of, split_sentences, usual_script
 from knowledge.knowledge_base import KnowledgeBase, Snapshot
 from knowledge.search import Query, search
 
@@ -88,7 +93,8 @@ class Chain:
     reflection: Reflection
     tickets: Tickets
     outbox: Outbox
-    understander: Understander
+    understander: LocalUnderstander
+    llm_understander: LLMUnderstander | None
     retriever: Retriever
     responder: Responder
     llm: LLM | None
@@ -98,13 +104,13 @@ class Chain:
     def _turn(self, request: Request) -> Generator[str, None, Answer]:
         call = Call(stop=request.stop)
         context = self._load(request)
-        understanding = self.understander.understand(context.state, context.snapshot)
-        plan = decide(understanding.commands, context.state)
+        commands, own = self._understand(context, call)
+        plan = decide(commands, context.state)
         request.stop_if_abandoned()
         context = self._commit(plan, context)
-        retrieved = self.retriever.retrieve(plan, context, call)
+        retrieved = self.retriever.retrieve(plan, context, own)
         reply = yield from self.responder.respond(plan, retrieved, context, call)
-        return self._record(reply, retrieved, plan, understanding, context)
+        return self._record(reply, retrieved, plan, context)
 
     def run(self, request: Request) -> Generator[str | Answer]:
         """The text as it comes, and the Answer once the turn is stored."""
@@ -148,6 +154,9 @@ class Chain:
             try:
                 self.packs[language].guess("hello")
                 self.packs[language].topics("hello", 1)
+                if self.llm and language in {"en", *snapshot.generation.languages}:
+                    self.packs[language].is_remark("hello")
+                    self.packs.judge(language)
             except ModelError as error:
                 log.warning("Messages in the language %r will fail. %s", language, error)
 
@@ -173,6 +182,27 @@ class Chain:
             erasures=erasures,
         )
 
+    def _understand(self, context: Context, call: Call) -> tuple[Sequence[Command], Sequence[Retrieved]]:
+        """The commands, and what the customer's own words found if they were searched meanwhile."""
+        state, local = context.state, self.understander.understand(context.state, context.snapshot)
+        if not self.llm_understander or is_settled(local, state):
+            return local, ()
+        plan, own = decide(local, state), tuple[Retrieved, ...]()
+        if (ask := plan.lone_question) and self.retriever.stands_alone(ask, context):
+            (found,) = own = self.retriever.retrieve(plan, context)
+            is_sure = (
+                ask.is_explicit and len(split_sentences(ask.question)) == 1 and found.margin >= FITTED["bars"]["sure"]
+            )
+            if is_sure or found.taught or self.responder.has_cached(found, context):
+                return local, own
+        with ThreadPoolExecutor(1) as pool:
+            proposal = pool.submit(copy_context().run, self.llm_understander.propose, context, call)
+            own = own or self.retriever.retrieve(plan, context)
+        if self.eraser.erasures(context.request.subject) != context.erasures:  # the model read what is gone now
+            return [command for command in local if not isinstance(command, Note)], ()
+        reconciler = Reconciler(state, local, self.packs, self.profiles.concepts)
+        return reconciler.commands(proposal.result(), any(found.margin >= 0 for found in own)), own
+
     def _commit(self, plan: Plan, context: Context) -> Context:
         """Facts, an erasure and a ticket, in one transaction."""
         request, subject, names = context.request, context.request.subject, context.snapshot.names
@@ -196,8 +226,14 @@ class Chain:
                 learned = self.profiles.revised(subject, left, plan.claims, names)
             context = replace(context, facts=tuple(fact for fact in learned.facts if fact not in gone))
             ticket = self._hand_off(plan, context, blotter) if plan.escalate or plan.contact else None
-            changes = Changes(learned, ticket, erased_all, blotter)
-            return replace(context, changes=changes, erasures=self.eraser.erasures(subject))
+            changes, history = Changes(learned, ticket, erased_all, blotter), context.history
+            if gone:
+                rounds = [
+                    replace(one, message=blotter.text(one.message), reply=blotter.text(one.reply))
+                    for one in history.rounds
+                ]
+                history = History(rounds, blotter.text(history.summary))
+            return replace(context, changes=changes, history=history, erasures=self.eraser.erasures(subject))
 
     def _hand_off(self, plan: Plan, context: Context, blotter: Blotter) -> Ticket:
         request, rounds = context.request, context.conversation.last(LONGEST_TRANSCRIPT)
@@ -215,35 +251,20 @@ class Chain:
         )
         return self.tickets.save(ticket, context.state.ticket, request.client or request.subject)
 
-    def _record(
-        self, reply: Reply, retrieved: Sequence[Retrieved], plan: Plan, understanding: Understanding, context: Context
-    ) -> Answer:
+    def _record(self, reply: Reply, retrieved: Sequence[Retrieved], plan: Plan, context: Context) -> Answer:
         request, last, answer = context.request, context.state.last, replace(reply.answer, id=context.request.id)
         with self.database.write(about=request.subject):
             if self.eraser.erasures(request.subject) != context.erasures:  # storing it would bring their words back
                 return answer
             _store_turn(self.database, context, answer, retrieved[0].knowledge_version if retrieved else "")
-            for entry in reply.to_cache:
+            for entry in () if plan.erase else reply.to_cache:
                 keep(entry, self.database, self.settings)
         if "wrong" in plan.chat and last.query and last.id:
             with suppress(NotFoundError):  # the same message may have erased it
                 self.reflection.rate(request.subject, last.id, helpful=False, comment=request.message)
-        if self.llm and request.keeps_facts and understanding.unplaced and not plan.erase:
-            self.background.start(request.subject, partial(self._place, self.llm, understanding.unplaced, context))
         if not request.given and not isinstance(self.strategy, LastRounds):
             self.background.start(request.subject, partial(self.strategy.compress, context.conversation))
         return answer
-
-    def _place(self, llm: LLM, statements: Sequence[str], context: Context) -> None:
-        """Have the LLM name the concepts of what was kept only as notes."""
-        subject, notes = context.request.subject, {fact.quote: fact.id for fact in context.changes.learned.noted}
-        claims = [
-            replace(one, corrects=notes.get(one.quote))
-            for one in extract(statements, self.profiles.concepts, llm, self.packs)
-        ]
-        with self.database.write(about=subject):
-            if self.eraser.erasures(subject) == context.erasures:
-                self.profiles.learn(subject, claims, context.snapshot.names)
 
 
 def _locale(message: str, rounds: Sequence[Round], script: Locale) -> Locale:
@@ -275,7 +296,7 @@ def _store_turn(database: Database, context: Context, answer: Answer, knowledge_
         "session": request.session,
         "time": now(),
         "message": FORGOTTEN if changes.erased_all else changes.blotter.text(request.message, states_them=True),
-        "reply": answer.text,
+        "reply": changes.blotter.text(answer.text),
         "status": answer.status,
         "locale": context.replies.locale,
         "query": answer.query and changes.blotter.text(answer.query),

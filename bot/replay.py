@@ -10,13 +10,13 @@ from bot.policy import decide
 from bot.retrieval.condense import LONGEST_CONTEXT, Condenser
 from bot.retrieval.excerpts import quoted_in
 from bot.turn import RECENT_ROUNDS, Continue, Plan, State
-from bot.understanding import Understander
+from bot.understanding.local import LocalUnderstander
 from knowledge.knowledge_base import Snapshot
 
 
 @dataclass(frozen=True)
 class Replay:
-    understander: Understander
+    understander: LocalUnderstander
     profiles: Profiles
     condenser: Condenser
     snapshot: Snapshot
@@ -28,9 +28,7 @@ class Replay:
         rounds, facts = [*given.rounds[:-RECENT_ROUNDS]], stored or ()
         for past in given.rounds[-RECENT_ROUNDS:]:
             state = State(message=past.message[:LONGEST_CONTEXT], facts=facts, rounds=tuple(rounds[-RECENT_ROUNDS:]))
-            plan = (
-                decide(self.understander.understand(state, self.snapshot).commands, state) if past.message else Plan()
-            )
+            plan = decide(self.understander.understand(state, self.snapshot), state) if past.message else Plan()
             learned = self.profiles.revised("", facts, plan.claims, self.snapshot.names)
             if stored is None:
                 gone = [*plan.withdraw, *(plan.erase.facts if plan.erase else ())]

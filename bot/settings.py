@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -69,12 +69,14 @@ class Settings(KnowledgeSettings):
     llm_base_url: HttpUrl | None = None
     llm_api_key: SecretStr | None = None
     llm_timeout: float = Field(20, gt=0)
+    llm_options: dict[str, Any] = Field(default_factory=dict)
     condense_llm: str | None = None
+    condense_llm_options: dict[str, Any] = Field(default_factory=dict)
     condense_prompt: str | None = None
     persona: str = "You are a friendly, concise customer-support agent."
     answer_prompt: str | None = None
     temperature: float | None = Field(None, ge=0, le=2)
-    prompt_tokens: int = Field(3000, ge=800)
+    prompt_tokens: int = Field(4000, ge=800)
     answer_tokens: int = Field(600, ge=16)
     daily_tokens: int | None = Field(None, ge=1)
     tool_calls: int = Field(3, ge=0)

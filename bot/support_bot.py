@@ -33,6 +33,7 @@ from bot.store.ordering import Background
 from bot.store.subjects import checked_id, organisation_subject, subject_of, user_subject
 from bot.store.tables import MIGRATIONS
 from bot.turn import Messages, Request, checked_message
+from bot.understanding.llm import LLMUnderstander
 from bot.understanding.local import LocalUnderstander
 from knowledge.base.database import Database
 from knowledge.base.errors import InputError, SettingsError
@@ -229,7 +230,8 @@ class SupportBot:
         An LLM that is only down is logged, since the bot can quote until it is back.
         """
         self._chain.knowledge_base.generation()
-        for llm in filter(None, dict.fromkeys([self._chain.llm, self._chain.retriever.llm])):
+        understander = self._chain.llm_understander
+        for llm in filter(None, dict.fromkeys([self._chain.llm, understander.llm if understander else None])):
             llm.check(call_llm)
 
     def close(self) -> None:
@@ -258,8 +260,14 @@ def assemble(
     knowledge_base, lessons = knowledge_base or KnowledgeBase(database, settings), lessons or LessonBook(database)
     database.migrate("bot", MIGRATIONS)
     counters, background, receivers = Counters(database), Background(), receivers_of(settings)
-    models = (brought.llm or settings.llm, brought.condense_llm or settings.condense_llm)
-    llm, condense_llm = (LLM(model, settings, counters) if model else None for model in models)
+    llm, condense_llm = (
+        LLM(model, options, settings, counters) if model else None
+        for model, options in [
+            (brought.llm or settings.llm, settings.llm_options),
+            (brought.condense_llm or settings.condense_llm, settings.condense_llm_options),
+        ]
+    )
+    reader = condense_llm or llm
     if brought.tools and not llm:
         raise SettingsError("Tools need an LLM to call them. Pass llm=, or set SUPPORTBOT_LLM.")
     profiles = Profiles(_fact_store(settings, brought, database), database, packs, settings)
@@ -279,7 +287,8 @@ def assemble(
         tickets=tickets,
         outbox=Outbox(tickets, receivers),
         understander=LocalUnderstander(packs, profiles),
-        retriever=Retriever(settings, packs, lessons, condense_llm or llm, has_writer=llm is not None),
+        llm_understander=LLMUnderstander(reader, settings, profiles.concepts) if reader else None,
+        retriever=Retriever(settings, packs, lessons, has_writer=llm is not None),
         responder=Responder(
             settings, packs, _generative(settings, brought.tools, database, packs, llm) if llm else None
         ),

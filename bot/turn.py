@@ -132,6 +132,8 @@ class Ask:
     is_explicit: bool = True  # worded as a question, rather than as a problem
     fallback: tuple[Fact, ...] = ()  # what may answer it if the documents don't
     may_be_talk: bool = False  # it is searched for in case, but needs no decline beside something else
+    queries: tuple[str, ...] = ()  # in the documents' terms. If there are any, the question stands alone.
+    is_follow_up: bool = False  # it was made to stand alone
 
 
 @dataclass(frozen=True)
@@ -140,6 +142,7 @@ class Continue:
 
     how: Literal["more", "failed", "instead", "open"]
     detail: str = ""
+    queries: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -186,12 +189,6 @@ class Chat:
 Command = Ask | Continue | Note | Retract | Recall | Forget | Escalate | GiveContact | Chat
 
 
-@dataclass(frozen=True)
-class Understanding:
-    commands: tuple[Command, ...]
-    unplaced: tuple[str, ...] = ()  # statements about the customer whose concept an LLM might tell
-
-
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     """What the turn will do."""
@@ -205,6 +202,12 @@ class Plan:
     recalls: tuple[Recall, ...] = ()
     questions: tuple[Ask | Continue, ...] = ()
     chat: tuple[str, ...] = ()  # intents, of which the first gets a reply if nothing else does
+
+    @property
+    def lone_question(self) -> Ask | None:
+        """The one thing that the message asks, if it has nothing but small talk beside."""
+        is_lone = len(self.questions) == 1 and self == Plan(questions=self.questions, chat=self.chat)
+        return ask if is_lone and isinstance(ask := self.questions[0], Ask) else None
 
 
 @dataclass(frozen=True)
@@ -244,9 +247,12 @@ class Retrieved:
     command: Ask | Continue
     question: str
     knowledge_version: str  # of the documents and lessons
+    said: str = ""  # the customer's own words for it
+    cache_key: str = ""  # none, if those words may mean something else another time
     query: str = ""  # the question, with the topic and the variants that it left unsaid
     is_follow_up: bool = False
     passages: tuple[Passage, ...] = ()
+    sections: tuple[Passage, ...] = ()  # round those, for an LLM to read
     variants: frozenset[Name] = frozenset()  # named or assumed
     excerpt: Excerpt | None = None  # round the best passage
     evidence: Mapping[str, float] = field(default_factory=dict)  # that it answers
@@ -255,6 +261,10 @@ class Retrieved:
     choices: tuple[str, ...] = ()  # variants, if the answer depends on which is meant
     facts: tuple[Fact, ...] = ()  # that settled which is meant
     lessons: tuple[Lesson, ...] = ()
+
+    @property
+    def taught(self) -> Lesson | None:
+        return next((lesson for lesson in self.lessons if lesson.kind == "answer"), None)
 
 
 @dataclass(frozen=True)

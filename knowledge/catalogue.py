@@ -72,6 +72,11 @@ class Catalogue:
     def count_passages(self, generation: Generation) -> int:
         return int(self._database.rows(sql.select(sql.func.count()).where(_current_in(generation)))[0][0])
 
+    def titles(self, generation: Generation) -> list[str]:
+        title, path = tables.passages.c.title, tables.passages.c.path
+        query = sql.select(title).where(_current_in(generation)).group_by(title).order_by(sql.func.min(path), title)
+        return [row.title for row in self._database.rows(query)]
+
     def entries(self, generation: Generation, paths: Collection[str] | None = None) -> list[Entry]:
         of_paths = sql.true() if paths is None else tables.passages.c.path.in_(paths)
         return self._entries(_current_in(generation) & of_paths)

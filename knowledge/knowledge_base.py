@@ -54,6 +54,10 @@ class Snapshot:
         return [entry.passage for entry in near if entry.passage.path == passage.path]
 
     @cached_property
+    def titles(self) -> list[str]:
+        return self.catalogue.titles(self.generation)
+
+    @cached_property
     def cross_section(self) -> list[Passage]:
         """A few passages from across the documents."""
         ids = self.keywords.ids[:: max(1, len(self.keywords.ids) // CROSS_SECTION)]

@@ -47,6 +47,10 @@ class Passage:
         return without_links(self.with_heading)
 
 
+def without_marker(line: str) -> str:
+    return line[marker.end() :] if (marker := LIST_ITEM.match(line)) else line
+
+
 def table_cells(text: str) -> list[list[str]]:
     """The rows of a block that is a table, its header first. Nothing for any other block."""
     lines = text.splitlines()

@@ -81,6 +81,13 @@ def search(snapshot: Snapshot, query: Query, count: int = HITS, places: int = 1)
     return sorted(hits, key=lambda hit: -hit.passage.score)[:count]
 
 
+def headings_near(snapshot: Snapshot, text: str, count: int) -> list[str]:
+    """The labels of the passages that are most like the text, the nearest first. It costs a fraction of a search."""
+    ids = snapshot.vectors.nearest(snapshot.encoder.vector(text), count) if len(snapshot.keywords.ids) else []
+    labels = {entry.passage.id: entry.passage.label for entry in snapshot.catalogue.fetch(ids)}
+    return [*dict.fromkeys(labels[one] for one in ids if one in labels)]
+
+
 def extract(snapshot: Snapshot, passage: Passage, question: str) -> str:
     """The headings, and the sentences, items and rows that share most with the question. Rows are put in words."""
     lines = [line for unit in units_of(without_links(passage.text)) for line in unit.text.strip().splitlines()]

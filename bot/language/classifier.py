@@ -78,7 +78,8 @@ class Classifier:
         def solve(labels: Sequence[str | None], choices: Sequence[str]) -> Vectors:
             used = [row for row, label in enumerate(labels) if label]
             targets = np.array([[label == choice for choice in choices] for label in labels], dtype=np.float32)
-            targets[used] = linalg.solve(kernel[np.ix_(used, used)], targets[used], assume_a="pos")
+            if used:
+                targets[used] = linalg.solve(kernel[np.ix_(used, used)], targets[used], assume_a="pos")
             return targets
 
         _, intents, concepts = zip(*examples, strict=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from bot.language.grammar import pattern
+from bot.language.numbers import unit_named_in
 from knowledge.base.terms import STOP_WORDS
 from knowledge.base.text import fold_in_place
 
@@ -74,6 +75,8 @@ def _values(text: str, folded: str, start: int, kind: str) -> Iterator[Span]:
         if len(between) > REACH or pattern("other_subject").search(between) or token[0].startswith(MASK):
             return
         value = token[0].rstrip(".,;?")
+        if re.fullmatch(r"\d{1,3}", value) and unit_named_in(text[token.end() :][:8]):  # "90 days old"
+            continue
         span = token.start(), token.start() + len(value)
         is_given = pattern("gives").fullmatch(between) is not None
         is_word = kind != "code" and re.search(r"\w", value) and not pattern("state").fullmatch(value.lower())

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import reduce
 from typing import NamedTuple
 
 from bot.language.grammar import LANGUAGES, language_file
@@ -13,7 +14,8 @@ _DIGITS, _SCALES, _IMPLIED = (
     {key: value for file in _FILES for key, value in file[table].items()} for table in ("digits", "scales", "implied")
 )
 # In the smallest unit that each converts to exactly.
-_SIZES = {"hour": ("minute", 60), "day": ("minute", 1440), "week": ("minute", 7 * 1440), "year": ("month", 12)}
+_SIZES = {"minute": ("second", 60), "hour": ("second", 3600), "day": ("second", 86_400), "week": ("second", 604_800)}
+_SIZES["year"] = ("month", 12)
 _UNITS = [
     (re.compile(rf"(?:{spellings})(?![a-z])"), unit) for file in _FILES for unit, spellings in file["units"].items()
 ]
@@ -27,11 +29,28 @@ _SPELT = "|".join(
 _LARGE = "|".join(word for word, scale in _SCALES.items() if scale >= 1000)
 _NUMBER = rf"\d+(?:,\d{{3}})*(?:\.\d+)?(?: ?(?:{_LARGE}))?|{_SPELT}"
 _QUANTITY = re.compile(rf"(?P<before>nt\$|[$€£¥]|百分之)? ?(?P<number>{_NUMBER})[ -]?(?P<after>折|月)?")
+_TO = "|".join(file["to"] for file in _FILES)
+_UP_TO = re.compile(rf" ?(?:{_TO}|or|或) ?(?:{_NUMBER})[ -]?")
+_QUALIFIER = re.compile("|".join(file["qualifier"] for file in _FILES))
+_RATES = [
+    (re.compile(rf"(?:{file['per']})(?:{spellings})(?![a-z])"), rate)
+    for file in _FILES
+    for rate, spellings in file["rates"].items()
+]
+_TIME = re.compile(
+    r"""(?<![\d:.])(?P<hour>[012]?\d|[一二两三四五六七八九十]{1,3}(?=点(?:[钟半整到至前后]|\W|$)))
+        (?=:\d\d(?![\d:])|\.\d\d\ ?[ap]m\b|\ ?[ap]\.?m\b|\ ?点(?![击选开数]))
+        (?:[:.](?=\d)|\ ?点\ ?)?(?P<minute>\d\d)?(?P<half>半)?(?:\ ?[ap]\.?m\b|\ ?分)?""",
+    re.VERBOSE,
+)
+_HOURS_AND_MINUTES = re.compile(r"(\d{1,2}) ?(?:hours?|小时)(?: and)? ?(\d{1,2}) ?(?:minutes?|分钟?)")
+_WEEKDAY = "|".join(name for file in _FILES for name in file["weekdays"])
+_SPAN_OF_DAYS = re.compile(rf"({_WEEKDAY}) ?(?:{_TO}) ?({_WEEKDAY})")
 _EXACT = re.compile(
     r"""[a-z0-9._%+-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)+
-      | (?:https?://|www\.)[!-~]*[a-z0-9/]
+      | (?:https?://|www\.)[!#-&*-;=?-Z_a-z~]*[a-z0-9/]
       | (?<![a-z0-9])[a-z0-9-]+(?:\.[a-z0-9-]+)*\.(?:com|org|net|gov|edu|io|co|app|example|tw|cn|uk)\b
-        (?:/[!-~]*[a-z0-9])?
+        (?:/[!#-&*-;=?-Z_a-z~]*[a-z0-9])?
       | (?<![a-z0-9$.])(?:[a-z]{1,12}-?\d+[a-z0-9]*(?:-[a-z0-9]+)*|\d{2,}(?:[ -]\d{3,}){2,})(?![a-z0-9])""",
     re.VERBOSE,
 )
@@ -67,7 +86,7 @@ def literals(text: str, as_source: bool = False) -> set[Literal]:
         Literal(code.lower(), "exact")
         for code in (re.findall("[A-Z]{4,}", text) if as_source else _SHOUTED_CODE.findall(text))
     }
-    text = fold(text)
+    text = fold(text).replace("24/7", "always")
     found |= {Literal(_bare(match[0]), "exact") for match in _EXACT.finditer(text)}
     if as_source:
         for wording, plain in _IMPLIED.items():
@@ -79,10 +98,31 @@ def literals(text: str, as_source: bool = False) -> set[Literal]:
         }
     else:
         text = _EXACT.sub(" ", text)
+    text = _HOURS_AND_MINUTES.sub(lambda both: f"{60 * int(both[1]) + int(both[2])} minutes", text)
+    found |= {_time(match) for match in _TIME.finditer(text)}
+    text = _TIME.sub(" ", text)
+    for first, last in _SPAN_OF_DAYS.findall(text):
+        start, end = (next(int(number) for name, number, _ in _DATES if name.search(day)) for day in (first, last))
+        found |= {Literal(f"{start}{end}", "span of weekdays")}
+        found |= {Literal(str(day), "weekday") for day in range(start, end) if as_source}
     for name, number, unit in _DATES:
         text, count = name.subn(" ", text)
         found |= {Literal(number, unit)} if count else set()
     return found | set(_quantities(text, as_source))
+
+
+def unit_named_in(header: str) -> str:
+    """ "minutes", of "Free minutes per ride"."""
+    return next((found[0] for spellings, _ in _UNITS if (found := spellings.search(without_rates(header)))), "")
+
+
+def rates_in(text: str) -> set[str]:
+    """ "month", of "$9 a month"."""
+    return {rate for spellings, rate in _RATES if spellings.search(fold(text))}
+
+
+def without_rates(text: str) -> str:
+    return reduce(lambda rest, rate: rate[0].sub(" ", rest), _RATES, fold(text))
 
 
 def without_numbers(stems: frozenset[str]) -> frozenset[str]:
@@ -94,13 +134,19 @@ def _bare(exact: str) -> str:
     return exact if "." in exact else re.sub("[ -]", "", exact)
 
 
+def _time(match: re.Match[str]) -> Literal:
+    """On a twelve-hour dial, since "8 pm", "20:00" and "8點" may all be one time."""
+    hour, minute = int(_value(match["hour"])), int(match["minute"] or 0) + 30 * bool(match["half"])
+    return Literal(str(hour % 12 * 60 + minute), "time")
+
+
 def _quantities(text: str, as_source: bool) -> Iterator[Literal]:
     for match in _QUANTITY.finditer(text):
         number, spelled = _value(match["number"]), not match["number"][0].isdecimal()
         written = _plain(number)
-        unit = next(
-            ((found[0], unit) for spellings, unit in _UNITS if (found := spellings.match(text, match.end()))), None
-        )
+        end = upper.end() if (upper := _UP_TO.match(text, match.end())) else match.end()  # "3 to 5 days"
+        end = qualifier.end() if (qualifier := _QUALIFIER.match(text, end)) else end
+        unit = next(((found[0], unit) for spellings, unit in _UNITS if (found := spellings.match(text, end))), None)
         if match["after"] == "折":  # 九折 is 10% off, and 85折 15%
             yield Literal(_plain(100 - (number * 10 if number < 10 else number)), "percent")
         elif match["after"]:
@@ -108,9 +154,11 @@ def _quantities(text: str, as_source: bool) -> Iterator[Literal]:
         elif match["before"]:
             yield Literal(written, _CURRENCIES.get(match["before"], "percent"))
         elif unit and unit[1] != "number":
-            smallest, size = _SIZES.get(unit[1], (unit[0] if unit[1] == "size" else unit[1], 1))
+            smallest, size = _SIZES.get(unit[1], (unit[0][0] + "b" if unit[1] == "size" else unit[1], 1))
             yield Literal(_plain(number * size), smallest, written)
-        elif as_source or not spelled or (number > 1 and (unit or match["number"].isascii())):
+        elif not as_source and re.match("[a-z]{3}", text[match.end("number") :]):
+            continue  # part of a name, such as 1Password
+        elif as_source or not spelled or (number > 1 and (unit or len(match["number"]) > 2)):
             yield Literal(written, "number")  # "one" and 一 are mostly articles
 
 
@@ -125,6 +173,8 @@ def _value(number: str) -> Decimal:
             total, group, digit = total + (group + digit or 1) * _SCALES[part], Decimal(0), Decimal(0)
         else:
             group, digit = group + (digit or 1) * _SCALES[part], Decimal(0)
+    if len(parts) > 2 and not number.isascii() and parts[-2] in _SCALES and parts[-1] not in _SCALES:
+        digit *= _SCALES[parts[-2]] // 10  # 一百五 is 150
     return total + group + digit
 
 

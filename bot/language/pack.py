@@ -17,7 +17,7 @@ from bot.settings import Settings
 from knowledge.base.errors import SettingsError, first_line
 from knowledge.base.terms import STOP_WORDS, words
 from knowledge.base.text import Language, language_of
-from knowledge.encoders import Encoder, load_encoder
+from knowledge.encoders.models import Encoder, EntailmentModel, load_encoder, load_entailment_model
 from knowledge.encoders.runtime import Vectors
 
 SLOT = re.compile(r"\[([^]]*)\]")
@@ -72,6 +72,12 @@ class Pack:
             topics = self._topics
         return topics.nearest(self.vector(text), count)
 
+    def is_remark(self, sentence: str) -> bool:
+        """Whether an agent's sentence is courtesy or an admission, rather than a claim or a promise."""
+        with _fitting:
+            classifier = self._remarks
+        return next(iter(classifier.guess(sentence, self.vector(sentence)).intents)) == "remark"
+
     def concept(self, keyword: str) -> ConceptPhrases:
         own, added = (phrases.concepts.get(keyword, ConceptPhrases()) for phrases in (self._own, self._added))
         label = added.label or own.label or keyword.replace("_", " ")
@@ -99,6 +105,11 @@ class Pack:
         return Topics(language_file(self.language, "topics"), self.encoder)
 
     @cached_property
+    def _remarks(self) -> Classifier:
+        kinds = language_file(self.language, "remarks")
+        return Classifier([Example(text, kind) for kind, texts in kinds.items() for text in texts], [], self.encoder)
+
+    @cached_property
     def _classifier(self) -> Classifier:
         return Classifier([*self._own.examples()], [*self._added.examples()], self.encoder)
 
@@ -107,7 +118,13 @@ class Packs:
     """One for each language. Its model is loaded when a text first needs it."""
 
     def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._packs = {language: Pack(language, _added(language, settings), settings.device) for language in LANGUAGES}
+
+    def judge(self, language: Language) -> EntailmentModel:
+        """The entailment model for an LLM's claims."""
+        name = self._settings.judge or EntailmentModel.for_claims(language)
+        return load_entailment_model(name, self._settings.device)
 
     def __getitem__(self, language: Language) -> Pack:
         return self._packs[language]

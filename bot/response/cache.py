@@ -8,12 +8,11 @@ from typing import Any
 
 import sqlalchemy as sql
 
-from bot.answer import Source, passage_as_dict
+from bot.answer import Answer, Source, passage_as_dict
 from bot.response.prompt import Brief
 from bot.settings import Settings
 from bot.store.tables import cached_answers
 from knowledge.base.database import Database, now
-from knowledge.base.text import fold
 
 
 @dataclass(frozen=True)
@@ -23,27 +22,32 @@ class AnswerCache:
     model: str
 
     def get(self, brief: Brief) -> tuple[str, list[Source]] | None:
+        if not (self.settings.cache_size and brief.found.cache_key):
+            return None
         keys = [self._key(brief, private=True), self._key(brief, private=bool(brief.facts))]
-        query = sql.select(cached_answers).where(
-            cached_answers.c.key.in_(keys), cached_answers.c.time > _oldest(self.settings)
+        columns = cached_answers.c
+        rows = self.database.rows(
+            sql.select(cached_answers).where(columns.key.in_(keys), columns.time > _oldest(self.settings))
         )
-        rows = self.database.rows(query) if self.settings.cache_size else []
         return (rows[0].text, list(map(Source.from_dict, rows[0].sources))) if rows else None
 
-    def entry(self, brief: Brief, text: str, sources: list[Source]) -> dict[str, Any]:
-        """Whatever the model saw of a customer may show in its answer, which then serves that customer alone."""
-        key = self._key(brief, private=bool(brief.facts or brief.history.rounds or brief.history.summary))
-        return {"key": key, "subject": brief.subject, "text": text, "sources": list(map(passage_as_dict, sources))}
+    def entries(self, brief: Brief, answer: Answer) -> tuple[dict[str, Any], ...]:
+        """Whatever a model saw of a customer may show in its answer, which then serves that customer alone."""
+        if not (self.settings.cache_size and brief.found.cache_key):
+            return ()
+        is_shaped = brief.facts or brief.history.rounds or brief.history.summary
+        key = self._key(brief, private=bool(is_shaped or (brief.known and brief.found.command.queries)))
+        sources = list(map(passage_as_dict, answer.sources))
+        return ({"key": key, "subject": brief.subject, "text": answer.text, "sources": sources},)
 
     def _key(self, brief: Brief, private: bool) -> str:
         parts = (
-            brief.knowledge_version,
+            brief.found.knowledge_version,
             self.settings.model_dump_json(exclude={"home"}),  # replicas differ in that alone
             self.model,
             brief.locale,
-            " ".join(fold(brief.question).rstrip("?!.。 ").split()),
-            [passage.id for passage in brief.passages[:1]],
-            (brief.subject, sorted(fact.id for fact in brief.facts)) if private else None,
+            brief.found.cache_key,
+            (brief.subject, sorted(brief.known)) if private else None,
         )
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 

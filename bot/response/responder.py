@@ -6,17 +6,16 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
-from bot.answer import Answer, Fact, Source
+from bot.answer import Answer, Fact
 from bot.language.masking import MASK
 from bot.language.pack import Packs
 from bot.language.replies import Replies
 from bot.language.values import VERBATIM
 from bot.llm.client import Call
 from bot.response.generative import Generative
-from bot.response.grounding import CITATION
+from bot.response.sentences import renumbered
 from bot.settings import Settings
 from bot.turn import MOST_SUGGESTIONS, Ask, Context, Continue, Pieces, Plan, Recall, Reply, Retrieved
-from knowledge.base.fitted import FITTED
 from knowledge.base.text import in_script, language_of
 from knowledge.links import WEB
 from knowledge.passage import Passage
@@ -72,34 +71,39 @@ class Responder:
         answer = replace(answer, text=text + rest, facts=list(dict.fromkeys([*answer.facts, *used, *recited])))
         return Reply(answer, tuple(entry for _, reply in parts for entry in reply.to_cache))
 
+    def has_cached(self, found: Retrieved, context: Context) -> bool:
+        return bool(self.generative and self.generative.cache.get(self.generative.brief(found, context)))
+
     def _answer(self, found: Retrieved, is_later: bool, context: Context, call: Call) -> Pieces:
-        """Quote a lesson, ask back, have the LLM write, or quote the documents. To decline, it says nothing."""
+        """Quote a lesson, have the LLM write, ask back, or quote the documents. To decline, it says nothing."""
         replies, answer = context.replies, Answer(text="", status="declined")
         excerpt = found.excerpt if found.margin >= 0 else None
-        if curated := next((lesson for lesson in found.lessons if lesson.kind == "answer"), None):
-            yield curated.text
+        if taught := found.taught:
+            yield taught.text
             return Reply(
-                Answer(text=curated.text, status="answered", sources=[curated.as_source()], facts=[*found.facts])
+                Answer(text=taught.text, status="answered", sources=[taught.as_source()], facts=[*found.facts])
             )
-        if excerpt and found.choices:
-            yield (question := replies.say("which", names=replies.listing(found.choices, "or")))
-            return Reply(Answer(text=question, status="chat"))
-        reads_on = isinstance(found.command, Continue) and found.command.how != "instead"
-        is_near = found.margin > -FITTED["bars"]["llm_lenience"] or found.lessons
-        if self.generative and not reads_on and (is_near or self.generative.toolbox.tools):
+        how = found.command.how if isinstance(found.command, Continue) else ""
+        # A page that the customer picked is theirs to read.
+        if self.generative and how != "open" and (found.sections or self.generative.toolbox.tools):
             reply = yield from self.generative.write(found, context, call)
             if not (answer := reply.answer).fallback:
                 return reply
+        if answer.text:  # the model broke off, so the customer gets all of what it was telling them
+            pages = [source for source in answer.sources if source.kind == "document"][:MOST_SUGGESTIONS]
+            whole = "\n\n".join(in_script(source.text, replies.locale) for source in pages)
+            yield (text := f"\n\n{replies.say('in_full')}\n\n{whole}" if pages else f" {replies.say('broke_off')}")
+            return Reply(replace(answer, text=answer.text + text))
         if not excerpt:
             return Reply(answer)
-        lead = (
-            _paragraph(replies.say("try_next")) if found.command == Continue("failed") else "\n\n" * bool(answer.text)
-        )
-        if is_later and not answer.text and not excerpt.text.startswith("**"):  # or it reads as part of the one before
+        if found.choices:
+            yield (question := replies.say("which", names=replies.listing(found.choices, "or")))
+            return Reply(replace(answer, text=question, status="chat"))
+        lead = _paragraph(replies.say("try_next")) if how == "failed" else ""
+        if is_later and not excerpt.text.startswith("**"):  # or it reads as part of the one before
             lead += _paragraph(f"**{in_script(excerpt.sources[0].label, replies.locale)}**")
         yield (text := lead + excerpt.text + f"\n\n{replies.say('cut')}" * excerpt.is_cut)
-        sources, facts = _with_sources(answer.sources, excerpt.sources), answer.facts or [*found.facts]
-        return Reply(replace(answer, text=answer.text + text, status="answered", sources=sources, facts=facts))
+        return Reply(replace(answer, text=text, status="answered", sources=[*excerpt.sources], facts=[*found.facts]))
 
 
 @dataclass(frozen=True)
@@ -259,8 +263,8 @@ def _paragraph(text: str) -> str:
 def _relayed(pieces: Pieces, lead: str, cited: int | None) -> Generator[str, None, tuple[str, Reply]]:
     """Passes the pieces on after the lead, with their citations numbered on from `cited`, or without any."""
 
-    def renumbered(citation: re.Match[str]) -> str:
-        return "" if cited is None else re.sub(r"\d+", lambda number: str(int(number[0]) + cited), citation[0])
+    def moved(numbers: list[int]) -> list[int]:
+        return [] if cited is None else [number + cited for number in numbers]
 
     text = ""
     with closing(pieces):
@@ -269,18 +273,9 @@ def _relayed(pieces: Pieces, lead: str, cited: int | None) -> Generator[str, Non
                 piece = next(pieces)
             except StopIteration as end:
                 return text, end.value
-            piece = ("" if text else lead) + (piece if cited == 0 else CITATION.sub(renumbered, piece))
+            piece = ("" if text else lead) + (piece if cited == 0 else renumbered(piece, moved))
             text += piece
             yield piece
-
-
-def _with_sources(sources: Sequence[Source], quoted: Sequence[Source]) -> list[Source]:
-    """What the LLM got out before it failed keeps its sources, and their numbers."""
-    by_place = {(source.path, source.id): source for source in sources}
-    for source in quoted:
-        cited = by_place.get(place := (source.path, source.id))
-        by_place[place] = replace(source, support=cited.support + source.support) if cited else source
-    return list(by_place.values())
 
 
 def _merged(answers: Sequence[Answer], retrieved: Sequence[Retrieved], call: Call) -> Answer:

@@ -62,11 +62,19 @@ class Excerpter:
         ]
         return self._quoted(_window(page, passage), passage, page, shown)
 
+    def sections(self, hits: Sequence[Passage]) -> list[Passage]:
+        """The window round each hit in turn, a passage for each of its sections, with nothing in two of them."""
+        found, taken = list[Passage](), set[int]()
+        for hit in hits:
+            if hit.id not in taken:
+                window = _window([one for one in self.snapshot.around(hit, REACH) if one.id not in taken], hit)
+                taken |= {one.id for one in window}
+                found += _by_section(window, hit)
+        return found
+
     def _quoted(self, chosen: Sequence[Passage], best: Passage, page: Sequence[Passage], shown: str = "") -> Excerpt:
         sections: list[tuple[Passage, list[Unit]]] = []
-        for _, group in groupby(sorted(chosen, key=lambda one: one.id), key=lambda one: one.section):
-            run = list(group)
-            section = replace(best if any(one.id == best.id for one in run) else run[0], text=_rejoined(run))
+        for section in _by_section(chosen, best):
             units = [unit for unit in self._units(section.text) if not (shown and _is_shown(unit, shown))]
             while units[1:] and _is_caption(units[-1]):  # of a picture
                 units.pop()
@@ -211,6 +219,11 @@ def _window(page: Sequence[Passage], hit: Passage, close: Sequence[Passage] = ()
                 break
             chosen = more
     return [*chosen.values()]
+
+
+def _by_section(chosen: Sequence[Passage], hit: Passage) -> list[Passage]:
+    runs = (list(run) for _, run in groupby(sorted(chosen, key=lambda one: one.id), key=lambda one: one.section))
+    return [replace(hit if any(one.id == hit.id for one in run) else run[0], text=_rejoined(run)) for run in runs]
 
 
 def _pieces(page: Sequence[Passage]) -> dict[int, list[Passage]]:

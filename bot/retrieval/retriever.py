@@ -1,6 +1,6 @@
 """Find what bears on each question: condense it, search, apply the staff's lessons, and weigh the result."""
 
-import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -11,19 +11,16 @@ from bot.language.numbers import literals
 from bot.language.pack import Packs
 from bot.language.replies import said
 from bot.lessons.book import Lesson, LessonBook, Matcher, knowledge_version
-from bot.llm import LLM
-from bot.llm.client import Call
 from bot.memory.history import Round
-from bot.retrieval.condense import Condensed, Condenser, rewrite
+from bot.retrieval.condense import Condensed, Condenser
 from bot.retrieval.confidence import evidence_for, margin_of, suggestions_among
 from bot.retrieval.excerpts import Excerpter, quoted_in
 from bot.retrieval.spelling import respelled
 from bot.settings import Settings
 from bot.turn import Ask, Context, Continue, Plan, Retrieved
-from knowledge.base.errors import LLMError
 from knowledge.base.fitted import FITTED
 from knowledge.base.terms import terms
-from knowledge.base.text import language_of
+from knowledge.base.text import fold, language_of
 from knowledge.index.names import Name, Names
 from knowledge.knowledge_base import Snapshot
 from knowledge.passage import Passage, units_of
@@ -34,63 +31,84 @@ PASSAGES = 5
 MOST_CHOICES = 6
 READ_ON = 12  # passages of a page in which "tell me more" looks for something new
 
-log = logging.getLogger("supportbot")
-
 
 @dataclass(frozen=True)
 class Retriever:
     settings: Settings
     packs: Packs
     lessons: LessonBook
-    llm: LLM | None  # the one that condenses
-    has_writer: bool  # guidance is for an LLM that writes the answer
+    has_writer: bool  # an LLM, which reads sections and guidance
 
-    def retrieve(self, plan: Plan, context: Context, call: Call) -> tuple[Retrieved, ...]:
+    def retrieve(self, plan: Plan, context: Context, own: Sequence[Retrieved] = ()) -> tuple[Retrieved, ...]:
+        """`own` is what the customer's own words found, while an LLM was reading them."""
+        if own and tuple(one.command for one in own) == plan.questions and context.facts == context.state.facts:
+            return tuple(own)
         approved = self.lessons.approved() if plan.questions else []
         version = knowledge_version(context.snapshot.generation.token, approved)
         rounds, found = list(context.history.rounds), list[Retrieved]()
         for command in plan.questions:
             if isinstance(command, Ask):
-                question, condensed = command.question, self._rewritten(command.question, rounds, context, call)
+                question, condensed = command.question, self._condensed(command, rounds, context)
             else:
                 condensed = Condenser(self.packs, context.snapshot.names).continued(command, context.state)
                 question = condensed.query.text
             one = self._with_lessons(Retrieved(command, question, version), condensed, approved, context)
             if isinstance(command, Continue) and command.how == "instead" and _repeats(one, context.state.last):
                 condensed = Condenser(self.packs, context.snapshot.names).unassuming(command, context.state)
-                one = self._with_lessons(
-                    Retrieved(command, condensed.query.text, version), condensed, approved, context
-                )
+                asked = Retrieved(command, condensed.query.text, version)
+                one = self._with_lessons(asked, condensed, approved, context)
             if isinstance(command, Ask) and _is_in_vain(command, one, context.state.last):
                 one = replace(one, command=Continue("failed"), question=one.query)
-            found.append(self._gone_on(one, context))
+            one = self._gone_on(one, context)
+            found.append(self._for_writer(one, plan, own, context) if self.has_writer else one)
             rounds.append(Round(question, "", status="answered" if one.margin >= 0 else "declined", query=one.query))
         return tuple(found)
+
+    def stands_alone(self, ask: Ask, context: Context) -> bool:
+        return not self.condense(ask.question, context.history.rounds, context.facts, context.snapshot).is_follow_up
 
     def condense(self, question: str, rounds: Sequence[Round], facts: Sequence[Fact], snapshot: Snapshot) -> Condensed:
         pack = self.packs.of(question)
         mended = respelled(question, snapshot.keywords, pack.encoder) if pack.is_spelt else question
         return Condenser(self.packs, snapshot.names).condense(mended, rounds, facts)
 
-    def _rewritten(self, question: str, rounds: Sequence[Round], context: Context, call: Call) -> Condensed:
-        condensed, pack = self.condense(question, rounds, context.facts, context.snapshot), self.packs.of(question)
+    def _condensed(self, ask: Ask, rounds: Sequence[Round], context: Context) -> Condensed:
+        condense = partial(self.condense, ask.question, facts=context.facts, snapshot=context.snapshot)
+        if ask.queries:
+            query = replace(condense([]).query, context=dict.fromkeys(ask.queries, FITTED["condense"]["llm_query"]))
+            return Condensed(query, is_follow_up=ask.is_follow_up)
+        condensed = condense(rounds)
         if not condensed.is_follow_up and len(rounds) > len(context.history.rounds):  # a second, separate question
-            return self.condense(question, context.history.rounds, context.facts, context.snapshot)
+            return condense(context.history.rounds)
         if condensed.previous and (quoted := quoted_in(context.state.last.reply, context.snapshot)):
             pages = {quoted.path: 1 if condensed.is_follow_up else FITTED["condense"]["same_page"]}
-            condensed = replace(condensed, query=replace(condensed.query, pages=pages))
-        if not self.llm or not condensed.is_follow_up:  # one that reads as complete costs no call
-            return condensed
-        try:
-            history = replace(context.history, rounds=rounds)
-            rewritten = rewrite(question, history, self.llm, self.settings.condense_prompt, pack, call)
-        except LLMError as error:
-            log.warning("A follow-up was searched without the LLM's rewrite. %s", error)
-            return condensed
-        if not rewritten or rewritten == question:
-            return condensed
-        assumed = self.condense(rewritten, [], context.facts, context.snapshot).query.assumed
-        return Condensed(Query(rewritten, assumed=assumed), is_follow_up=True)
+            return replace(condensed, query=replace(condensed.query, pages=pages))
+        return condensed
+
+    def _for_writer(self, found: Retrieved, plan: Plan, own: Sequence[Retrieved], context: Context) -> Retrieved:
+        """With the sections that any wording of the question finds, each wording's best first."""
+        command, snapshot, said, key = found.command, context.snapshot, context.state.message, ""
+        if isinstance(command, Ask) and not command.queries:
+            said, key = command.question, repr((fold(command.question).rstrip("?!.。 ").split(), _first(found)))
+        elif plan.lone_question and len(own) == 1 and own[0].cache_key:
+            said, key = own[0].said, own[0].cache_key
+        preferred, avoided = _steering(found.lessons)
+        queries = [
+            Query(text, assumed=[*found.variants], preferred=preferred, avoided=avoided) for text in command.queries
+        ]
+        rankings = [found.passages, *([hit.passage for hit in search(snapshot, one, PASSAGES, 2)] for one in queries)]
+        rankings += [one.passages for one in own if queries and len(plan.questions) == 1 and not preferred | avoided]
+        passages = _fused(rankings)
+        excerpter = Excerpter(snapshot, self.packs.of(found.query), context.replies.locale, found.query, ())
+        rest_of_page = [one for best in passages[:1] for one in snapshot.around(best, READ_ON) if one.id > best.id]
+        first = 1 if isinstance(command, Continue) and command.how == "more" else PASSAGES + 1
+        return replace(
+            found,
+            said=said,
+            cache_key="" if found.is_follow_up else key,
+            passages=tuple(passages[:PASSAGES]),
+            sections=tuple(excerpter.sections([*passages[:first], *rest_of_page[:PASSAGES], *passages[first:]])),
+        )
 
     def _with_lessons(
         self, asked: Retrieved, condensed: Condensed, approved: Sequence[Lesson], context: Context
@@ -99,9 +117,7 @@ class Retriever:
         # What a follow-up or "my plan" leaves unsaid is part of its meaning. An earlier topic is not.
         meant = found.query if condensed.is_follow_up else query.text
         lessons = Matcher(self.packs, self.settings).applying(approved, meant, context.snapshot.names, query.assumed)
-        preferred, avoided = (
-            {one.path for one in lessons if one.kind == kind and one.path} for kind in ("prefer", "avoid")
-        )
+        preferred, avoided = _steering(lessons)
         if preferred or avoided:
             steered = replace(condensed, query=replace(query, preferred=preferred, avoided=avoided))
             found = self._search(asked, steered, context)
@@ -140,19 +156,39 @@ class Retriever:
         """With the page that was picked, or what the customer has not seen: more of it, or another thing to try."""
         if isinstance(found.command, Ask) or found.command.how == "instead":
             return found
-        found = replace(found, margin=0, choices=(), lessons=(), suggestions=(), query=found.question)
-        if found.command != Continue("more") and found.command != Continue("failed"):
+        how, found = (
+            found.command.how,
+            replace(found, margin=0, choices=(), lessons=(), suggestions=(), query=found.question),
+        )
+        if how == "open":
             return found
         snapshot, rounds = context.snapshot, context.state.rounds
         shown = "\n".join(past.reply for past in rounds)
         excerpter = Excerpter(snapshot, self.packs.of(found.query), context.replies.locale, found.query, found.variants)
-        onward = _onward(found, next(past for past in reversed(rounds) if past.query), snapshot)
+        onward = _onward(found, how == "failed", next(past for past in reversed(rounds) if past.query), snapshot)
         return replace(found, excerpt=next(filter(None, (excerpter.unshown(one, shown) for one in onward)), None))
 
 
-def _onward(found: Retrieved, last: Round, snapshot: Snapshot) -> list[Passage]:
+def _steering(lessons: Sequence[Lesson]) -> list[set[str]]:
+    """The pages to prefer, and those to avoid."""
+    return [{one.path for one in lessons if one.kind == kind and one.path} for kind in ("prefer", "avoid")]
+
+
+def _first(found: Retrieved) -> list[int]:
+    return [passage.id for passage in found.passages[:1]]
+
+
+def _fused(rankings: Sequence[Sequence[Passage]]) -> list[Passage]:
+    """By reciprocal rank."""
+    votes, passages = defaultdict[int, float](float), dict[int, Passage]()
+    for ranking in rankings:
+        for rank, passage in enumerate(ranking, 1):
+            votes[passages.setdefault(passage.id, passage).id] += 1 / rank
+    return sorted(passages.values(), key=lambda passage: -votes[passage.id])
+
+
+def _onward(found: Retrieved, has_failed: bool, last: Round, snapshot: Snapshot) -> list[Passage]:
     """Where to look for something new, the likeliest first."""
-    has_failed = found.command == Continue("failed")
     # After a second try, a person is likelier to help than a third.
     if last.status == "declined" or not found.passages or (has_failed and said(last.reply, "try_next")):
         return []

@@ -24,7 +24,6 @@ from bot.turn import (
     Note,
     Recall,
     State,
-    Understanding,
 )
 from bot.understanding.claims import claims_of, corrected, is_name, own_contacts
 from bot.understanding.clauses import FORGETTING, LONGEST_READ, SCORES, SMALL_TALK, Clause, clauses_of, read_clauses
@@ -49,9 +48,9 @@ class LocalUnderstander:
     packs: Packs
     profiles: Profiles
 
-    def understand(self, state: State, snapshot: Snapshot) -> Understanding:
+    def understand(self, state: State, snapshot: Snapshot) -> list[Command]:
         clauses = read_clauses(state.message, self.packs, snapshot.names)
-        return _Reading(self.profiles, state, snapshot, clauses).understanding()
+        return _Reading(self.profiles, state, snapshot, clauses).commands()
 
 
 @dataclass(frozen=True)
@@ -61,19 +60,17 @@ class _Reading:
     snapshot: Snapshot
     clauses: Sequence[Clause]
 
-    def understanding(self) -> Understanding:
+    def commands(self) -> list[Command]:
         if reply := self._as_a_reply():
-            return Understanding(tuple(reply))
-        commands, asking, unplaced = list[Command](), list[Clause](), list[str]()
+            return reply
+        commands, asking = list[Command](), list[Clause]()
         for before, clause in zip([None, *self.clauses], self.clauses, strict=False):
             for command in [*self._contacts(clause), *self._commands(clause, before)]:
                 if command == Ask(clause.text):  # it may be only part of one
                     asking.append(clause)
                 else:
                     commands.append(command)
-                if isinstance(command, Note) and command.claim.concept == NOTE:
-                    unplaced.append(clause.bare)
-        return Understanding((*commands, *map(self._ask, self._questions(asking))), tuple(unplaced))
+        return [*commands, *map(self._ask, self._questions(asking))]
 
     def _as_a_reply(self) -> list[Command]:
         """What the whole message means as the answer to a question of ours, if it is one."""

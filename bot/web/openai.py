@@ -1,9 +1,11 @@
 """OpenAI's chat protocol, so that existing front ends work unchanged."""
 
+import re
 import time
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Response
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 from bot.answer import Answer
@@ -12,9 +14,12 @@ from bot.web.identity import Backend
 from bot.web.schemas import AnswerBody
 from bot.web.site import ThisSite
 from bot.web.turns import TurnResponse, admit, event
-from knowledge.base.errors import InputError
+from knowledge.base.errors import InputError, NotFoundError
 
 MODEL = "supportbot"
+# Open WebUI asks for a title, tags and follow-ups in prompts that quote the chat. They are not the customer's words.
+_CHORE = re.compile(r"\s*### Task:.*</(?:chat_history|text)>", re.DOTALL)
+NOTHING = "{}"  # the reply to those, on which it falls back to its defaults
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])
 
@@ -41,13 +46,21 @@ class Completion(BaseModel):
 
     messages: list[ChatMessage] = Field(min_length=1)
     user: str | None = None
+    safety_identifier: str | None = None  # the protocol's newer name for it
     stream: bool | None = False
     stream_options: StreamOptions | None = None
 
 
 @router.get("/models")
-def models(_caller: Backend) -> dict[str, Any]:
-    return {"object": "list", "data": [{"id": MODEL, "object": "model", "created": 0, "owned_by": MODEL}]}
+def models(caller: Backend) -> dict[str, Any]:
+    return {"object": "list", "data": [model(MODEL, caller)]}
+
+
+@router.get("/models/{name}")
+def model(name: str, _caller: Backend) -> dict[str, Any]:
+    if name != MODEL:
+        raise NotFoundError(f"The only model is {MODEL!r}.")
+    return {"id": MODEL, "object": "model", "created": 0, "owned_by": MODEL}
 
 
 @router.post("/chat/completions", responses={200: {"content": {"text/event-stream": {}}}})
@@ -59,7 +72,9 @@ def complete(
     if last.role != "user":
         raise InputError("The last message must be the user's.")
     history = [{"role": message.role, "content": message.text} for message in earlier]
-    request = Request.of(site.settings, last.text, completion.user or None, None, history, idempotency_key)
+    user = completion.user or completion.safety_identifier or None
+    is_chore = _CHORE.match(last.text)
+    request = Request.of(site.settings, NOTHING if is_chore else last.text, user, None, history, idempotency_key)
     head = {"id": f"chatcmpl-{request.id}", "created": int(time.time()), "model": MODEL}
     opening = {"role": "assistant"}
 
@@ -85,4 +100,9 @@ def complete(
         counts = completion.stream_options and completion.stream_options.include_usage
         return end + (chunk([], usage=usage) if counts else "") + "data: [DONE]\n\n"
 
+    if is_chore:
+        answer = Answer(text=NOTHING, status="chat")
+        if completion.stream:
+            return Response(f"{render(NOTHING)}{render(answer)}", media_type="text/event-stream")
+        return JSONResponse(render(answer))
     return TurnResponse(site, admit(site.chain, caller, request), render, bool(completion.stream))

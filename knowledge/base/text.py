@@ -15,6 +15,7 @@ LOCALES: tuple[Locale, ...] = get_args(Locale)
 HAN = "\u2e80-\u2fdf\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 _HAN = re.compile(f"[{HAN}]")
 _WIDE = re.compile(f"[{HAN}\u3000-\u303f\uff00-\uffef]")
+_ASKS_IN_CHINESE = re.compile("[吗嗎呢咋啥]|[怎什][么麼办辦]|如何")  # however long the pasted error beside it
 _LATIN_WORD = re.compile(r"[A-Za-z]+")
 _ACCENT_OR_INVISIBLE = re.compile("[\u0300-\u036f\u00ad\u200b-\u200d\u2060\ufeff]")
 _UNSTORABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -109,7 +110,7 @@ def locale_of(text: str, default: Locale = "en", script: Locale = "zh-Hant") -> 
     """`default` settles what the text leaves open, and then `script`: no words, or characters that both share."""
     if not has_chinese(text) and not _LATIN_WORD.search(text):
         return default
-    if language_of(text) == "en":
+    if language_of(text) == "en" and not _ASKS_IN_CHINESE.search(text):
         return "en"
     if to_simplified(text) != text:
         return "zh-Hant"

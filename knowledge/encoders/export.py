@@ -20,7 +20,9 @@ LEAST_COSINE = 0.97
 LARGEST_LOGIT_GAP = 0.07  # on average, as a share of the logits' range
 # In int8 it loses most of its skill, and finding that out takes 7 GB of memory.
 NEVER_EXPORTED = re.compile("mdeberta", re.IGNORECASE)
-NEVER_QUANTISED = "mlp/Wo"  # in ModernBERT, its input has outliers that leave int8 no room for the rest
+# In ModernBERT and the larger DeBERTas, the input of these has outliers that leave int8 no room for the rest.
+NEVER_QUANTISED = re.compile("mlp/Wo")
+NEVER_QUANTISED_IN_DEBERTA = re.compile(r"layer\.\d+/output/dense")
 MOST_TOKENS = 2048  # some models read far more, at a cost that grows with the square
 PROBES = [
     ("When will my parcel arrive?", "Parcels arrive within three working days of dispatch."),
@@ -55,7 +57,8 @@ def prepare(name: str, role: Role, folder: Path) -> None:
     try:
         if NEVER_EXPORTED.search(name):
             raise ModelError("its kind does not survive quantisation")
-        _export(model, role, folder / ONNX_FILE)
+        is_large_deberta = re.search("deberta.*(?:base|large)", name, re.IGNORECASE)
+        _export(model, role, folder / ONNX_FILE, NEVER_QUANTISED_IN_DEBERTA if is_large_deberta else NEVER_QUANTISED)
         _check(model, role, Runtime(folder, "cpu"))
     except Exception as error:  # whatever the reason, the original still works
         (folder / ONNX_FILE).unlink(missing_ok=True)
@@ -69,7 +72,7 @@ def _prompts(name: str, model: Any) -> dict[str, str]:
     return {use: model.prompts.get(use) or implied.get(use, "") for use in ("query", "document")}
 
 
-def _export(model: Any, role: Role, target: Path) -> None:
+def _export(model: Any, role: Role, target: Path, unquantised: re.Pattern[str]) -> None:
     names = ["input_ids", "token_type_ids"]
     example = torch.tensor([model.tokenizer(PROBES[0][1])["input_ids"]])
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
@@ -83,7 +86,7 @@ def _export(model: Any, role: Role, target: Path) -> None:
             dynamo=False,
         )
         # Full-range weights overflow on processors without VNNI.
-        spared = [node.name for node in onnx.load(full).graph.node if NEVER_QUANTISED in node.name]
+        spared = [node.name for node in onnx.load(full).graph.node if unquantised.search(node.name)]
         quantize_dynamic(
             full, target, weight_type=QuantType.QInt8, per_channel=True, reduce_range=True, nodes_to_exclude=spared
         )

@@ -93,17 +93,25 @@ class EntailmentModel:
     def __init__(self, runtime: Runtime) -> None:
         if "entailment" not in runtime.card.labels:
             raise ModelError(f"{runtime.card.name} can't judge entailment. Set SUPPORTBOT_JUDGE to an NLI model.")
-        self._runtime, self._column = runtime, runtime.card.labels.index("entailment")
+        self._runtime = runtime
 
     @staticmethod
     def usual_for(language: str) -> str:
         return "cross-encoder/nli-deberta-v3-xsmall" if language == "en" else "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
 
+    @classmethod
+    def for_claims(cls, language: str) -> str:
+        """The small English model takes many a true paraphrase for a contradiction."""
+        return "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli" if language == "en" else cls.usual_for(language)
+
+    def chances(self, pairs: Sequence[tuple[str, str]]) -> list[dict[str, float]]:
+        """For each premise and hypothesis, by label: "entailment", and usually "neutral" and "contradiction"."""
+        odds = np.exp(self._runtime.run([(normalise(premise), normalise(claim)) for premise, claim in pairs]))
+        return [dict(zip(self._runtime.card.labels, (row / row.sum()).tolist(), strict=True)) for row in odds]
+
     def agreement(self, one: str, other: str) -> float:
         """The mean of the chances that each text entails the other."""
-        one, other = normalise(one), normalise(other)
-        odds = np.exp(self._runtime.run([(one, other), (other, one)]))
-        return float((odds[:, self._column] / odds.sum(axis=1)).mean())
+        return sum(way["entailment"] for way in self.chances([(one, other), (other, one)])) / 2
 
 
 @cache

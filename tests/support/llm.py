@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 PURPOSES = {
-    "Rewrite": "rewrite",
-    "List the lasting": "extract",
+    "Work out what": "understand",
     "Summarise": "summarise",
     "From this support": "summarise",
     "A customer was unhappy": "reflect",
@@ -22,6 +21,7 @@ class Failure:
     status: int
     code: str = "error"
     body: str | None = None
+    retry_after: str = ""
 
 
 @dataclass
@@ -36,6 +36,8 @@ class Cut:
 class Tool:
     name: str
     arguments: dict
+    reasoning: str = ""  # as DeepSeek sends it
+    signature: str = ""  # as Gemini does
 
 
 @dataclass
@@ -52,9 +54,8 @@ class ScriptedLLM(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script = {
             "answer": "NO_ANSWER",
-            "extract": "[]",
+            "understand": "{}",
             "check": "OK",
-            "rewrite": "",
             "summarise": "",
             "reflect": "",
         }
@@ -97,20 +98,25 @@ class _Handler(BaseHTTPRequestHandler):
         reply = self.server.script[purpose]
         reply = reply.pop(0) if isinstance(reply, list) else reply
         reply = reply(prompt) if callable(reply) else reply
+        reply = json.dumps(reply) if isinstance(reply, dict) else reply
         try:
             self._fail(reply) if isinstance(reply, Failure) else self._stream(reply)
         except ConnectionError:
             self.server.hung_up.set()
 
     def _fail(self, failure):
-        self._begin(failure.status, "text/html" if failure.body else "application/json")
+        self._begin(failure.status, "text/html" if failure.body else "application/json", failure.retry_after)
         self.wfile.write((failure.body or json.dumps({"error": {"message": "no", "code": failure.code}})).encode())
 
     def _stream(self, reply):
         self._begin(200, "text/event-stream")
         if isinstance(reply, Tool):
             function = {"name": reply.name, "arguments": json.dumps(reply.arguments)}
-            self._send({"tool_calls": [{"index": 0, "id": "call_1", "type": "function", "function": function}]})
+            call = {"index": 0, "id": "call_1", "type": "function", "function": function}
+            call |= {"extra_content": {"google": {"thought_signature": reply.signature}}} if reply.signature else {}
+            for word in reply.reasoning.splitlines(keepends=True):
+                self._send({"reasoning_content": word})
+            self._send({"tool_calls": [call]})
         else:
             text = getattr(reply, "text", reply)
             for start in range(0, len(text), 3):  # small enough to split every tag and citation
@@ -122,8 +128,10 @@ class _Handler(BaseHTTPRequestHandler):
             self._send({}, reason, usage={"prompt_tokens": 90, "completion_tokens": 10, "total_tokens": 100})
             self.wfile.write(b"data: [DONE]\n\n")
 
-    def _begin(self, status, content_type):
+    def _begin(self, status, content_type, retry_after=""):
         self.send_response(status)
+        if retry_after:
+            self.send_header("retry-after", retry_after)
         self.send_header("content-type", content_type)
         self.end_headers()
 

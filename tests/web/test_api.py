@@ -48,6 +48,31 @@ def test_suggestions_are_offered_and_picked_on_both_routes(serve):
     assert picked["supportbot"]["sources"][0]["path"] == wanted
 
 
+def test_open_webuis_side_prompts_open_no_ticket(serve):
+    client, asking = serve(), "I want to talk to a person"
+
+    def complete(text, **fields):
+        body = {"messages": [{"role": "user", "content": text}], "safety_identifier": "ken"}
+        return client.post("/v1/chat/completions", json=body | fields)
+
+    assert complete(asking).json()["supportbot"]["status"] == "handoff"
+    chore = f"### Task:\nName this chat.\n### Chat History:\n<chat_history>\nUSER: {asking}\n</chat_history>"
+    assert complete(chore).json()["choices"][0]["message"]["content"] == "{}"
+    assert complete(chore, stream=True).text.endswith("data: [DONE]\n\n")
+    assert [client.bot.forget("ken").tickets] == [1]
+    assert [client.get(f"/v1/models/{name}").status_code for name in ("supportbot", "gpt")] == [200, 404]
+
+
+def test_a_withheld_sentence_never_reaches_the_event_stream(serve, llm):
+    llm.script["answer"] = lambda prompt: f"Hmm, the user asks.</think>{FEE(prompt)} It is waived for 9 days [1]. Bye."
+    response = serve(**llm.settings).post("/v1/chat", json=KEN | {"message": QUESTION, "stream": True})
+    *texts, (_, answer) = events(response)
+    assert texts[0][1]["text"] == "The lost bike fee is $400 [1]."
+    assert ("".join(data["text"] for _, data in texts), answer["fallback"]) == (answer["text"], True)
+    assert "waived" not in response.text
+    assert "the user" not in response.text
+
+
 def test_the_official_openai_client(serve):
     client = openai.OpenAI(base_url=f"{serve().base_url}/v1", api_key=API_KEY)
     assert [model.id for model in client.models.list()] == ["supportbot"]
