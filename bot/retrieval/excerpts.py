@@ -102,8 +102,13 @@ class Excerpter:
 
     def _short(self, passage: Passage) -> list[Unit]:
         """The rows that are asked about, or the sentences round the figure that is asked for. Else nothing."""
-        if not self.pack.grammar.has("figure", self.question) or len(units := self._units(passage.text)) < 2:
+        if not self.pack.grammar.has("figure", self.question):
             return []
+        if len(units := self._units(passage.text)) < 2:  # a sheet has a passage for each row
+            names_it = (
+                units and units[0].cells and self.pack.gist(units[0].cells[0][1]) <= self.pack.gist(self.question)
+            )
+            return units if names_it else []
         asked, texts = terms(self.question), [without_links(unit.text) for unit in units]
         logits = self.snapshot.reranker.score(self.question, [f"{passage.label}\n{text}" for text in texts])
         scores = [

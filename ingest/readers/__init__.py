@@ -15,6 +15,8 @@ READERS = {
     ".txt": "text",
     ".pdf": "pdf",
     ".docx": "word",
+    ".pptx": "slides",
+    ".rst": "restructured",
     ".xlsx": "workbook",
 }
 

@@ -19,19 +19,24 @@ from ingest.readers.decoding import decode
 from ingest.readers.markup import HEADINGS, blocks_of, parse
 
 HTML_TAGS = tags | {"details", "summary", "main", "picture", "svg", "path", "template"}
+ALARMS = ("warning", "caution", "danger", "important")
 URL_KEYS = ("url", "canonical_url", "canonical", "permalink", "slug")
 
 _FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)[ \t]*\n(.*?)\n(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _CODE = r"(?P<code>^[ \t]*(?P<fence>```+|~~~+)[\s\S]*?^[ \t]*(?P=fence)|`[^`\n]+`)"
 # What site generators act on, and no reader of the page sees.
 _UNSEEN = r"""<!--[\s\S]*?--> | \{/\*[\s\S]*?\*/\} | \{%-?\ *comment[\s\S]*?endcomment\ *-?%\}
-    | \{\{[<%][^{}]*[>%]\}\} | \{%[^{}]*%\} | [ \t]*\{(?:\#(?P<anchor>[\w-]+)|[#:])[^{}\n]*\}[ \t]*$
-    | <img\s[^<>]*=\{[^<>]*> | \[!(?:NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]
+    | (?P<shortcode>\{\{[<%][^{}]*[>%]\}\} | \{%[^{}]*%\}) | \{:[^{}\n]*\}
+    | \{\{\ *(?:(?:site|page|include)\.[^{}]*|[\w.]+\ *\|[^{}]*)\}\}
+    | (?P<embed>!)?\[\[(?:[^][|\n]*\|)?(?P<wikilink>[^][|\n]+)\]\] | ^[ \t]*===\+?\ +"(?P<tab>[^"\n]+)"[ \t]*$
+    | [ \t]*\{(?:\#(?P<anchor>[\w-]+)|[#:])[^{}\n]*\}[ \t]*$
+    | <img\s[^<>]*=\{[^<>]*> | \[!(?P<alert>[A-Za-z]+)\][-+]?
     | ^import\ [^;'"]*['"][^'"\n]+['"];?[ \t]*$ | ^export\ (?:const|default|function)\b(?:.+\n?)+
-    | ^[ \t]*(?::{3,}|!!!|\?\?\?\+?)[ \t]*\w*(?P<caption>.*)$
+    | ^[ \t]*(?::{3,}|!!!|\?\?\?\+?)[ \t]*\{?(?P<admonition>\w*)\}?(?P<caption>.*)$
     | </?(?P<component>[A-Z][\w.]*)(?P<properties>(?:"[^"]*"|\{(?:[^{}]|\{[^{}]*\})*\}|[^<>"{])*)>"""
 _SYNTAX = re.compile(f"{_CODE}|{_UNSEEN}", re.MULTILINE | re.VERBOSE)
 _LABEL = re.compile(r"""\b(?:label|title|question)=["']([^"']+)""")
+_TAB = re.compile(r"""\{(?:%|\{[<%])-? *(?:tab|tabitem|step|accordion|expand)\b[^"']*["']([^"']+)""", re.IGNORECASE)
 _STEPS = re.compile(r"<Steps>.*?(?:</Steps>|\Z)", re.DOTALL)
 _STEP_TITLE = re.compile(r"""<Step\s[^<>]*?\btitle=["'](?!\d)""")
 _TAG_NAME = re.compile(r"\s*</?([A-Za-z][\w-]*)")
@@ -44,7 +49,7 @@ def read(data: bytes) -> Document:
     parser = MarkdownIt("commonmark", {"maxNesting": 200}).enable(["table", "strikethrough"])
     for rule in ("html_inline", "html_block"):
         parser.add_render_rule(rule, _html_or_placeholder)
-    if re.search(r"</[A-Z]|^(?:!!!|\?\?\?)", text, re.MULTILINE):
+    if re.search(r"</[A-Z]|^[ \t]*(?:!!!|\?\?\?|===\+? +\")", text, re.MULTILINE):
         parser.disable("code")  # what components and admonitions hold is indented, and no code
     title, url = (
         next((str(settings[key]) for key in keys if settings.get(key)), None) for keys in (["title"], URL_KEYS)
@@ -76,9 +81,13 @@ def _as_seen(match: re.Match[str]) -> str:
         return match[0]
     if match["anchor"]:
         return f'<a id="{match["anchor"]}"></a>'
-    if label := _LABEL.search(match["properties"] or ""):  # a tab's label says what its text is about
-        return f"\n\n**{label[1]}**\n\n"
-    caption = (match["caption"] or "").strip(' "[]')
+    if match["wikilink"]:
+        return "" if match["embed"] else match["wikilink"].strip("#").replace("#", " > ")
+    labelled = _LABEL.search(match["properties"] or "") or _TAB.match(match["shortcode"] or "")
+    if label := match["tab"] or (labelled and labelled[1]):  # it says what its text is about
+        return f"\n\n**{label}**\n\n"
+    kind = match["alert"] or match["admonition"] or ""
+    caption = (match["caption"] or "").strip(' "[]') or kind.title() * (kind.lower() in ALARMS)
     return f"{caption}:" if caption[-1:].isalnum() else caption
 
 

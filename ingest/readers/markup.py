@@ -7,20 +7,31 @@ from itertools import groupby
 
 from lxml.html import HtmlElement, HTMLParser, document_fromstring
 
-from ingest.document import MINOR_HEADING, Block, table
+from ingest.document import MINOR_HEADING, Block
+from ingest.readers.grids import blocks_of_grid
+from ingest.readers.typography import raised
 from knowledge.base.text import join_lines
 from knowledge.links import OPENING, marked, without_links
+from knowledge.passage import row_text
 
 HEADINGS = {f"h{level}": level for level in range(1, 7)}
 LONGEST_MINOR_HEADING = 160
-_UNSEEN = {"script", "style", "template", "noscript", "svg", "head", "s", "del"}
+_UNSEEN = {"script", "style", "template", "noscript", "head", "s", "del", "strike"}
 _CONTAINERS = {
     *("html", "body", "main", "article", "section", "div", "p", "blockquote", "aside", "header", "footer"),
     *("details", "summary", "dl", "dt", "dd", "figure", "figcaption", "li", "form", "center", "hr", "nav"),
     *("table", "thead", "tbody", "tr", "td", "th", "caption", "ul", "ol", "pre", *HEADINGS),
 }
+LONGEST_ICON = 40  # characters of its label
+LONGEST_HEADER = 80
+_STRUCK = re.compile(r"line-through|\bstrike(?:through|out)?\b", re.IGNORECASE)
+_SIGNS = {
+    "✗": re.compile(r"(?:\b|_)(?:times|x-?mark|cross|close|no|x|unchecked)(?:\b|_)", re.IGNORECASE),
+    "✓": re.compile(r"(?:\b|_)(?:check(?:ed|mark)?|tick|yes)(?:\b|_)", re.IGNORECASE),
+}
 _BREAK = "\u2028"  # a <br>, as against a line end in the source
 _OPENED_SECTION = "self::*[not(preceding-sibling::*[normalize-space()])]/parent::section/@id"
+_OWN_ROWS = "tr|thead/tr|tbody/tr|tfoot/tr"
 _QUESTION = re.compile(r"(?:Q\d*[:.：] ?)?[^.!?。！？\n]+[?？]")
 
 
@@ -33,8 +44,12 @@ def parse(html: str) -> HtmlElement:
 
 
 def blocks_of(root: HtmlElement) -> list[Block]:
-    for element in list(root.iter(*_UNSEEN)):
-        element.drop_tree()
+    for element in list(root.iterdescendants("*")):
+        if element.tag in _UNSEEN or _STRUCK.search(f"{element.get('style')} {element.get('class')}"):
+            element.drop_tree()
+    for icon in list(root.iter("svg", "img", "i", "span", "input")):
+        if icon.tag == "svg" or not (icon.text_content().strip() or len(icon)):
+            icon.tag, icon.text, icon[:] = "span", _icon_in_words(icon), []
     return [block for block in _blocks(root) if block.text.strip()]
 
 
@@ -52,7 +67,9 @@ def _blocks(element: HtmlElement) -> Iterator[Block]:
         yield from _preformatted(element)
     elif tag == "table" and _holds_data(element):
         yield from (Block("paragraph", _one_line(caption)) for caption in element.findall("caption"))
-        yield table(_rows(element))
+        for inner in reversed(element.findall(".//table")):
+            inner.tag, inner.text, inner[:] = "span", _table_in_words(inner), []
+        yield from blocks_of_grid([*_rows(element)], _has_header(element))
     elif tag == "p" and (heading := _bold_opening(element)):
         yield Block("heading", heading, MINOR_HEADING)
         yield from _children(element)
@@ -94,6 +111,9 @@ def _bold_opening(element: HtmlElement) -> str | None:
 
 
 def _preformatted(element: HtmlElement) -> Iterator[Block]:
+    for line in element.iter("br", "div"):  # highlighters end their lines so
+        is_ended = (line.tail or "").startswith("\n") or line.text_content().endswith("\n") or line.xpath(".//br")
+        line.tail = ("" if is_ended else "\n") + (line.tail or "")
     if code := element.text_content().strip("\n").rstrip():
         yield Block("code", f"```\n{code}\n```")
 
@@ -121,9 +141,25 @@ def _items(element: HtmlElement, indent: str) -> Iterator[Block]:
 
 def _holds_data(element: HtmlElement) -> bool:
     """As against a table that only lays out a page."""
-    rows = [row for row in element.iter("tr") if row.text_content().strip()]
-    inner = next(element.iterdescendants("table", "h1", "h2"), None)
-    return inner is None and len(rows) > 1 and any(len(row.xpath("td|th")) > 1 for row in rows)
+    rows = [row for row in element.xpath(_OWN_ROWS) if row.text_content().strip()]
+    if len(rows) < 2 or element.xpath(".//h1|.//h2") or all(len(row.xpath("td|th")) < 2 for row in rows):
+        return False
+    headers = rows[0].xpath("td|th")
+    is_headed = len(headers) > 1 and all(len(cell.text_content().strip()) <= LONGEST_HEADER for cell in headers)
+    return not element.xpath(".//table") or (is_headed and not rows[0].xpath(".//table"))
+
+
+def _has_header(element: HtmlElement) -> bool | None:
+    first = next(row for row in element.xpath(_OWN_ROWS) if row.text_content().strip())
+    if not first.xpath("td") or first.xpath("parent::thead"):
+        return True
+    return False if [cell.tag for cell in first.xpath("td|th")] == ["th", "td"] else None
+
+
+def _table_in_words(element: HtmlElement) -> str:
+    """For one that stands in another's cell."""
+    header, *body = [*_rows(element)] or [[]]
+    return " / ".join(row_text([*zip(header, row, strict=False)]) for row in body) or " ".join(header)
 
 
 def _rows(element: HtmlElement) -> Iterator[list[str]]:
@@ -154,12 +190,32 @@ def _span(cell: HtmlElement, name: str) -> int:
 def _inline(element: HtmlElement) -> str:
     if element.tag == "br":
         return _BREAK
-    if element.tag == "img":  # a tick in a table is often an icon
-        return element.get("alt", "") if next(element.iterancestors("td"), None) is not None else ""
+    if element.tag == "sup":
+        return raised(element.text_content(), _text_before(element))
     text = (element.text or "") + "".join(_inline(child) + (child.tail or "") for child in element)
     if element.tag == "a":
         return _link(text, element.get("href", ""))
     return f"\n{text}\n" if element.tag in _CONTAINERS else text
+
+
+def _text_before(element: HtmlElement) -> str:
+    return "".join(element.xpath("preceding::text()[1]"))
+
+
+def _icon_in_words(icon: HtmlElement) -> str:
+    """A picture is read only where it stands for a word: in a cell, or within a sentence."""
+    if icon.tag == "input":
+        return {True: "☑", False: "☐"}["checked" in icon.attrib] if icon.get("type") == "checkbox" else ""
+    labels = icon.xpath("@alt|@aria-label|@title|title/text()")
+    label = next((str(one).strip() for one in labels if not re.search(r"\.\w{3,4}$", one)), "")
+    cell = next(icon.iterancestors("td"), None)
+    if cell is not None and not "".join(cell.xpath(".//text()[not(ancestor::svg)]")).strip():
+        names = " ".join(icon.xpath("@class|@src|@data-icon|.//@href"))
+        return label or next((sign for sign, name in _SIGNS.items() if name.search(names)), "")
+    parent, before = icon.getparent(), _text_before(icon).rstrip()
+    follows_words = parent is not None and bool((parent.text or "").strip() or icon.getprevious() is not None)
+    is_within = follows_words and not before.endswith(tuple(".:!?。：！？")) and icon.get("aria-hidden") != "true"
+    return label if is_within and len(label) <= LONGEST_ICON else ""
 
 
 def _link(text: str, target: str) -> str:

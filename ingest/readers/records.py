@@ -1,6 +1,7 @@
 """JSON and JSON Lines: each list of objects is a sheet."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from ingest.readers.sheets import blocks_of_rows
 
 # Numbers stay as they are written: 19.90 is not 19.9 to a customer.
 _decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
+_PAGING = re.compile(r"(?:meta )?(?:per_?page|page_?(?:count|size)|next_?page|has_?more|total_?pages)", re.IGNORECASE)
 
 
 def read(data: bytes) -> Document:
@@ -44,7 +46,7 @@ def _blocks(value: Any, depth: int) -> Iterator[Block]:
             yield from blocks_of_rows(["question", "answer"], list(own.items()))
         elif own and all(isinstance(part, dict) for part in value.values()) and not sheets:
             yield from _sheet([{"": key} | dict(_flat(part, "", depth)) for key, part in value.items()])
-        else:
+        elif not (sheets and any(map(_PAGING.fullmatch, own))):
             yield from _sheet([own])
         for key in sheets:
             # A category's name says what its questions are about. The key of the only list says nothing.

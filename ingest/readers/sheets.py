@@ -6,37 +6,81 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ingest.document import MINOR_HEADING, Block, Document, table
+from ingest.readers.grids import Row, header_and_body, is_amount, is_pairs, is_upper_header, names_a_section
+from ingest.readers.grids import pairs as pairs_of
 from ingest.readers.markup import blocks_of, parse
 from ingest.readers.text import blocks_of_lines
 from knowledge.base.text import fold
 from knowledge.passage import row_text
 
-Row = Sequence[str]
+LOOK_AHEAD = 6  # rows after an empty one in which a header is looked for
 
 _QUESTION = re.compile(r"\bquestions?\b|^(?:q|faq|query)$|问题|提问|^问$")
 _ANSWER = re.compile(r"answers?\b|^(?:a|reply|response|solution)$|答案|回答|解答|回复|答复|回覆|^答$")
-_TITLE, _BODY = re.compile(r"^(?:title|name|subject|标题)$"), re.compile(r"^(?:body|content|text|内容|正文)$|answer")
+_OWNER = r"^(?:(?:article|page|post|entry|doc|document|faq|文章) ?)?"
+_TITLE = re.compile(_OWNER + r"(?:title|name|subject|headline|标题)$")
+_BODY = re.compile(_OWNER + r"(?:html )?(?:body|content|text|内容|正文)(?: html)?$|answer")
 _URL = re.compile(r"\b(?:url|link)$|网址|链接|连结")
-_BOOKKEEPING = re.compile(r"(?:\b(?:id|no|at|type)|^#|编号|序号)$")
+_BOOKKEEPING = re.compile(
+    r"(?:\b(?:ids?|no|at|type|date|modified|updated|created|author|locales?|position|status|state|slug)|^#|编号|序号|日期)$"
+    r"|^(?:votes? |comments |views?$|(?:is )?(?:draft|published|promoted|outdated|archived)\b)"
+)
+# A column's name and a cell that mark a record as not for customers.
+_WITHHELD = re.compile(
+    r"(?:is )?(?:draft|archived|deleted|internal|private|草稿)=(?:true|yes|y|1|是)"
+    r"|(?:is )?(?:published|public)=(?:false|no|n|0)|user segment ids?=.+"
+    r"|(?:article |publish |post )?(?:status|state|visibility|状态)=(?:draft|unpublished|archived|internal|草稿|未发布)"
+)
 _HTML = re.compile(r"</(?:p|div|li|b|strong|a|h\d|td)>|<br\b", re.IGNORECASE)
 
 
 def read_grid(grid: Iterable[Row]) -> Document:
-    """What stands above the header is the title, and notes."""
+    """What stands above the first header is the title, and notes."""
+    first, *others = [*map(_read_table, _tables([[cell.strip() for cell in row] for row in grid]))]
+    if not others:
+        return first
+    headed = ([Block("heading", one.title or "", 3), *one.blocks] for one in (first, *others))
+    return Document([block for blocks in headed for block in blocks])
+
+
+def _tables(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
+    """After an empty row, words over a column of amounts are another table's header."""
+    start, last = 0, None
+    for at, row in enumerate(rows):
+        if last and not any(row):
+            filled = [one for one in rows[at : at + LOOK_AHEAD] if sum(map(bool, one)) > 1 and not names_a_section(one)]
+            if len(filled) > 1 and any(map(is_amount, last)) and _heads(*filled[:2]):
+                yield rows[start:at]
+                start = at
+        last = row if any(row) else None
+    yield rows[start:]
+
+
+def _heads(row: Row, below: Row) -> bool:
+    is_full = all(cell for cell, under in zip(row[1:], below[1:], strict=False) if under)
+    return is_full and not any(map(is_amount, row)) and any(map(is_amount, below))
+
+
+def _read_table(grid: Iterable[Row]) -> Document:
     rows = _trimmed(grid)
     if not rows or len(rows[0]) == 1:
         return Document([Block("paragraph", row[0]) for row in rows])
     start = _header_at(rows)
-    above = [" ".join(filter(None, row)) for row in rows[:start]]
-    blocks = [Block("paragraph", note) for note in above[1:]] + list(blocks_of_rows(rows[start], rows[start + 1 :]))
+    start -= bool(start and is_upper_header(rows[start - 1], rows[start]))
+    above = [" ".join(dict.fromkeys(filter(None, row))) for row in rows[:start]]
+    blocks = [Block("paragraph", note) for note in above[1:]]
+    if is_pairs(rows[start:]) and not rows[start][0].endswith(("?", "？")):
+        blocks.append(pairs_of(rows[start:]))
+    else:
+        is_faq = _pairs(_names(rows[start]))
+        blocks += blocks_of_rows(*(rows[start], rows[start + 1 :]) if is_faq else header_and_body(rows[start:]))
     return Document(blocks, above[0] if above else None)
 
 
 def blocks_of_rows(header: Row, rows: Sequence[Row]) -> Iterator[Block]:
-    names = [
-        " ".join(re.split(r"[\s_.:*/()-]+", fold(re.sub("(?<=[a-z])(?=[A-Z])", " ", name)))).strip() for name in header
-    ]
+    names = _names(header)
     pairs = _pairs(names)
+    rows = [row for row in rows if not any(map(_WITHHELD.fullmatch, map("{}={}".format, names, map(fold, row))))]
     if not pairs and len(header) == 2 and all(row[0].endswith(("?", "？")) for row in rows[:20]):
         pairs, rows = [(0, 1)], [header, *rows] if header[0].endswith(("?", "？")) else rows
     elif not rows:
@@ -51,9 +95,15 @@ def blocks_of_rows(header: Row, rows: Sequence[Row]) -> Iterator[Block]:
             continue
         url = next((row[column] for column in reversed(others) if _URL.search(names[column]) and row[column]), None)
         notes = [(header[c], row[c]) for c in others if not _URL.search(names[c]) and not _BOOKKEEPING.search(names[c])]
+        notes = [(name, cell) for name, cell in notes if cell != row[pairs[0][0]]]
         for question, answer in pairs:
             if row[answer]:
                 yield from _pair(row[question], row[answer], row_text(notes), url)
+
+
+def _names(header: Row) -> list[str]:
+    spaced = (fold(re.sub("(?<=[a-z])(?=[A-Z])", " ", name)) for name in header)
+    return [" ".join(re.split(r"[\s_.:*/()-]+", name)).strip() for name in spaced]
 
 
 def _pair(question: str, answer: str, notes: str, url: str | None) -> Iterator[Block]:
@@ -91,7 +141,7 @@ def _trimmed(grid: Iterable[Row]) -> list[list[str]]:
 
 def _header_at(rows: Sequence[Row]) -> int:
     """The first row that is about as full as the usual one. A header may leave its corner empty."""
-    filled = [sum(map(bool, row)) for row in rows]
+    filled = [1 if names_a_section(row) else sum(map(bool, row)) for row in rows]
     usual = max(
         Counter(count for count in filled if count > 1).most_common(), key=lambda pair: pair[::-1], default=(1, 0)
     )[0]

@@ -3,12 +3,13 @@
 import re
 
 from lxml.html import HtmlElement
+from w3lib.encoding import html_body_declared_encoding, html_to_unicode
 
 from ingest.document import Document
 from ingest.readers.decoding import decode
 from ingest.readers.markup import HEADINGS, blocks_of, parse
 
-_CHARSET = re.compile(rb"""<meta[^>]+charset=["']?([\w-]+)""", re.IGNORECASE)
+_STRIKING = re.compile(r"(?:^|[}\n])\s*\w*\.([\w-]+)\s*\{[^{}]*line-through")  # a class of the page's own
 _ROLES = {"navigation", "banner", "contentinfo", "search", "dialog", "alertdialog", "menu", "menubar"}
 _TAGS = {"nav", "dialog", "select", "textarea", "iframe"}
 _FURNITURE = re.compile(
@@ -21,13 +22,13 @@ _BANNER = re.compile(r"banner|bar\b|notice|popup|modal|overlay|cookie.?consent",
 
 
 def read(data: bytes) -> Document:
-    declared = _CHARSET.search(data[:4096])
-    root = parse(decode(data, declared[1].decode() if declared else None))
+    root = parse(html_to_unicode(None, data)[1] if html_body_declared_encoding(data) else decode(data))
     url = _first(
         root, "//link[translate(@rel, 'CANOIL', 'canoil')='canonical']/@href", "//meta[@property='og:url']/@content"
     )
     tab_title = _first(root, "//head/title/text()")
-    for unseen in root.xpath("//script|//style"):
+    struck = {*_STRIKING.findall("".join(root.xpath("//style/text()")))}
+    for unseen in [*root.xpath("//script|//style"), *(one for name in struck for one in root.find_class(name))]:
         unseen.drop_tree()
     article = _article(root)
     _drop_furniture(article)

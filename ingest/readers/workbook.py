@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Decimal
 from io import BytesIO
 from typing import Any
 
 from openpyxl import load_workbook
+from openpyxl.cell.rich_text import CellRichText
 
 from ingest.document import Block, Document
 from ingest.limits import check_archive
@@ -19,7 +20,7 @@ _DIGITS = re.compile(r"[#0?][#0?,]*(?:\.([#0?]*))?")
 
 def read(data: bytes) -> Document:
     check_archive(data)
-    values, formulas = (load_workbook(BytesIO(data), data_only=flag) for flag in (True, False))
+    values, formulas = (load_workbook(BytesIO(data), data_only=flag, rich_text=flag) for flag in (True, False))
     sheets, warnings = {}, []
     for sheet in values.worksheets:
         if sheet.sheet_state != "visible":
@@ -27,6 +28,9 @@ def read(data: bytes) -> Document:
             continue
         if unknown := [cell.coordinate for cell in _cells(formulas[sheet.title]) if _has_no_result(cell, sheet)]:
             warnings.append(f"the formula in {sheet.title}!{unknown[0]} has no result; open and save the file in Excel")
+        hidden_rows, hidden_columns = _hidden(sheet)
+        if any(cell.row in hidden_rows or cell.column in hidden_columns for cell in _cells(sheet)):
+            warnings.append(f"the hidden or filtered rows and columns of sheet {sheet.title} are left out")
         if (document := read_grid(_grid(sheet))).blocks:
             sheets[sheet.title] = document
     if len(sheets) == 1:
@@ -51,15 +55,34 @@ def _has_no_result(cell: Any, values: Any) -> bool:
 
 
 def _grid(sheet: Any) -> list[list[str]]:
+    """An empty row stands for any number of them."""
     rows: dict[int, dict[int, str]] = defaultdict(dict)
     for cell in _cells(sheet):
-        rows[cell.row][cell.column] = _shown(cell.value, cell.number_format)
-    for merged in sheet.merged_cells.ranges:  # a cell that spans rows belongs to each of them
-        for row in range(merged.min_row + 1, merged.max_row + 1):
-            if row in rows:
-                rows[row][merged.min_col] = rows[merged.min_row].get(merged.min_col, "")
-    columns = sorted({column for row in rows.values() for column in row})
-    return [[row.get(column, "") for column in columns] for _, row in sorted(rows.items())]
+        rows[cell.row][cell.column] = _shown(_unstruck(cell), cell.number_format)
+    used = sorted({column for row in rows.values() for column in row})
+    for merged in sheet.merged_cells.ranges:  # a cell belongs to each row and column that it spans
+        text = rows.get(merged.min_row, {}).get(merged.min_col, "")
+        for row in filter(rows.__contains__, range(merged.min_row, merged.max_row + 1)):
+            rows[row] |= {column: text for column in used if merged.min_col <= column <= merged.max_col}
+    hidden_rows, hidden_columns = _hidden(sheet)
+    columns, grid = [column for column in used if column not in hidden_columns], list[list[str]]()
+    for number, cells in sorted(rows.items()):
+        is_struck = not any(cells.values())
+        grid += [[]] * (number - 1 not in rows)
+        grid += [] if number in hidden_rows or is_struck else [[cells.get(column, "") for column in columns]]
+    return grid
+
+
+def _hidden(sheet: Any) -> tuple[set[int], set[int]]:
+    columns = (range(one.min or 0, (one.max or 0) + 1) for one in sheet.column_dimensions.values() if one.hidden)
+    return {number for number, row in sheet.row_dimensions.items() if row.hidden}, set().union(*columns)
+
+
+def _unstruck(cell: Any) -> object:
+    if isinstance(cell.value, CellRichText):
+        parts = ((part, cell.font) if isinstance(part, str) else (part.text, part.font) for part in cell.value)
+        return "".join(text for text, font in parts if not font.strike)
+    return "" if cell.font.strike else cell.value
 
 
 def _shown(value: object, number_format: str) -> str:
@@ -69,17 +92,29 @@ def _shown(value: object, number_format: str) -> str:
         return f"{value:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
     if isinstance(value, time):
         return f"{value:%H:%M}"
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(round(value.total_seconds()), 60)
+        shown = str(minutes) if "[m" in number_format.lower() else f"{minutes // 60}:{minutes % 60:02}"
+        return shown + f":{seconds:02}" * ("ss" in number_format.lower())
     return _number(Decimal(f"{value:.15g}"), number_format) if isinstance(value, int | float) else str(value)
 
 
 def _number(value: Decimal, number_format: str) -> str:
     """0.1 may be 10% and 5 may be $5.00: the format holds the unit."""
-    form = re.sub(r"\[\$([^]-]*)[^]]*]", r"\1", number_format.split(";")[0])
-    form = re.sub(r'\[[^]]*]|[_*].|["\\]', "", form)
-    digits = _DIGITS.search(form)
+    forms = number_format.split(";")
+    form = forms[2] if value == 0 and len(forms) > 2 else forms[0]  # zero may read "Free"
+    form = re.sub(r"\[[^]]*]|[_*].", "", re.sub(r"\[\$([^]-]*)[^]]*]", r"\1", form))
+    # Digits within quotes, as in "per 100 g", are text.
+    bare = re.sub(r'"([^"]*)"|\\(.)', lambda text: "x" * len(text[1] or text[2] or ""), form)
+    form, digits = re.sub(r'["\\]', "", form), _DIGITS.search(bare)
+    if len(forms) > 2 and not re.search("[#0@]|General", bare):
+        return form.strip("? ")
     if not digits or re.search(r"E[+-]|\?/|0[- ]0", form):
         return re.sub("General|@", f"{value:f}", form) if re.search("General|@", form) else f"{value:f}"
     places = len(digits[1] or "")
-    scaled = (abs(value) * (100 if "%" in form else 1)).quantize(Decimal(10) ** -places, ROUND_HALF_UP)
+    thousands = len(digits[0]) - len(digits[0].rstrip(","))  # each comma at the end divides by one
+    scaled = (abs(value) * (100 if "%" in bare else 1) / 1000**thousands).quantize(
+        Decimal(10) ** -places, ROUND_HALF_UP
+    )
     text = f"{scaled:,f}" if "," in digits[0] else f"{scaled:f}".zfill(digits[0].count("0") + bool(places))
     return ("-" * (value < 0) + form[: digits.start()] + text + form[digits.end() :]).strip()

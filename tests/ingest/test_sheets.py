@@ -36,7 +36,10 @@ def workbook(**sheets):
     [
         (".csv", 'question,answer\nIs it free?,"Yes, always."\nHow long?,Ten days.\n'),
         (".csv", "Our FAQ;\r\n;\r\nQUESTION;Answer\r\nIs it free?;Yes, always.\r\n\r\nHow long?;Ten days."),
-        (".csv", "sep=;\nID;答案;問題;\n1;Yes, always.;Is it free?;\n2;Ten days.;How long?;\n".encode("big5")),
+        (
+            ".csv",
+            "sep=;\n編號;答案;問題;更新日期\n1;Yes, always.;Is it free?;\n2;Ten days.;How long?;\n".encode("big5"),
+        ),
         (".csv", 'Is it free?,"Yes, always."\nHow long?,Ten days.'),
         (".tsv", "Q\tA\nIs it free?\tYes, always.\nHow long?\tTen days.\n".encode("utf-16")),
         (".json", json.dumps(RECORDS)),

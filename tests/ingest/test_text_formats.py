@@ -12,6 +12,7 @@ SAVED = {
     "运费": ["gb18030"],
     "保固一年": ["big5", "gb18030"],
     "Pro 方案 299 元": ["big5", "gb18030", "utf-16-le"],
+    "Возврат товара в течение недели": ["cp1251"],
     "Café": ["cp1252"],
     "Don’t pay £5 – it’s free": ["cp1252", "utf-16-le"],
     "naïve résumé, Müller": ["cp1252"],
@@ -24,9 +25,7 @@ def test_even_a_short_file_is_decoded_right(text, encoding):
     assert decode(text.encode(encoding)) == text
 
 
-@pytest.mark.parametrize(
-    "data", [bytes(range(256)), "Возврат товара в течение недели".encode("cp1251"), "退貨期限是七天。".encode()[:-1]]
-)
+@pytest.mark.parametrize("data", [bytes(range(256)), "退貨期限是七天。".encode()[:-1]])
 def test_what_is_in_no_known_encoding_is_refused_rather_than_misread(data):
     with pytest.raises(UnreadableError, match="UTF-8"):
         decode(data)

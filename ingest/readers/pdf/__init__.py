@@ -1,12 +1,13 @@
 """PDF. pypdf opens the file and reads its bookmarks; pdfplumber tells where each word stands."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from io import BytesIO
 from typing import Any
 
 import pdfplumber
-from pypdf import PdfReader
+from pypdf import PageObject, PdfReader, PdfWriter
 
 from ingest.document import Document, UnreadableError
 from ingest.limits import MOST_PAGES
@@ -29,7 +30,10 @@ def read(data: bytes) -> Document:
     pages, faulty = [], defaultdict(list)
     with pdfplumber.open(BytesIO(data)) as pdf:
         for page in pdf.pages:
-            lines, fault = _page(page)
+            if turn := _turn_of(page):
+                lines, fault = _turned_page(reader.pages[page.page_number - 1], turn)
+            else:
+                lines, fault = _page(page)
             pages.append(lines)
             if fault:
                 faulty[fault].append(page.page_number)
@@ -44,6 +48,20 @@ def read(data: bytes) -> Document:
     title = str(reader.metadata.title or "").strip(" \0") if reader.metadata else ""
     blocks = blocks_of_pages(without_running_lines(pages), bookmarks)
     return Document(blocks, None if title.lower().endswith(_NO_TITLE) else title or None, warnings=warnings)
+
+
+def _turn_of(page: Any) -> int:
+    """The degrees, clockwise, that bring most of the text upright."""
+    angles = Counter(round(math.atan2(one["matrix"][1], one["matrix"][0]) / math.pi * 2) % 4 for one in page.chars)
+    return 90 * angles.most_common(1)[0][0] if angles else 0
+
+
+def _turned_page(page: PageObject, degrees: int) -> tuple[list[Line], str | None]:
+    writer = PdfWriter()
+    writer.add_page(page).rotate(degrees)
+    writer.write(file := BytesIO())
+    with pdfplumber.open(file) as pdf:
+        return _page(pdf.pages[0])
 
 
 def _page(page: Any) -> tuple[list[Line], str | None]:

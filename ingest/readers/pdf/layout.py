@@ -45,7 +45,8 @@ def reading_order(words: Sequence[Word], tables: Sequence[Ruled], page_height: f
 def merged(words: Sequence[Word]) -> Word:
     main = max(words, key=lambda word: len(word.text))
     text = join_lines(word.text for word in words)
-    return Word(text, words[0].left, words[-1].right, main.top, main.bottom, all(word.bold for word in words))
+    is_bold, is_monospaced = all(word.bold for word in words), all(word.monospaced for word in words)
+    return Word(text, words[0].left, words[-1].right, main.top, main.bottom, is_bold, is_monospaced)
 
 
 def _rows(words: Sequence[Word]) -> list[Row]:

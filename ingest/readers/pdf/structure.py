@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from ingest.document import MINOR_HEADING, Block, table
+from ingest.readers.grids import blocks_of_grid
 from ingest.readers.pdf.layout import Line
 from ingest.readers.pdf.words import Word
 from ingest.readers.text import blocks_of_lines, continues, rejoined, width_of
@@ -26,14 +27,18 @@ def blocks_of_pages(pages: Sequence[list[Line]], bookmarks: Mapping[int, Mapping
     # Under bookmarks, the other large lines are lesser headings.
     larger = sorted((size for size in sizes if size > LARGER * body), reverse=True)
     levels = {size: 6 if bookmarks else min(rank, 6) for rank, size in enumerate(larger, 1)}
+    # In a document that is all typewritten, the font marks no code.
+    has_code = any(
+        line.box.text.endswith((".", ":", "。", "：")) and not line.box.monospaced for lines in pages for line in lines
+    )
     blocks: list[Block] = []
     for number, lines in enumerate(pages, 1):
-        own = [replace(block, page=number) for block in _page(lines, levels, dict(bookmarks.get(number, {})))]
+        own = [replace(block, page=number) for block in _page(lines, levels, dict(bookmarks.get(number, {})), has_code)]
         blocks[-1:] = _across_the_break(blocks[-1], own) if blocks and own else blocks[-1:] + own
     return blocks
 
 
-def _page(lines: list[Line], levels: Mapping[int, int], bookmarks: dict[str, int]) -> Iterator[Block]:
+def _page(lines: list[Line], levels: Mapping[int, int], bookmarks: dict[str, int], has_code: bool) -> Iterator[Block]:
     marked = {_key(text): level for text, level in bookmarks.items()}
     printed = {_key(line.box.text) for line in lines}
     yield from (Block("heading", text, level) for text, level in bookmarks.items() if _key(text) not in printed)
@@ -45,13 +50,22 @@ def _page(lines: list[Line], levels: Mapping[int, int], bookmarks: dict[str, int
         is_bold = box.bold and len(line.cells) == 1 and box.right < line.margin - box.size
         return marked.get(_key(box.text)) or levels.get(round(box.size)) or MINOR_HEADING * is_bold
 
-    for is_table, run in _runs(lines):
-        if is_table:
-            yield table(run[0].ruled or _aligned(run))
-            continue
-        for level, group in groupby(run, key=level_of):
-            texts = _unwrapped(list(group))
-            yield from (Block("heading", text, level) for text in texts) if level else blocks_of_lines(texts)
+    for is_code, part in groupby(lines, key=lambda line: has_code and line.box.monospaced):
+        if is_code:
+            yield _code([line.box for line in part])
+        for is_table, run in () if is_code else _runs([*part]):
+            if is_table:
+                yield from blocks_of_grid(run[0].ruled or _aligned(run))
+                continue
+            for level, group in groupby(run, key=level_of):
+                texts = _unwrapped(list(group))
+                yield from (Block("heading", text, level) for text in texts) if level else blocks_of_lines(texts)
+
+
+def _code(lines: Sequence[Word]) -> Block:
+    left, width = min(line.left for line in lines), min((line.right - line.left) / len(line.text) for line in lines)
+    indented = (" " * round((line.left - left) / (width or 1)) + line.text for line in lines)
+    return Block("code", "\n".join(["```", *indented, "```"]))
 
 
 def _runs(lines: list[Line]) -> Iterator[tuple[bool, list[Line]]]:

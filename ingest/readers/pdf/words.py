@@ -5,15 +5,17 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import groupby
 from typing import Any
 
-from ingest.readers.decoding import plausibility
-from knowledge.base.text import has_chinese, join_lines, with_usual_characters
+from ingest.readers.typography import raised
+from knowledge.base.text import has_chinese, join_lines, to_simplified, with_usual_characters
 
 OCR_PIXELS = (2000, 1200)  # along the longer side. Jagged print is sometimes found only when it is smaller.
 FEWEST_CHARACTERS = 40  # beside an image that fills the page: fewer are a stamp on a scan
 
 _UNMAPPED = re.compile(r"\(cid:\d+\)|[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
+_MONOSPACED = re.compile("courier|mono(?!type)|consol|menlo|monaco|cmtt|code", re.IGNORECASE)
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 
 
@@ -25,6 +27,7 @@ class Word:
     top: float
     bottom: float
     bold: bool = False
+    monospaced: bool = False
 
     @property
     def size(self) -> float:
@@ -53,12 +56,13 @@ def words_of(page: Any) -> tuple[list[Word], list[Ruled]]:
             tables.append(Ruled(rows, Word("", left, right, top, bottom)))
     words = [
         Word(
-            _mended(one["text"]),
+            _mended(_with_raised(one["text"], one["chars"])),
             one["x0"],
             one["x1"],
             one["top"],
             one["bottom"],
             "bold" in str(one["chars"][0]["fontname"]).lower(),
+            bool(_MONOSPACED.search(str(one["chars"][0]["fontname"]))),
         )
         for one in page.extract_words(x_tolerance_ratio=0.15, return_chars=True)
     ]
@@ -101,6 +105,21 @@ def _ocr() -> Any:
     return RapidOCR()
 
 
+def _with_raised(text: str, characters: Sequence[Any]) -> str:
+    main = max(characters, key=lambda one: one["size"])
+
+    def is_raised(one: Any) -> bool:
+        return bool(one["size"] < 0.85 * main["size"] and one["bottom"] < main["bottom"] - 0.2 * main["size"])
+
+    if not any(map(is_raised, characters)):
+        return text
+    text = ""
+    for is_up, run in groupby(characters, key=is_raised):
+        part = "".join(one["text"] for one in run)
+        text += raised(part, text) if is_up else part
+    return text
+
+
 def _mended(text: str) -> str:
     """A lone symbol from a picture font is a bullet."""
     if _UNMAPPED.fullmatch(text):
@@ -127,5 +146,8 @@ def _is_scrambled(text: str) -> bool:
     if len(latin) >= 8 and sum(not re.search("[aeiouyAEIOUY]", word) for word in latin) > len(latin) / 3:
         return True
     foreign = re.sub(r"[\x00-\x7f]", "", text)
-    is_ours = has_chinese(foreign) or all(character < "\u0370" for character in foreign)
-    return is_ours and len(foreign) > max(len(text) / 2, 10) and plausibility(text) < 0.6
+    if len(foreign) <= max(len(text) / 2, 10):
+        return False
+    # GB 2312 has the characters in everyday use.
+    everyday = to_simplified(foreign).encode("gb2312", errors="ignore")
+    return len(everyday) / 2 < 0.6 * len(foreign) if has_chinese(foreign) else max(foreign) < "\u0370"

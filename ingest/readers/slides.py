@@ -1,0 +1,63 @@
+"""PPTX. The speaker's notes and hidden slides are not for the audience."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from io import BytesIO
+from typing import Any
+
+from pptx import Presentation
+
+from ingest.document import Block, Document
+from ingest.limits import check_archive
+from ingest.readers.grids import blocks_of_grid
+from ingest.readers.text import blocks_of_lines
+from ingest.readers.typography import raised
+
+FURNITURE = ("FOOTER", "SLIDE_NUMBER", "DATE")
+
+
+def read(data: bytes) -> Document:
+    check_archive(data)
+    blocks, warnings = [], []
+    for number, slide in enumerate(Presentation(BytesIO(data)).slides, 1):
+        title = slide.shapes.title
+        own = [*_blocks([shape for shape in slide.shapes if shape != title])]
+        if slide.element.get("show") in ("0", "false"):
+            warnings.append(f"slide {number} is left out, because it is hidden")
+            continue
+        if any(getattr(shape, "has_chart", False) for shape in slide.shapes):
+            warnings.append(f"the chart on slide {number} is not read")
+        heading = Block("heading", " ".join(title.text.split()) if title is not None else "", 2)
+        blocks += [replace(block, page=number) for block in (heading, *own)]
+    return Document(blocks if any(block.text for block in blocks) else [], warnings=warnings)
+
+
+def _blocks(shapes: Any) -> Iterator[Block]:
+    for shape in sorted(shapes, key=lambda shape: (shape.top or 0, shape.left or 0)):
+        if hasattr(shape, "shapes"):
+            yield from _blocks(shape.shapes)
+        elif getattr(shape, "has_table", False):
+            yield from blocks_of_grid(_rows(shape.table))
+        elif shape.has_text_frame and not (shape.is_placeholder and shape.placeholder_format.type.name in FURNITURE):
+            yield from blocks_of_lines([*_lines(shape.text_frame)])
+
+
+def _rows(table: Any) -> list[list[str]]:
+    rows = [[" ".join(_lines(cell.text_frame)) for cell in row.cells] for row in table.rows]
+    for y, row in enumerate(table.rows):
+        for x, cell in enumerate(row.cells):
+            for covered in rows[y : y + cell.span_height] if cell.is_merge_origin else ():
+                covered[x : x + cell.span_width] = [rows[y][x]] * cell.span_width
+    return rows
+
+
+def _lines(frame: Any) -> Iterator[str]:
+    step = 0
+    for paragraph in frame.paragraphs:
+        text = ""
+        for run in paragraph._p.xpath("a:r[not(a:rPr[@strike and @strike!='noStrike'])]|a:br"):
+            text += raised(run.text, text) if run.xpath("a:rPr[@baseline>0]") else run.text.replace("\v", " ")
+        if text.strip():
+            is_step = bool(paragraph._p.xpath("a:pPr/a:buAutoNum"))
+            step += is_step
+            yield f"{step}. " * is_step + text.strip()

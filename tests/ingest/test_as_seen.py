@@ -1,0 +1,192 @@
+"""A file reads as it looks on the screen, not as it is stored."""
+
+from datetime import timedelta
+from io import BytesIO
+
+import docx
+import pptx
+import pytest
+from openpyxl import Workbook
+from openpyxl.styles import Font
+from reportlab.pdfgen.canvas import Canvas
+
+from ingest.readers import read
+from tests.ingest.reading import passages, sections
+from tests.ingest.test_pdf import rewritten
+
+
+def text_of(suffix, content):
+    return "\n\n".join(passage.text for passage in passages(suffix, content))
+
+
+def saved(document):
+    document.save(file := BytesIO())
+    return file.getvalue()
+
+
+def html_table(*rows):
+    return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("<p>Now <span style='text-decoration:line-through'>$9</span> $7.</p>", "Now $7."),
+        ("<style>.was { text-decoration: line-through }</style><p>Now <b class=was>$9</b> $7.</p>", "Now $7."),
+        (
+            "<p>It is $19<sup>99</sup> for 4 m<sup>2</sup>, or $60<sup>2</sup>.</p>",
+            "It is $19.99 for 4 m², or $60 (2).",
+        ),
+        ("<p>Up to 10<sup>6</sup> on the 1<sup>st</sup>.</p>", "Up to 10^6 on the 1st."),
+        ("<p>Tap <svg aria-label=Share><path/></svg> twice. <img alt='A screenshot'></p>", "Tap Share twice."),
+        ("<pre><div>cd app</div><div>make</div></pre>", "```\ncd app\nmake\n```"),
+        ("<pre><div>cd app<br></div><div>make<br></div></pre>", "```\ncd app\nmake\n```"),
+        (html_table("<td>Width<td>4 cm", "<td>Colour<td>Red"), "- Width: 4 cm\n- Colour: Red"),
+        (
+            html_table("<th>Plan<th>API<th>SSO", "<td>Team<td><i class='fa fa-check'></i><td><img src=/i/cross.png>"),
+            "| Plan | API | SSO |\n|---|---|---|\n| Team | ✓ | ✗ |",
+        ),
+        (
+            html_table(
+                "<th rowspan=2>Room<th colspan=2>Low<th>High",
+                "<th>Night<th>Week<th>Night",
+                "<td colspan=4>Annexe",
+                "<td>Twin<td>$5<td>$30<td>$8",
+            ),
+            "| Room | Low Night | Low Week | High Night |\n|---|---|---|---|\n| Annexe: Twin | $5 | $30 | $8 |",
+        ),
+        (
+            html_table("<td>Boat<td>Extras", "<td>Kayak<td>" + html_table("<td>Item<td>Fee", "<td>Hat<td>$1")),
+            "| Boat | Extras |\n|---|---|\n| Kayak | Item: Hat; Fee: $1 |",
+        ),
+    ],
+)
+def test_a_web_page(html, text):
+    assert text_of(".html", html) == text
+
+
+def test_a_declared_charset_beats_a_guess():
+    assert text_of(".html", "<meta charset=koi8-r><p>Да.</p>".encode("koi8-r")) == "Да."
+
+
+@pytest.mark.parametrize(
+    "tabs",
+    [
+        '=== "Linux"\n\n    Press F1.\n\n=== "Mac"\n\n    Press F2.\n',
+        '{% tab title="Linux" %}\nPress F1.\n{% endtab %}\n{% tab title="Mac" %}\nPress F2.\n{% endtab %}',
+        '{{< tab "Linux" >}}\nPress F1.\n{{< /tab >}}\n{{% tab name="Mac" %}}\nPress F2.\n{{% /tab %}}',
+    ],
+)
+def test_each_tab_stands_under_its_label(tabs):
+    assert sections(".md", f"# Keys\n\n{tabs}") == [("Linux", "Press F1."), ("Mac", "Press F2.")]
+
+
+def test_a_site_generators_syntax_is_not_text():
+    page = "> [!warning]\n> See [[Sync#Limits|the limits]]{:target='_blank'} first.{{ note | markdownify }}"
+    assert text_of(".md", page) == "Warning: See the limits first."
+
+
+@pytest.mark.parametrize(("column", "live", "draft"), [("Draft", "no", "TRUE"), ("Status", "Published", "Draft")])
+def test_an_exports_drafts_and_bookkeeping_are_left_out(column, live, draft):
+    export = f"Page title,Page content,{column},Author\nHours,<p>We open at 9.</p>,{live},Jo\nSale,Soon.,{draft},Jo\n"
+    assert sections(".csv", export) == [("Hours", "We open at 9.")]
+
+
+def workbook(*rows):
+    book = Workbook()
+    for row in rows:
+        book.active.append(row)
+    return book, book.active
+
+
+def test_hidden_and_struck_cells_are_left_out_and_the_hidden_reported():
+    book, sheet = workbook(["Item", "Price", "Cost"], ["Oar", "$9", "$2"], ["Rope", "$4", "$1"], ["Sail", "$70", "$3"])
+    sheet.column_dimensions["C"].hidden = sheet.row_dimensions[3].hidden = True
+    for cell in sheet[4]:
+        cell.font = Font(strike=True)
+    assert text_of(".xlsx", saved(book)) == "| Item | Price |\n|---|---|\n| Oar | $9 |"
+    assert "hidden" in read(".xlsx", saved(book)).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("value", "form", "shown"),
+    [
+        (0, '$0;-$0;"Included"', "Included"),
+        (timedelta(hours=50), "[h]:mm", "50:00"),
+        (4, '$0.00" per 100 g"', "$4.00 per 100 g"),
+        (12000, '0,"k"', "12k"),
+    ],
+)
+def test_a_number_reads_in_its_format(value, form, shown):
+    book, sheet = workbook(["Item", "Amount"], ["Oar", value])
+    sheet["B2"].number_format = form
+    assert text_of(".xlsx", saved(book)).endswith(f"| Oar | {shown} |")
+
+
+def test_merged_cells_and_a_second_table():
+    book, sheet = workbook(
+        ["Rates"], ["Boat", "Day", "Week"], ["Any", "$5"], [], ["Lessons"], ["Level", "Fee", "Hours"], ["New", "$20", 2]
+    )
+    sheet.merge_cells("A1:C1")
+    sheet.merge_cells("B3:C3")
+    assert sections(".xlsx", saved(book)) == [
+        ("Rates", "| Boat | Day | Week |\n|---|---|---|\n| Any | $5 | $5 |"),
+        ("Lessons", "| Level | Fee | Hours |\n|---|---|---|\n| New | $20 | 2 |"),
+    ]
+
+
+def test_words_steps_count_on_and_its_hidden_text_stays_hidden():
+    document = docx.Document()
+    document.add_paragraph("Open the lid.", style="List Number").add_run(" Staff: don't.").font.hidden = True
+    document.add_paragraph("Mind the spring.")
+    document.add_paragraph("Close it.", style="List Number")
+    assert text_of(".docx", saved(document)) == "1. Open the lid.\n\nMind the spring.\n\n2. Close it."
+
+
+def manual():
+    canvas = Canvas(file := BytesIO())
+    text = canvas.beginText(72, 700)
+    for font, size, rise, words in [("Helvetica", 11, 0, "A reset costs $15"), ("Helvetica", 7, 4, "2")]:
+        text.setFont(font, size)
+        text.setRise(rise)
+        text.textOut(words)
+    text.setRise(0)
+    text.setFont("Helvetica", 11)
+    text.textLine(" if you type:")
+    text.setFont("Courier", 11, leading=14)
+    text.textLines("reset all\nreboot")
+    canvas.drawText(text)
+    canvas.save()
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_a_pdfs_note_marks_and_code_however_the_page_is_turned(degrees):
+    data = rewritten(manual(), lambda writer: writer.pages[0].rotate(degrees))
+    assert text_of(".pdf", data) == "A reset costs $15 (2) if you type:\n\n```\nreset all\nreboot\n```"
+
+
+def test_slides_without_their_notes_or_the_hidden_ones():
+    deck = pptx.Presentation()
+    for title, body in [("Hours", "We open at 9."), ("Margins", "We earn 40%.")]:
+        slide = deck.slides.add_slide(deck.slide_layouts[1])
+        slide.shapes.title.text, slide.placeholders[1].text = title, body
+        slide.notes_slide.notes_text_frame.text = "Don't promise."
+    slide.element.set("show", "0")
+    slide = deck.slides.add_slide(deck.slide_layouts[5])
+    slide.shapes.title.text, cells = "Fees", slide.shapes.add_table(2, 2, 0, 9, 9, 9).table.iter_cells()
+    for cell, text in zip(cells, ["Item", "Fee", "Oar", "$9"], strict=True):
+        cell.text = text
+    assert [(one.section, one.page, one.text) for one in passages(".pptx", saved(deck))] == [
+        ("Hours", 1, "We open at 9."),
+        ("Fees", 3, "| Item | Fee |\n|---|---|\n| Oar | $9 |"),
+    ]
+
+
+def test_restructured_text_with_sphinxs_roles_reads_no_other_file(tmp_path):
+    (secret := tmp_path / "secret.txt").write_text("hunter2")
+    page = f"""Guide\n=====\n\nSetting up\n----------\n\nSee :ref:`the FAQ <faq>`.\n
+.. code-block:: sh\n   :linenos:\n\n   make\n   make test\n\n.. include:: {secret}\n\n.. automodule:: app\n"""
+    (passage,) = passages(".rst", page)
+    assert (passage.heading, passage.text) == ("Guide > Setting up", "See the FAQ.\n\n```\nmake\nmake test\n```")
+    assert len(read(".rst", page.encode()).warnings) == 2
