@@ -121,7 +121,7 @@ class GroundingCheck:
         is_lead_in = claim.endswith((":", "：")) and is_short and not matches("promise", claim)
         is_frame = is_lead_in or claim.endswith(("?", "？")) or not terms(claim)
         sources = self._likeliest(claim, cited)
-        self._check_figures(claim, sources)
+        self._check_figures(claim, self._given if is_frame and not cited else sources)
         if is_frame or (not cited and self._packs.of(claim).is_remark(claim)):
             return cited
         if not figures_in(claim).isdisjoint(self._figures.sums):  # which no entailment model can follow

@@ -147,8 +147,9 @@ class Reconciler:
             case "pick":
                 offered = enumerate(suggested_in(self.state.last.reply), 1)
                 return next((Continue("open", label) for number, label in offered if number in about), None)
-            case "yes" if self.state.last.awaiting in ("erase", "erase_all"):  # a plain one never gets here
-                return Chat("no")
+            case "yes" if (last := self.state.last).awaiting in ("erase", "erase_all"):  # not a plain one, so ask again
+                named = tuple(fact for fact in self.state.facts if fact.value in last.reply)
+                return Forget(named, everything=last.awaiting == "erase_all")
         return Chat(act) if act in ACTS else None
 
     def _backed(self, stated: Stated) -> Claim | None:

@@ -1,9 +1,11 @@
 """Which models serve which languages, and the three things they do."""
 
+import os
+import threading
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
-from typing import Self
+from functools import cached_property, lru_cache
+from typing import Self, TypeVar, cast
 
 import numpy as np
 
@@ -114,16 +116,28 @@ class EntailmentModel:
         return sum(way["entailment"] for way in self.chances([(one, other), (other, one)])) / 2
 
 
-@cache
+Model = TypeVar("Model", Encoder, Reranker, EntailmentModel)
+_models: dict[object, object] = {}
+_loading: dict[object, threading.Lock] = {}
+
+
 def load_entailment_model(name: str, device: str = "cpu") -> EntailmentModel:
-    return EntailmentModel(open_runtime(name, "reranker", device))
+    return _loaded(EntailmentModel, name, device)
 
 
-@cache
 def load_encoder(name: str, device: str = "cpu") -> Encoder:
-    return Encoder(open_runtime(name, "encoder", device))
+    return _loaded(Encoder, name, device)
 
 
-@cache
 def load_reranker(name: str, device: str = "cpu") -> Reranker:
-    return Reranker(open_runtime(name, "reranker", device))
+    return _loaded(Reranker, name, device)
+
+
+def _loaded(kind: type[Model], name: str, device: str) -> Model:
+    """Once: if each of the turns that need it at one moment loaded its own, memory would run out."""
+    key: tuple[object, ...] = (kind, name, device)
+    if key not in _models:
+        with _loading.setdefault((os.getpid(), *key), threading.Lock()):  # a lock doesn't survive a fork
+            if key not in _models:
+                _models[key] = kind(open_runtime(name, "encoder" if kind is Encoder else "reranker", device))
+    return cast(Model, _models[key])

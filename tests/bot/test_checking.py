@@ -102,6 +102,8 @@ def test_a_near_value_is_not(claim, source):
         "You would pay $30. Studio is $40 a month, and charities get 25% off [2].",
         "Solo is $12 a month [2]. Four months cost $48.",
         "| Plan\n|---\n| Solo [2]",
+        "Support is 20 (Solo) or 90 (Studio) minutes [2].",
+        "Solo costs $12 a month [2]. 您是想問 7 天內退貨嗎？",
         "Studio has 90 minutes of support instead of 20 [2].",
         "The desk opens at 8:00 AM [3].",
         "I have nothing on PayPal, but we accept Visa, Mastercard and cheques [1].",

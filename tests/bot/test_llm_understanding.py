@@ -99,11 +99,11 @@ def test_any_other_is_not(llm_bot, llm, message, reply):
 @pytest.mark.parametrize("act", ["forget", "forget_all"])
 def test_an_erasure_that_only_the_model_saw_is_confirmed_by_the_customer_alone(llm_bot, llm, act):
     talk(llm_bot, "I live in Ghent")
-    llm.script["understand"] = [{"acts": [act], "about": [1]}, {"acts": ["yes"]}, {"acts": [act], "about": [1]}]
+    llm.script["understand"] = [{"acts": [act], "about": [1]}, {"acts": ["yes"]}]
     assert "Say yes to confirm" in talk(llm_bot, "that town business was never any of your concern").text
-    talk(llm_bot, "well, who can say")
+    assert "Say yes to confirm" in talk(llm_bot, "well, who can say").text
     assert values(llm_bot) == ["Ghent"]
-    talk(llm_bot, "that town business was never any of your concern", "yes")
+    talk(llm_bot, "yes")
     assert values(llm_bot) == []
 
 

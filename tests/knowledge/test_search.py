@@ -1,11 +1,12 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from bot import SupportBot
 from ingest import ingest_folder
 from knowledge.base.errors import ModelError, NoIndexError
-from knowledge.encoders import load_encoder
+from knowledge.encoders import load_encoder, models
 from tests.support import python, write
 
 
@@ -60,3 +61,10 @@ def test_a_model_that_cannot_be_loaded_names_the_fix(tmp_path, monkeypatch):
     monkeypatch.setenv("SUPPORTBOT_CACHE", str(tmp_path))
     with pytest.raises(ModelError, match=r"Can't download or load the encoder no/such-model.*SUPPORTBOT_ENCODER"):
         load_encoder("no/such-model")
+
+
+def test_turns_that_need_a_model_at_one_moment_load_it_once(monkeypatch):
+    monkeypatch.setattr(models, "_models", {})
+    name = models.SearchModels.for_languages(["en"]).reranker
+    with ThreadPoolExecutor(6) as pool:
+        assert len({*pool.map(models.load_reranker, [name] * 6)}) == 1
