@@ -12,7 +12,10 @@ _OUR_TAG = re.compile(
 
 def is_echo(text: str) -> bool:
     """Whether a model is copying out its prompt, as small ones do: tags, or a passage with its number in front."""
-    return bool(_OUR_TAG.search(text) or re.match(r"\s*(?:</?[a-z_]+>\s*(?:\[\d+] ?)?$|\[\d+] \w)", text, re.MULTILINE))
+    return bool(
+        _OUR_TAG.search(text)
+        or re.match(r"\s*(?:</?[a-z_]+>\s*(?:\[\d+] ?)?$|\[\d+](?: \w|\s*\Z))", text, re.MULTILINE)
+    )
 
 
 def as_data(tag: str, text: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import partial
+from itertools import zip_longest
 
 from bot.answer import Fact
 from bot.language.numbers import literals
@@ -17,7 +18,7 @@ from bot.retrieval.confidence import evidence_for, margin_of, suggestions_among
 from bot.retrieval.excerpts import Excerpter, quoted_in
 from bot.retrieval.spelling import respelled
 from bot.settings import Settings
-from bot.turn import Ask, Context, Continue, Plan, Retrieved
+from bot.turn import MOST_SUGGESTIONS, Ask, Context, Continue, Plan, Retrieved
 from knowledge.base.fitted import FITTED
 from knowledge.base.terms import terms
 from knowledge.base.text import fold, language_of
@@ -60,7 +61,8 @@ class Retriever:
             if isinstance(command, Ask) and _is_in_vain(command, one, context.state.last):
                 one = replace(one, command=Continue("failed"), question=one.query)
             one = self._gone_on(one, context)
-            found.append(self._for_writer(one, plan, own, context) if self.has_writer else one)
+            one = self._for_writer(one, plan, own, context) if self.has_writer else one
+            found.append(_as_sure_as(own[0], one) if len(own) == len(plan.questions) == 1 else one)
             rounds.append(Round(question, "", status="answered" if one.margin >= 0 else "declined", query=one.query))
         return tuple(found)
 
@@ -167,6 +169,23 @@ class Retriever:
         excerpter = Excerpter(snapshot, self.packs.of(found.query), context.replies.locale, found.query, found.variants)
         onward = _onward(found, how == "failed", next(past for past in reversed(rounds) if past.query), snapshot)
         return replace(found, excerpt=next(filter(None, (excerpter.unshown(one, shown) for one in onward)), None))
+
+
+def _as_sure_as(own: Retrieved, found: Retrieved) -> Retrieved:
+    """An LLM's queries are made of the pages' words, so they look sure of anything. They may suggest, but not quote."""
+    if not isinstance(own.command, Ask) or own.is_follow_up or found.is_follow_up or found.lessons:
+        return found
+    pages = {page.path: page for page in [*found.suggestions, *own.suggestions]}
+    ranks = zip_longest(own.suggestions, found.suggestions)
+    suggestions = [pages[path] for path in dict.fromkeys(page.path for rank in ranks for page in rank if page)]
+    return replace(
+        found,
+        excerpt=own.excerpt,
+        evidence=own.evidence,
+        margin=own.margin,
+        choices=own.choices,
+        suggestions=tuple(suggestions[:MOST_SUGGESTIONS]),
+    )
 
 
 def _steering(lessons: Sequence[Lesson]) -> list[set[str]]:

@@ -75,6 +75,7 @@ def test_a_message_cannot_close_its_own_tag(llm_bot, llm):
         ("<reply>\n[1] A refund reaches your card within 5 business days.", "repeated its prompt"),
         (Cut("A refund reaches your card with", "content_filter"), "content_filter"),
         (Failure(403), "403"),
+        ("[2]\n\nOpen the Earnings tab.", "repeated its prompt"),
         (Endless(""), "timed out"),
         ("", "empty"),
         ("It arrives within 2 days [1]. You also get $50 [1].", "did not bear out"),

@@ -181,3 +181,9 @@ def test_a_customer_who_is_erased_while_the_model_reads_leaves_nothing(llm_bot, 
 def test_what_a_message_erases_is_not_in_its_answers_prompt(llm_bot, llm):
     talk(llm_bot, "My name is Wendelin.", "Forget my name. What is the lost bike fee?")
     assert "Wendelin" not in llm.prompt()
+
+
+def test_when_the_writer_fails_the_models_queries_suggest_but_do_not_quote(llm_bot, llm):
+    llm.script |= {"understand": asking("What is the lost bike fee?", "lost bike fee"), "answer": Failure(400)}
+    answer = llm_bot.ask("do you sell kayaks?")
+    assert (answer.status, "rider-guide.pdf" in [page.path for page in answer.suggestions]) == ("declined", True)
