@@ -54,7 +54,7 @@ from bot.understanding.proposal import Reconciler, is_settled
 from knowledge.base.database import Database, now
 from knowledge.base.errors import ModelError, NotFoundError
 from knowledge.base.fitted import FITTED
-from knowledge.base.text import Locale, locale_of, split_sentences, usual_script
+from knowledge.base.text import Locale, locale_of, split_sentences
 from knowledge.knowledge_base import KnowledgeBase, Snapshot
 from knowledge.search import Query, search
 
@@ -176,7 +176,7 @@ class Chain:
             snapshot=snapshot,
             conversation=conversation,
             history=self.strategy.recall(conversation),
-            replies=Replies(_locale(request.message, rounds, usual_script(one.text for one in snapshot.cross_section))),
+            replies=Replies(_locale(request.message, rounds, snapshot.script)),
             state=State(message=request.message, facts=facts, rounds=rounds, ticket=ticket),
             facts=facts,
             erasures=erasures,

@@ -7,6 +7,7 @@ import time
 import uuid
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any, Literal, Self
 
 from bot.answer import Answer, Fact, Source
@@ -265,6 +266,14 @@ class Retrieved:
     @property
     def taught(self) -> Lesson | None:
         return next((lesson for lesson in self.lessons if lesson.kind == "answer"), None)
+
+
+def suggested_by(*found: Retrieved) -> list[Passage]:
+    """The best page of each first. Where several suggest one page, the earliest chooses its section."""
+    best = {page.path: page for one in reversed(found) for page in one.suggestions}
+    ranks = zip_longest(*(one.suggestions for one in found))
+    paths = dict.fromkeys(page.path for rank in ranks for page in rank if page)
+    return [best[path] for path in paths][:MOST_SUGGESTIONS]
 
 
 @dataclass(frozen=True)

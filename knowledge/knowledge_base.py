@@ -12,6 +12,7 @@ import numpy as np
 from knowledge.base.database import Database
 from knowledge.base.errors import NoIndexError
 from knowledge.base.settings import KnowledgeSettings
+from knowledge.base.text import Locale, usual_script
 from knowledge.catalogue import Catalogue, Generation
 from knowledge.encoders import load_encoder, load_reranker
 from knowledge.encoders.runtime import Vectors
@@ -56,6 +57,11 @@ class Snapshot:
     @cached_property
     def titles(self) -> list[str]:
         return self.catalogue.titles(self.generation)
+
+    @cached_property
+    def script(self) -> Locale:
+        """That most of its Chinese is written in."""
+        return usual_script(passage.text for passage in self.cross_section)
 
     @cached_property
     def cross_section(self) -> list[Passage]:

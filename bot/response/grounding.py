@@ -97,15 +97,17 @@ class GroundingCheck:
         """Links, addresses, codes and whatever is set as code must stand in a passage or in the customer's words."""
         known = "\n".join([self._theirs, *(given.passage.with_heading for given in self._given)])
         code = " ".join(re.sub(r"\A```\w*", "", found) for found in re.findall(CODE, text, re.DOTALL))
-        if not _tokens(code) <= _tokens(known) | _tokens(re.sub("[-.]", " ", known)):
+        if code and not _tokens(code) <= _tokens(known) | _tokens(re.sub("[-.]", " ", known)):
             raise UnsupportedError("code")
         prose = re.sub(CODE, " ", text, flags=re.DOTALL)
         exact = [one for one in literals(prose) if one.unit == "exact"]
-        if exact and not all(one.stands_in(literals(known, as_source=True)) for one in exact):
+        held = literals(known, as_source=True) if exact else set()
+        if not all(one.stands_in(held) for one in exact):
             raise UnsupportedError("a link, address or code")
-        if not text.startswith(("#", "|")) and any(one.language == language_of(text) for one in cited or self._given):
+        names = [] if text.startswith(("#", "|")) else _names_in(prose)
+        if names and any(one.language == language_of(text) for one in cited or self._given):
             spelt = f" {' '.join(word.stem for word in words(known))} "
-            if any(f" {' '.join(word.stem for word in words(name))} " not in spelt for name in _names_in(prose)):
+            if any(f" {' '.join(word.stem for word in words(name))} " not in spelt for name in names):
                 raise UnsupportedError("a name")
 
     def _sources_of_code(self, block: str, cited: Sequence[Given]) -> Sequence[Given]:

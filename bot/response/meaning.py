@@ -56,11 +56,8 @@ class Meaning:
 
     def fault_in(self, claim: str, has_code: bool, is_cited: bool) -> str | None:
         claim = claim[lead.end() :] if (lead := pattern("bare_answer").match(fold_in_place(claim))) else claim
-        said, is_exact, is_fragment = (
-            subject_of(claim),
-            has_code or bool(figures_in(claim) - figures_in(self.theirs)),
-            _is_fragment(claim),
-        )
+        said, is_fragment = subject_of(claim), _is_fragment(claim)
+        is_exact = has_code or bool(figures_in(claim) - figures_in(self.theirs))
         new = said.difference(subject_of("" if is_fragment else self.theirs), *(one.terms for one in self.sources))
         likeness = self._likeness(claim)
         lines = sorted(likeness, key=lambda line: -likeness[line])

@@ -4,7 +4,6 @@ import re
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 
 from bot.answer import Answer, Fact
 from bot.language.masking import MASK
@@ -15,7 +14,7 @@ from bot.llm.client import Call
 from bot.response.generative import Generative
 from bot.response.sentences import renumbered
 from bot.settings import Settings
-from bot.turn import MOST_SUGGESTIONS, Ask, Context, Continue, Pieces, Plan, Recall, Reply, Retrieved
+from bot.turn import MOST_SUGGESTIONS, Ask, Context, Continue, Pieces, Plan, Recall, Reply, Retrieved, suggested_by
 from knowledge.base.text import in_script, language_of
 from knowledge.links import WEB
 from knowledge.passage import Passage
@@ -196,11 +195,8 @@ class Wording:
         return sentences + [say("offer")] * bool(is_stuck and not self.context.changes.ticket)
 
     def suggested(self, missed: Sequence[Retrieved]) -> list[Passage]:
-        """The best page for each question first. A reply asks only one thing, so none beside another question."""
-        ranks = zip_longest(*(found.suggestions for found in missed))
-        pages = {page.path: None for rank in ranks for page in rank if page}
-        best = {page.path: page for found in reversed(missed) for page in found.suggestions}
-        return [] if self.plan.escalate or self.plan.confirm else [best[path] for path in pages][:MOST_SUGGESTIONS]
+        """A reply asks only one thing, so none beside another question."""
+        return [] if self.plan.escalate or self.plan.confirm else suggested_by(*missed)
 
     def _named(self, page: Passage) -> str:
         label = in_script(page.label, self.replies.locale)

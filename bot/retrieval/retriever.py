@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import partial
-from itertools import zip_longest
 
 from bot.answer import Fact
 from bot.language.numbers import literals
@@ -18,7 +17,7 @@ from bot.retrieval.confidence import evidence_for, margin_of, suggestions_among
 from bot.retrieval.excerpts import Excerpter, quoted_in
 from bot.retrieval.spelling import respelled
 from bot.settings import Settings
-from bot.turn import MOST_SUGGESTIONS, Ask, Context, Continue, Plan, Retrieved
+from bot.turn import Ask, Context, Continue, Plan, Retrieved, suggested_by
 from knowledge.base.fitted import FITTED
 from knowledge.base.terms import terms
 from knowledge.base.text import fold, language_of
@@ -158,10 +157,8 @@ class Retriever:
         """With the page that was picked, or what the customer has not seen: more of it, or another thing to try."""
         if isinstance(found.command, Ask) or found.command.how == "instead":
             return found
-        how, found = (
-            found.command.how,
-            replace(found, margin=0, choices=(), lessons=(), suggestions=(), query=found.question),
-        )
+        how = found.command.how
+        found = replace(found, margin=0, choices=(), lessons=(), suggestions=(), query=found.question)
         if how == "open":
             return found
         snapshot, rounds = context.snapshot, context.state.rounds
@@ -175,16 +172,13 @@ def _as_sure_as(own: Retrieved, found: Retrieved) -> Retrieved:
     """An LLM's queries are made of the pages' words, so they look sure of anything. They may suggest, but not quote."""
     if not isinstance(own.command, Ask) or own.is_follow_up or found.is_follow_up or found.lessons:
         return found
-    pages = {page.path: page for page in [*found.suggestions, *own.suggestions]}
-    ranks = zip_longest(own.suggestions, found.suggestions)
-    suggestions = [pages[path] for path in dict.fromkeys(page.path for rank in ranks for page in rank if page)]
     return replace(
         found,
         excerpt=own.excerpt,
         evidence=own.evidence,
         margin=own.margin,
         choices=own.choices,
-        suggestions=tuple(suggestions[:MOST_SUGGESTIONS]),
+        suggestions=tuple(suggested_by(own, found)),
     )
 
 
