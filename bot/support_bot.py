@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import AsyncGenerator, Generator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -52,6 +53,15 @@ MOST_PASSAGES = 100
 
 
 @dataclass(frozen=True)
+class SourceStatus:
+    kind: str
+    location: str
+    options: dict[str, Any]
+    synced: datetime
+    documents: int
+
+
+@dataclass(frozen=True)
 class Status:
     """What a home holds."""
 
@@ -64,6 +74,7 @@ class Status:
     encoder: str
     reranker: str
     llm: str | None
+    sources: list[SourceStatus]
 
 
 class SupportBot:
@@ -212,16 +223,18 @@ class SupportBot:
 
     def status(self) -> Status:
         generation, catalogue = self._chain.knowledge_base.generation(), self._chain.knowledge_base.catalogue
+        documents = Counter(record.source for record in catalogue.documents().values())
         return Status(
             str(self._chain.settings.home),
             generation.folder,
             generation.time,
-            len(catalogue.documents()),
+            documents.total(),
             catalogue.count_passages(generation),
             generation.languages,
             generation.encoder,
             generation.reranker,
             self._chain.llm.name if self._chain.llm else None,
+            [SourceStatus(**vars(source), documents=documents[source.id]) for source in catalogue.sources()],
         )
 
     def check(self, *, call_llm: bool = True) -> None:

@@ -1,4 +1,4 @@
-"""Mirror a folder of documents into the index: folder -> readers -> blocks -> passages -> sync."""
+"""Mirror documents into the index: sources -> readers -> blocks -> passages -> sync."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -6,16 +6,31 @@ from typing import TYPE_CHECKING
 from ingest.report import IngestReport, Problem
 
 if TYPE_CHECKING:
-    from ingest.sync import ingest_folder
-    from ingest.watch import watch_folder
+    from ingest.api import (
+        ingest_all,
+        ingest_folder,
+        ingest_site,
+        ingest_zendesk,
+        remove_source,
+        watch_all,
+        watch_folder,
+    )
 
-__all__ = ["IngestReport", "Problem", "ingest_folder", "watch_folder"]
-
-_HOMES = {"ingest_folder": "sync", "watch_folder": "watch"}
+__all__ = [
+    "IngestReport",
+    "Problem",
+    "ingest_all",
+    "ingest_folder",
+    "ingest_site",
+    "ingest_zendesk",
+    "remove_source",
+    "watch_all",
+    "watch_folder",
+]
 
 
 def __getattr__(name: str) -> object:
     """Imported on first use, since the process that reads files needs neither the database nor the models."""
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.api"), name)

@@ -1,4 +1,11 @@
+from collections.abc import Callable
 from dataclasses import dataclass, field
+
+Progress = Callable[[str, int, int], None]  # the stage, how much is done, and of how much
+
+
+def silent(_stage: str, _done: int, _total: int) -> None:
+    pass
 
 
 @dataclass(frozen=True)
@@ -9,7 +16,7 @@ class Problem:
 
 @dataclass(frozen=True, kw_only=True)
 class IngestReport:
-    """What a sync did. Paths are relative to the folder."""
+    """What a sync did. A file's path is relative to the folder, and a web page's is its address."""
 
     added: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
@@ -20,3 +27,5 @@ class IngestReport:
     passages: int = 0  # in the index now
     embedded: int = 0  # by this sync
     rebuilt: str | None = None  # why every document was read again, if it was
+    source: str = ""  # its folder or address
+    error: str | None = None  # why the source could not be synced at all, where several were

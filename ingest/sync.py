@@ -1,119 +1,130 @@
-"""Bring the index in line with a folder."""
+"""Bring the index in line with one source, and leave the others alone."""
 
-import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import Any
+from importlib import import_module
 
 from ingest import chunking
-from ingest.document import Document, UnreadableError
-from ingest.folder import Listing, list_folder, load
-from ingest.readers import READERS, has_ocr
-from ingest.report import IngestReport, Problem
+from ingest.document import Document
+from ingest.readers import has_ocr
+from ingest.report import IngestReport, Problem, Progress, silent
+from ingest.sources.naming import held_sources
+from ingest.sources.scan import Changes, Job
 from ingest.worker import Worker
-from knowledge.base.errors import FolderError
+from knowledge.base.database import now
+from knowledge.base.errors import FolderError, NoIndexError, NotFoundError, SourceError
 from knowledge.base.settings import KnowledgeSettings
 from knowledge.base.text import language_of, storable
-from knowledge.catalogue import DocumentRecord
+from knowledge.catalogue import DocumentRecord, SourceRecord
 from knowledge.encoders import SearchModels, load_encoder, load_reranker
 from knowledge.publisher import IndexConfiguration, Publisher
-
-Progress = Callable[[str, int, int], None]  # the stage, how much is done, and of how much
 
 MOST_REMOVALS = 10
 LEAST_LANGUAGE_SHARE = 0.01  # a stray page doesn't make a large folder take the slower multilingual models
 
 
-def ingest_folder(
-    folder: str | Path,
-    home: str | Path | None = None,
-    *,
-    force: bool = False,
-    progress: Progress | None = None,
-    **settings: Any,
+def sync(
+    source: SourceRecord, settings: KnowledgeSettings, force: bool, progress: Progress, *, guarded: bool = True
 ) -> IngestReport:
-    """Make the index in `home` mirror `folder`. Running bots see the result on their next question."""
-    loaded = KnowledgeSettings.load(home=home, **settings)
-    root = Path(folder).expanduser().resolve()
-    with Publisher.open(loaded) as publisher:
-        listing = list_folder(root, loaded.home) if root.exists() or not force else Listing()
-        return _Sync(root, listing, publisher, loaded, progress or (lambda *_: None)).run(force)
+    """A preview is not `guarded` against removals: it is there to show them."""
+    with Publisher.open(settings) as publisher:
+        return _Sync(source, publisher, settings, progress).run(force, guarded)
+
+
+def sync_each(settings: KnowledgeSettings, force: bool, progress: Progress) -> Iterator[IngestReport]:
+    if not (sources := held_sources(settings)):
+        raise NoIndexError(f"{settings.home} has no source yet. Name a folder or an address to ingest.")
+    for source in sources:
+        try:
+            yield sync(source, settings, force, progress)
+        except SourceError as error:
+            yield IngestReport(source=source.location, error=str(error))
+
+
+def remove(source: SourceRecord, settings: KnowledgeSettings) -> IngestReport:
+    with Publisher.open(settings) as publisher:
+        if source.location not in (held := [one.location for one in publisher.catalogue.sources()]):
+            raise NotFoundError(f"{source.location} is no source here. The sources are: {', '.join(held) or 'none'}.")
+        return _Sync(source, publisher, settings, silent).remove()
 
 
 class _Sync:
     def __init__(
-        self, root: Path, listing: Listing, publisher: Publisher, settings: KnowledgeSettings, progress: Progress
+        self, source: SourceRecord, publisher: Publisher, settings: KnowledgeSettings, progress: Progress
     ) -> None:
-        self.root, self.listing, self.publisher = root, listing, publisher
-        self.settings, self.progress = settings, progress
-        self.known = publisher.catalogue.documents()
+        self.source, self.publisher, self.settings, self.progress = source, publisher, settings, progress
+        self.before = IndexConfiguration.of(publisher.current) if publisher.current else None
+        self.held = publisher.catalogue.documents()
+        self.known = {path: record for path, record in self.held.items() if record.source == source.id}
         self.fresh: dict[str, tuple[DocumentRecord, Document]] = {}
-        self.failed: dict[str, str] = {}
 
-    def run(self, force: bool) -> IngestReport:
-        unopened = tuple(f"{problem.path}/" for problem in self.listing.problems)
-        removed = [path for path in self.known if path not in self.listing.files and not path.startswith(unopened)]
-        if not force:
-            self._refuse_accidents(removed)
-        self._read(everything=False)
-        configuration = self._configuration(removed)
-        before = IndexConfiguration.of(self.publisher.current) if self.publisher.current else None
-        rebuilt = _why_rebuild(before, configuration)
-        if rebuilt:
-            self._read(everything=True)
-            self._keep_last_good(removed)
+    def run(self, force: bool, guarded: bool) -> IngestReport:
+        changes = self._scan({path: record.digest for path, record in self.known.items()}, force)
+        if guarded and not force:
+            self._refuse_accidents(changes.gone)
+        configuration = self._configuration(changes.gone)
+        if rebuilt := _why_rebuild(self.before, configuration):
+            if self.known.keys() - self.fresh.keys() - {*changes.gone}:
+                read = {path: record.digest for path, (record, _) in self.fresh.items()}
+                changes = replace(self._scan(dict.fromkeys(self.known, "") | read, force), gone=changes.gone)
+            self._keep_last_good(changes.gone)
+        source = replace(self.source, location=storable(self.source.location), synced=now())
+        save = partial(self.publisher.catalogue.save_source, source, changes.state)
         embedded = 0
-        if self.fresh or (before and (removed or configuration != before)):
-            embedded = self._publish(configuration, removed)
+        if self.fresh or (self.before and (changes.gone or configuration != self.before)):
+            embedded = self._publish(configuration, changes.gone, save)
         else:
             self.publisher.mend()
-        return self._report(removed, embedded, rebuilt)
+            save()
+        return self._report(changes, embedded, rebuilt)
+
+    def remove(self) -> IngestReport:
+        """The models stay as they are until the next sync, so nothing is read or embedded."""
+        drop = partial(self.publisher.catalogue.save_source, self.source, None)
+        if self.before:
+            configuration = replace(self.before, folder="") if self.source.kind == "folder" else self.before
+            self.publisher.publish(configuration, [], [], self.known, drop)
+        else:
+            drop()
+        return self._report(Changes(gone=[*self.known]), 0, None)
+
+    def _scan(self, digests: dict[str, str], force: bool) -> Changes:
+        scan = import_module(f"ingest.sources.{self.source.kind}").scan
+        state = self.publisher.catalogue.state_of(self.source)
+        with closing(Worker(self.settings.file_seconds)) as worker:
+            changes: Changes = scan(Job(self.source, digests, state, self.settings, worker, self.progress, force))
+        for path, (digest, document) in changes.fresh.items():
+            if path in self.known or path not in self.held:  # where two sources overlap, the first keeps the page
+                language = language_of("\n".join(block.text for block in document.blocks))
+                warnings = [*map(storable, document.warnings)]
+                self.fresh[path] = DocumentRecord(path, digest, language, warnings, self.source.id), document
+        return changes
 
     def _refuse_accidents(self, removed: list[str]) -> None:
-        """A wrong path or an unmounted drive must not empty the index."""
-        if not self.listing.files:
-            kinds = ", ".join(sorted(READERS))
-            way_out = ", or pass --force to empty the index" if self.known else ""
-            raise FolderError(f"{self.root} holds no documents ({kinds}). Check the path{way_out}.")
-        if len(removed) > MOST_REMOVALS and 2 * len(removed) > len(self.known):
-            raise FolderError(
-                f"Mirroring {self.root} would remove {len(removed)} of the {len(self.known)} documents. "
-                "Check the path, use another home for another folder, or pass --force."
+        """A wrong path, an unmounted drive or a broken deploy must not empty the index."""
+        is_emptied = len(removed) == len(self.known) > 0 and not self.fresh
+        if is_emptied or (len(removed) > MOST_REMOVALS and 2 * len(removed) > len(self.known)):
+            is_folder = self.source.kind == "folder"
+            check = "the path, use another home for another folder" if is_folder else "that its pages are there"
+            raise (FolderError if is_folder else SourceError)(
+                f"Mirroring {self.source.location} would remove {len(removed)} of the {len(self.known)} documents. "
+                f"Check {check}, or pass --force."
             )
 
-    def _read(self, everything: bool) -> None:
-        with closing(Worker(self.settings.file_seconds)) as worker:
-            for done, (name, path) in enumerate(self.listing.files.items(), 1):
-                if name not in self.fresh and name not in self.failed:
-                    try:
-                        self._read_file(name, path, worker, everything)
-                    except UnreadableError as error:
-                        self.failed[name] = storable(str(error))
-                self.progress("Reading", done, len(self.listing.files))
-
-    def _read_file(self, name: str, path: Path, worker: Worker, even_if_unchanged: bool) -> None:
-        data = load(path, self.settings.file_megabytes)
-        digest = hashlib.sha256(data).hexdigest()
-        if even_if_unchanged or name not in self.known or self.known[name].digest != digest:
-            document = worker.read(path.suffix.lower(), data)
-            language = language_of("\n".join(block.text for block in document.blocks))
-            self.fresh[name] = DocumentRecord(name, digest, language, list(map(storable, document.warnings))), document
-
     def _keep_last_good(self, removed: list[str]) -> None:
-        """A rebuild must cut even the documents that can't be read now, so they are made from their passages."""
+        """A rebuild must cut even the documents that aren't read now, so they are made from their passages."""
         assert self.publisher.current
-        for name in self.known.keys() - self.fresh.keys() - set(removed):
+        for name in sorted(self.held.keys() - self.fresh.keys() - set(removed)):
             passages = [entry.passage for entry in self.publisher.catalogue.entries(self.publisher.current, [name])]
             # With no digest, it is read again as soon as it can be.
-            self.fresh[name] = replace(self.known[name], digest=""), Document.of(passages)
+            self.fresh[name] = replace(self.held[name], digest=""), Document.of(passages)
 
     def _records(self, removed: list[str]) -> list[DocumentRecord]:
         gone = set(removed)
-        records = self.known | {name: record for name, (record, _) in self.fresh.items()}
+        records = self.held | {name: record for name, (record, _) in self.fresh.items()}
         return [record for name, record in sorted(records.items()) if name not in gone]
 
     def _configuration(self, removed: list[str]) -> IndexConfiguration:
@@ -121,14 +132,12 @@ class _Sync:
         languages = sorted(set(settings.languages) or _languages_of(self._records(removed)))
         usual = SearchModels.for_languages(languages)
         models = SearchModels(settings.encoder or usual.encoder, settings.reranker or usual.reranker)
+        folder = self.source.location if self.source.kind == "folder" else self.before.folder if self.before else ""
         return IndexConfiguration(
-            storable(str(self.root)),
-            languages,
-            models,
-            f"{chunking.VERSION}/{settings.passage_tokens}" + "/ocr" * has_ocr(),
+            storable(folder), languages, models, f"{chunking.VERSION}/{settings.passage_tokens}" + "/ocr" * has_ocr()
         )
 
-    def _publish(self, configuration: IndexConfiguration, removed: list[str]) -> int:
+    def _publish(self, configuration: IndexConfiguration, removed: list[str], save: Callable[[], None]) -> int:
         encoder = load_encoder(configuration.models.encoder, self.settings.device)
         load_reranker(configuration.models.reranker, self.settings.device)  # fail now, not at a customer's question
         chunker = chunking.Chunker(encoder.count_tokens, min(encoder.token_limit, self.settings.passage_tokens))
@@ -138,29 +147,30 @@ class _Sync:
             self.progress("Splitting", done, len(self.fresh))
         embedded = self.publisher.embed(passages, encoder, partial(self.progress, "Embedding"))
         self.progress("Indexing", 0, 1)
-        self.publisher.publish(configuration, [record for record, _ in self.fresh.values()], passages, removed)
+        self.publisher.publish(configuration, [record for record, _ in self.fresh.values()], passages, removed, save)
         self.progress("Indexing", 1, 1)
         return embedded
 
-    def _report(self, removed: list[str], embedded: int, rebuilt: str | None) -> IngestReport:
-        records, current = self._records(removed), self.publisher.current
-        kept = {record.path for record in records}
-        problems = self.listing.problems + [
-            Problem(name, reason + (" (the last good version stays in use)" if name in kept else ""))
-            for name, reason in self.failed.items()
+    def _report(self, changes: Changes, embedded: int, rebuilt: str | None) -> IngestReport:
+        records = [record for record in self._records(changes.gone) if record.source == self.source.id]
+        kept, current = {record.path for record in records}, self.publisher.current
+        problems = changes.problems + [
+            Problem(name, storable(reason) + (" (the last good version stays in use)" if name in kept else ""))
+            for name, reason in changes.failed.items()
         ]
         problems += [Problem(record.path, warning) for record in records for warning in record.warnings]
-        old = [record for record in records if record.path in self.known and record.path not in self.failed]
+        old = [record for record in records if record.path in self.known and record.path not in changes.failed]
         return IngestReport(
             added=[record.path for record in records if record.path not in self.known],
             changed=[record.path for record in old if record.digest != self.known[record.path].digest],
             unchanged=[record.path for record in old if record.digest == self.known[record.path].digest],
-            removed=sorted(removed),
-            unsupported=self.listing.unsupported,
+            removed=sorted(changes.gone),
+            unsupported=changes.unsupported,
             problems=sorted(problems, key=lambda problem: problem.path),
             passages=self.publisher.catalogue.count_passages(current) if current else 0,
             embedded=embedded,
             rebuilt=rebuilt,
+            source=self.source.location,
         )
 
 

@@ -1,17 +1,20 @@
-"""Keep the index in line with a folder as it changes."""
+"""Keep the index in line with its sources: the folder as it changes, and the others at intervals."""
 
 import logging
 import threading
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
 
-from ingest.folder import list_folder
-from ingest.report import IngestReport
-from ingest.sync import ingest_folder
+from ingest.report import IngestReport, Problem
+from ingest.sources.folder import fingerprint
+from ingest.sync import sync
+from knowledge.base.database import now
 from knowledge.base.errors import SupportBotError
 from knowledge.base.settings import KnowledgeSettings
+from knowledge.catalogue import SourceRecord
 
 QUIET_MS = 300  # after the last event: an editor that saves by renaming is done by then
 LOOK_MS = 3000  # without an event: a network drive sends none, nor a folder that is swapped whole
@@ -19,40 +22,72 @@ LOOK_MS = 3000  # without an event: a network drive sends none, nor a folder tha
 log = logging.getLogger("supportbot")
 
 
-def watch_folder(
-    folder: str | Path, home: str | Path | None = None, *, stop: threading.Event | None = None, **settings: Any
+class _Stopped(BaseException):
+    """Ends a long sync between two of its steps."""
+
+
+@dataclass
+class _Watched:
+    """What became of a source's last sync."""
+
+    files: object = None
+    tried: datetime | None = None
+    problems: list[Problem] | None = None
+
+    def refresh(
+        self, source: SourceRecord, settings: KnowledgeSettings, stop: threading.Event
+    ) -> Iterator[IngestReport]:
+        def heed(_stage: str, _done: int, _total: int) -> None:
+            if stop.is_set():
+                raise _Stopped
+
+        files = fingerprint(Path(source.location), settings.home) if source.kind == "folder" else None
+        last = max(source.synced, self.tried or source.synced)  # another replica's sync counts too
+        if files == self.files and (files is not None or now() - last < timedelta(minutes=settings.sync_minutes)):
+            return
+        self.tried = now()
+        report = sync(source, settings, False, heed)
+        has_news = report.added or report.changed or report.removed or self.problems not in (None, report.problems)
+        self.files, self.problems = files, report.problems
+        if has_news:
+            yield report
+
+
+def watch(
+    sources: Callable[[], Sequence[SourceRecord]], settings: KnowledgeSettings, stop: threading.Event | None
 ) -> Iterator[IngestReport]:
-    """Sync until `stop` is set, and yield each report that has news. A failed sync is logged and tried again."""
-    root, own = Path(folder).expanduser().absolute(), KnowledgeSettings.load(home=home, **settings).home
-    synced: object = None
-    problems, failure = None, ""
-    for _ in _wakings(root, stop or threading.Event()):
+    """`sources` is asked each time, since others add and remove them meanwhile."""
+    stop, watched, failures = stop or threading.Event(), dict[str, _Watched](), dict[str, str]()
+    current: list[SourceRecord] = []
+
+    @contextmanager
+    def logged_once(name: str) -> Iterator[None]:
         try:
-            if (state := _state(root.resolve(), own)) != synced:
-                report = ingest_folder(root, home, **settings)
-                has_news = report.added or report.changed or report.removed or problems not in (None, report.problems)
-                synced, problems, failure = state, report.problems, ""
-                if has_news:
-                    yield report
+            yield
         except SupportBotError as error:
-            if str(error) != failure:
-                log.warning("The index stays as it was. %s", failure := str(error))
+            if str(error) != failures.get(name):
+                log.warning("The index stays as it was. %s", error)
+            failures[name] = str(error)
+
+    with suppress(_Stopped):
+        for _ in _wakings(current, stop):
+            with logged_once("store"):
+                current[:] = sources()
+            for source in current:
+                with logged_once(source.id):
+                    for report in watched.setdefault(source.id, _Watched()).refresh(source, settings, stop):
+                        failures.clear()
+                        yield report
 
 
-def _wakings(root: Path, stop: threading.Event) -> Iterator[object]:
-    from watchfiles import watch
+def _wakings(sources: list[SourceRecord], stop: threading.Event) -> Iterator[object]:
+    import watchfiles
 
     while not stop.is_set():
         yield None
         with suppress(OSError, RuntimeError):  # the folder is gone, or the system has no watches left
-            yield from watch(root, step=QUIET_MS, rust_timeout=LOOK_MS, yield_on_timeout=True, stop_event=stop)
+            if root := next((source.location for source in sources if source.kind == "folder"), None):
+                yield from watchfiles.watch(
+                    root, step=QUIET_MS, rust_timeout=LOOK_MS, yield_on_timeout=True, stop_event=stop
+                )
         stop.wait(LOOK_MS / 1000)
-
-
-def _state(root: Path, home: Path) -> dict[str, object]:
-    state: dict[str, object] = {}
-    for name, path in list_folder(root, home).files.items():
-        with suppress(OSError):
-            status = path.stat()
-            state[name] = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return state

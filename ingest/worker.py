@@ -7,12 +7,15 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
-from ingest.document import Document, UnreadableError
+from ingest.document import UnreadableError
 from ingest.limits import MOST_MEMORY_MB
-from ingest.readers import read
-from knowledge.base.errors import FolderError
+from knowledge.base.errors import SourceError
+
+T = TypeVar("T")
 
 
 class Worker:
@@ -20,23 +23,25 @@ class Worker:
         self._seconds = seconds
         self._process: subprocess.Popen[bytes] | None = None
 
-    def read(self, suffix: str, data: bytes) -> Document:
+    def run(self, reader: Callable[..., T], *arguments: object) -> T:
         process = self._process = self._process or _start()
         assert process.stdin and process.stdout
         deadline, timer = time.monotonic() + self._seconds, threading.Timer(self._seconds, process.kill)
         timer.start()
         try:
-            pickle.dump((suffix, data), process.stdin)
+            pickle.dump((reader, arguments), process.stdin)
             process.stdin.flush()
-            outcome: Document | str = pickle.load(process.stdout)
+            outcome: T | UnreadableError = pickle.load(process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
             self.close()
             late = f"reading it took more than {self._seconds:g} s; split it, or raise SUPPORTBOT_FILE_SECONDS"
-            outcome = late if time.monotonic() >= deadline else "it crashed its reader; save a new copy"
+            outcome = UnreadableError(
+                late if time.monotonic() >= deadline else "it crashed its reader; save a new copy"
+            )
         finally:
             timer.cancel()
-        if isinstance(outcome, str):
-            raise UnreadableError(outcome)
+        if isinstance(outcome, UnreadableError):
+            raise outcome
         return outcome
 
     def close(self) -> None:
@@ -56,7 +61,7 @@ def _start() -> "subprocess.Popen[bytes]":
     )
     assert process.stdout
     if not process.stdout.read(1):  # so its start counts against no file's time
-        raise FolderError(f"Can't start {sys.executable} to read the documents. Check the free memory.")
+        raise SourceError(f"Can't start {sys.executable} to read the documents. Check the free memory.")
     return process
 
 
@@ -72,7 +77,8 @@ def serve() -> None:
         replies.write(b"!")
         while True:
             replies.flush()
+            reader, arguments = pickle.load(sys.stdin.buffer)
             try:
-                pickle.dump(read(*pickle.load(sys.stdin.buffer)), replies)
+                pickle.dump(reader(*arguments), replies)
             except UnreadableError as error:
-                pickle.dump(str(error), replies)
+                pickle.dump(error, replies)

@@ -1,18 +1,20 @@
 """The truth about what has been ingested. The indexes are derived from it."""
 
+import hashlib
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import sqlalchemy as sql
 
 from knowledge import tables
-from knowledge.base.database import Database
+from knowledge.base.database import Database, now
 from knowledge.base.errors import StoreError
+from knowledge.base.settings import KnowledgeSettings
 from knowledge.base.text import whole_words
 from knowledge.encoders.runtime import Vectors
 from knowledge.links import page_url, with_links
@@ -22,6 +24,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 PASSAGE_FIELDS = ("id", "path", "title", "section", "page", "url", "text")
 
 T = TypeVar("T")
+SourceKind = Literal["folder", "site", "zendesk"]
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,27 @@ class Generation:
 
 
 @dataclass(frozen=True)
+class SourceRecord:
+    """Where documents come from. Its options hold no secret."""
+
+    kind: SourceKind
+    location: str
+    options: dict[str, Any] = field(default_factory=dict)
+    synced: datetime = field(default_factory=now)
+
+    @property
+    def id(self) -> str:
+        """A home has one folder, so another takes its place."""
+        return self.kind if self.kind == "folder" else hashlib.sha256(self.location.encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
 class DocumentRecord:
     path: str
     digest: str
     language: str
     warnings: list[str]
+    source: str = "folder"  # its id
 
 
 @dataclass(frozen=True)
@@ -55,8 +74,9 @@ class Entry:
 
 
 class Catalogue:
-    def __init__(self, database: Database, base_url: str | None = None) -> None:
-        self._database, self._base_url = database, base_url
+    def __init__(self, database: Database, publishing: KnowledgeSettings | None = None) -> None:
+        """Without the settings for `publishing`, passages come as they are stored, with their links unresolved."""
+        self._database, self._publishing = database, publishing
         database.migrate("knowledge", MIGRATIONS)
 
     def current(self) -> Generation | None:
@@ -65,6 +85,21 @@ class Catalogue:
     def newest(self, count: int) -> list[Generation]:
         query = sql.select(tables.generations).order_by(tables.generations.c.id.desc()).limit(count)
         return [Generation(**row._mapping) for row in self._database.rows(query)]
+
+    def sources(self) -> list[SourceRecord]:
+        columns = tables.sources.c["kind", "location", "options", "synced"]
+        return [SourceRecord(*row) for row in self._database.rows(sql.select(*columns).order_by(*columns[:2]))]
+
+    def state_of(self, source: SourceRecord) -> dict[str, Any]:
+        query = sql.select(tables.sources.c.state).where(tables.sources.c.id == source.id)
+        return next((row.state for row in self._database.rows(query)), {})
+
+    def save_source(self, source: SourceRecord, state: dict[str, Any] | None) -> None:
+        """With no state, it is dropped."""
+        with self._database.write() as connection:
+            connection.execute(tables.sources.delete().where(tables.sources.c.id == source.id))
+            if state is not None:
+                connection.execute(tables.sources.insert(), vars(source) | {"id": source.id, "state": state})
 
     def documents(self) -> dict[str, DocumentRecord]:
         return {row.path: DocumentRecord(*row) for row in self._database.rows(sql.select(tables.documents))}
@@ -111,8 +146,9 @@ class Catalogue:
         documents: Sequence[DocumentRecord],
         entries: Sequence[Entry],
         retired_paths: Collection[str],
+        alongside: Callable[[], None],
     ) -> None:
-        """Make `generation` current, in one commit."""
+        """Make `generation` current, in one commit with what `alongside` writes."""
         passages = tables.passages
         passage_rows = [
             {name: getattr(entry.passage, name) for name in PASSAGE_FIELDS}
@@ -135,6 +171,7 @@ class Catalogue:
                 connection.execute(passages.insert(), passage_rows)
             unused = sql.select(tables.vectors.c.key).except_(sql.select(passages.c.vector_key))
             connection.execute(tables.vectors.delete().where(tables.vectors.c.key.in_(unused)))
+            alongside()
 
     def _entries(self, condition: sql.ColumnElement[bool]) -> list[Entry]:
         columns = tables.passages.c[(*PASSAGE_FIELDS, "vector_key")]
@@ -144,9 +181,12 @@ class Catalogue:
         ]
 
     def _published(self, passage: Passage) -> Passage:
-        url = page_url(passage.path, passage.url, self._base_url)
+        if not (settings := self._publishing):
+            return passage
+        spell = str.lower if settings.lowercase_urls else str
+        url = page_url(spell(passage.path), passage.url, str(settings.base_url or ""))
         url = f"{url}#page={passage.page}" if url and passage.page and "#" not in url else url
-        return replace(passage, text=with_links(passage.text, url), url=url)
+        return replace(passage, text=with_links(passage.text, url, spell), url=url)
 
 
 def _current_in(generation: Generation) -> sql.ColumnElement[bool]:

@@ -82,7 +82,7 @@ def _close(index: VectorIndex | None, copy: PrivateCopy, owner: int) -> None:
 
 class KnowledgeBase:
     def __init__(self, database: Database, settings: KnowledgeSettings) -> None:
-        self.catalogue = Catalogue(database, str(settings.base_url or ""))
+        self.catalogue = Catalogue(database, settings)
         self._database, self._settings = database, settings
         self._snapshot: Snapshot | None = None  # opened by the first question, which may follow a fork
         self._opening = threading.Lock()
@@ -93,7 +93,7 @@ class KnowledgeBase:
             return generation
         raise NoIndexError(
             f"There is no index in {self._settings.home} yet. "
-            "Run `supportbot ingest FOLDER`, or try `supportbot chat --demo`."
+            "Run `supportbot ingest FOLDER` or `supportbot ingest URL`, or try `supportbot chat --demo`."
         )
 
     def snapshot(self) -> Snapshot:

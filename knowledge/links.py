@@ -5,6 +5,7 @@ links as the author wrote them, between Unicode's annotation characters, and the
 """
 
 import re
+from collections.abc import Callable
 from urllib.parse import quote, urljoin
 
 OPENING, SEPARATOR, CLOSING = "\ufff9", "\ufffa", "\ufffb"
@@ -37,12 +38,14 @@ def page_url(path: str, own: str | None, base_url: str | None) -> str | None:
     return _joined(base_url.rstrip("/") + "/", (page or quote(_PAGE_SOURCE.sub("", path))) + mark + anchor)
 
 
-def with_links(text: str, url: str | None) -> str:
+def with_links(text: str, url: str | None, spell: Callable[[str], str] = str) -> str:
     """Markdown for each link that a customer can follow from a chat. The others keep their words."""
 
     def as_markdown(link: re.Match[str]) -> str:
         label, target = link.groups()
-        target = target if _FOLLOWED.match(target) else _joined(url or "", _PAGE_SOURCE.sub("", target))
+        if not _FOLLOWED.match(target):
+            page, is_source = _PAGE_SOURCE.subn("", target)
+            target = _joined(url or "", spell(page) if is_source else page)
         return f"[{label}]({escaped(target)})" if target and _FOLLOWED.match(target) else label
 
     return _MARKS.sub("", _MARKED.sub(as_markdown, text))

@@ -75,6 +75,7 @@ class Publisher:
         documents: Sequence[DocumentRecord],
         passages: Sequence[Passage],
         removed: Collection[str],
+        alongside: Callable[[], None] = lambda: None,
     ) -> None:
         """Replace `documents` by their embedded `passages`, and drop the `removed` paths."""
         current = self.current
@@ -108,7 +109,7 @@ class Publisher:
         self._write_files(generation, kept + new, reusable or self._files.blank())
         self._write_shared(generation, kept + new, last_id, spared={entry.passage.id for entry in before})
         self._drop_unused_collection()
-        self.catalogue.publish(generation, documents, new, retired)
+        self.catalogue.publish(generation, documents, new, retired, alongside)
         self._files.retire_all_but(generation.token)
         self.current = generation
 

@@ -21,6 +21,17 @@ generations = Table(
     Column("collection", String, nullable=False),
 )
 
+sources = Table(
+    "sources",
+    metadata,
+    Column("id", String(64), primary_key=True),
+    Column("kind", String(16), nullable=False),
+    Column("location", Text, nullable=False),
+    Column("options", JSON, nullable=False),
+    Column("synced", Timestamp, nullable=False),
+    Column("state", JSON, nullable=False),  # what one sync leaves for the next, such as each page's ETag
+)
+
 documents = Table(
     "documents",
     metadata,
@@ -28,6 +39,7 @@ documents = Table(
     Column("digest", String, nullable=False),
     Column("language", String, nullable=False),
     Column("warnings", JSON, nullable=False),
+    Column("source", String(64), nullable=False, server_default="folder"),
 )
 
 # A passage is current from generation `born` up to, but not including, generation `died`.

@@ -25,6 +25,20 @@ app = typer.Typer(
 Home = Annotated[Path | None, typer.Option(help="The folder that holds the index and the memory.")]
 Demo = Annotated[bool, typer.Option("--demo", help="Use the sample help centre, in a home of its own.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Headers = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--header", metavar="'NAME: VALUE'", help="For a private site. It is not stored.", rich_help_panel="A site"
+    ),
+]
+Cookie = Annotated[str | None, typer.Option(metavar="'NAME=VALUE'", help="Likewise.", rich_help_panel="A site")]
+
+
+def headers_of(lines: list[str] | None, cookie: str | None) -> dict[str, str]:
+    parts = [line.partition(":") for line in [*(lines or []), *([f"Cookie: {cookie}"] if cookie else [])]]
+    if not all(colon for _, colon, _ in parts):
+        raise typer.BadParameter("Write each --header as 'Name: value'.")
+    return {name.strip(): value.strip() for name, _, value in parts}
 
 
 def located(home: Path | None, demo: bool) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from bot.cli.app import Demo, Home, Json
+from bot.cli.app import Cookie, Demo, Headers, Home, Json, headers_of
 from bot.cli.desk import Days, open_desk
 from bot.cli.show import counted, progress_bars, say, show_json, show_listing
 
@@ -32,19 +32,27 @@ def evaluate(
 
 
 def preview(
-    folder: Annotated[Path, typer.Argument(help="The edited documents.")],
+    folder: Annotated[
+        str | None,
+        typer.Argument(metavar="[SOURCE]", help="The edited folder, or an address. Without one, every source."),
+    ] = None,
     fail_on: Annotated[
         Literal["lost", "changed"] | None, typer.Option(help="Fail if an answer is lost, or also if one changes.")
     ] = None,
     days: Days = 90,
     limit: Annotated[int, typer.Option(min=1, help="How many of the most asked questions to replay.")] = 500,
+    header: Headers = None,
+    cookie: Cookie = None,
+    drafts: Annotated[bool, typer.Option("--drafts", help="With Zendesk's unpublished articles.")] = False,
     home: Home = None,
     demo: Demo = False,
     as_json: Json = False,
 ) -> None:
-    """Show how past questions would be answered from an edited folder, without publishing it."""
+    """Show how past questions would be answered after a sync, without publishing it."""
     with open_desk(home, demo) as desk, progress_bars() as progress:
-        result = desk.preview(folder, days=days, limit=limit, progress=progress)
+        result = desk.preview(
+            folder, days=days, limit=limit, progress=progress, headers=headers_of(header, cookie), drafts=drafts
+        )
     rows = [(one.kind, one.times, one.question, one.old, one.new) for one in result.changes]
     show_listing(result, as_json, ["", "Asked", "Question", "Now", "After"], rows, "No answer changes.")
     if not as_json:

@@ -17,7 +17,7 @@ def _add(panel: str, *commands: Callable[..., None]) -> None:
         app.command(rich_help_panel=panel)(command)
 
 
-_add("Documents", documents.ingest, documents.search, documents.status)
+_add("Documents", documents.ingest, documents.remove, documents.search, documents.status)
 _add("Conversations", conversation.ask, conversation.chat, serving.serve)
 _add("Support desk", desk.numbers, desk.conversations, desk.conversation, desk.tickets, desk.gaps, desk.outdated)
 _add("Support desk", checks.preview)

@@ -1,36 +1,84 @@
-"""The commands about the documents: ingest, search and status."""
+"""The commands about the documents: ingest, remove, search and status."""
 
 from collections import Counter
 from contextlib import suppress
 from dataclasses import asdict
-from pathlib import Path, PurePosixPath
-from typing import Annotated
+from pathlib import PurePosixPath
+from typing import Annotated, Any
 
 import typer
 
 from bot.answer import passage_as_dict
-from bot.cli.app import Demo, Home, Json, load_settings, open_bot
-from bot.cli.show import counted, err, progress_bars, say, show_json, show_passages, show_table
-from ingest import IngestReport, ingest_folder, watch_folder
+from bot.cli.app import Cookie, Demo, Headers, Home, Json, headers_of, load_settings, open_bot
+from bot.cli.show import complain, counted, err, progress_bars, say, show_json, show_passages, show_table
+from ingest import IngestReport, remove_source
+from ingest import watch as watching
+from ingest.sources.naming import folder_at, held_sources, source_at, with_headers
+from ingest.sync import sync, sync_each
+from knowledge.catalogue import SourceRecord
+from knowledge.links import WEB
+
+MOST_ALIKE = 5  # problems with one reason that are listed by name
+
+
+def _option(name: str, panel: str, text: str, metavar: str | None = None) -> Any:
+    return typer.Option(name, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
 
 
 def ingest(
-    folder: Annotated[Path, typer.Argument(help="The folder of documents.")],
+    folder: Annotated[
+        str | None, typer.Argument(metavar="[SOURCE]", help="A folder, or an address. Without one, every source.")
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Go on even if most documents would be removed.")] = False,
-    watch: Annotated[bool, typer.Option("--watch", help="Go on, and pick up edits as they are saved.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Go on, and pick up changes.")] = False,
+    include: Annotated[list[str] | None, _option("--include", "A site", "Index only such pages.", "PATTERN")] = None,
+    exclude: Annotated[list[str] | None, _option("--exclude", "A site", "Never fetch such pages.", "PATTERN")] = None,
+    header: Headers = None,
+    cookie: Cookie = None,
+    zendesk: Annotated[
+        bool, _option("--zendesk", "Zendesk", "It is a Help Center, though not on zendesk.com.")
+    ] = False,
+    locale: Annotated[list[str] | None, _option("--locale", "Zendesk", "Such as en-us.", "LOCALE")] = None,
+    drafts: Annotated[bool | None, _option("--drafts/--no-drafts", "Zendesk", "Unpublished articles too.")] = None,
+    restricted: Annotated[
+        bool | None, _option("--restricted/--no-restricted", "Zendesk", "Articles for user segments too.")
+    ] = None,
     home: Home = None,
     as_json: Json = False,
 ) -> None:
-    """Bring the index in line with a folder of documents."""
-    load_settings(home)  # a misspelt setting shows now, not after the ingest
+    """Bring the index in line with a folder, a website or a Zendesk Help Center."""
+    settings, headers = load_settings(home), headers_of(header, cookie)
+    options = {"include": include, "exclude": exclude, "locales": locale, "drafts": drafts, "restricted": restricted}
+    if folder is None and (headers or zendesk or any(value is not None for value in options.values())):
+        raise typer.BadParameter("These options are for one source. Give its address too.")
+    source = None if folder is None else source_at(folder, settings, "zendesk" if zendesk else None, **options)
+    if folder and source and (headers or source.kind == "site"):
+        settings = with_headers(settings, folder, headers)
     with progress_bars() as progress:
-        report = ingest_folder(folder, home, force=force, progress=progress)
-    show_report(report, as_json)
-    if watch:
-        err.print(f"Watching {folder}. Ctrl-C stops.", style="dim")
-        with suppress(KeyboardInterrupt):
-            for report in watch_folder(folder, home):
-                show_report(report, as_json)
+        reports = [sync(source, settings, force, progress)] if source else [*sync_each(settings, force, progress)]
+    for report in reports:
+        show_report(report, as_json, is_named=not source)
+    if not watch:
+        raise typer.Exit(any(report.error for report in reports))
+
+    def watched() -> list[SourceRecord]:
+        if folder and source and source.kind == "folder":
+            return [folder_at(folder)]
+        return [one for one in held_sources(settings) if not source or one.id == source.id]
+
+    err.print(f"Watching {source.location if source else 'every source'}. Ctrl-C stops.", style="dim")
+    with suppress(KeyboardInterrupt):
+        for report in watching.watch(watched, settings, None):
+            show_report(report, as_json, is_named=not source)
+
+
+def remove(
+    source: Annotated[str, typer.Argument(help="The folder or the address, as `status` lists it.")],
+    home: Home = None,
+    as_json: Json = False,
+) -> None:
+    """Take a source and its documents out of the index."""
+    show_report(remove_source(source, home), as_json)
 
 
 def search(
@@ -57,13 +105,24 @@ def status(home: Home = None, demo: Demo = False, as_json: Json = False) -> None
             show_json(fields)
         else:
             fields |= {"languages": ", ".join(fields["languages"]), "llm": fields["llm"] or "none: answers are quoted"}
-            show_table(["", ""], fields.items())
+            show_table(["", ""], [field for field in fields.items() if field[0] not in ("folder", "sources")])
+            say()
+            rows = [
+                (one["location"], one["kind"], one["documents"], one["synced"], _spelt(one["options"]))
+                for one in fields["sources"]
+            ]
+            show_table(["Source", "Kind", "Documents", "Synced", ""], rows)
         bot.check()
 
 
-def show_report(report: IngestReport, as_json: bool = False) -> None:
+def show_report(report: IngestReport, as_json: bool, is_named: bool = False) -> None:
     if as_json:
         show_json(asdict(report))
+        return
+    if is_named:
+        say(report.source, "bold")
+    if report.error:
+        complain(report.error)
         return
     if report.rebuilt:
         say(f"Rebuilt the index, because {report.rebuilt}.")
@@ -72,8 +131,22 @@ def show_report(report: IngestReport, as_json: bool = False) -> None:
     )
     say(f"Documents: {changes}. The index holds {counted(report.passages, 'passage')}.")
     if report.unsupported:
-        kinds = Counter(PurePosixPath(path).suffix.lower() or "without extension" for path in report.unsupported)
+        kinds = Counter(
+            PurePosixPath(path.partition("?")[0]).suffix.lower() or "without extension" for path in report.unsupported
+        )
         listing = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())
         say(f"Passed over {counted(len(report.unsupported), 'unsupported file')}: {listing}.")
+    told = Counter[str]()
     for problem in report.problems:
-        say(f"{problem.path}: {problem.reason}", "yellow")
+        told[problem.reason] += 1
+        if told[problem.reason] <= MOST_ALIKE or not WEB.match(report.source):
+            say(f"{problem.path}: {problem.reason}", "yellow")
+    for reason, count in told.items() if WEB.match(report.source) else ():
+        if count > MOST_ALIKE:
+            say(f"And {count - MOST_ALIKE:,} more, which --json lists: {reason}", "yellow")
+
+
+def _spelt(options: dict[str, Any]) -> str:
+    return "; ".join(
+        name if value is True else f"{name} {', '.join(value)}" for name, value in options.items() if value
+    )

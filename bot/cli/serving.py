@@ -3,7 +3,6 @@
 import logging
 import threading
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -11,7 +10,7 @@ import typer
 from bot.cli.app import Demo, Home, located
 from bot.cli.show import say
 from bot.support_bot import SupportBot, chain_of
-from ingest import watch_folder
+from ingest import watch_all
 
 log = logging.getLogger("supportbot")
 
@@ -19,7 +18,7 @@ log = logging.getLogger("supportbot")
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
-    watch: Annotated[bool, typer.Option("--watch", help="Keep the ingested folder in sync.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Keep every source in sync.")] = False,
     home: Home = None,
     demo: Demo = False,
 ) -> None:
@@ -32,7 +31,7 @@ def serve(
         chain_of(bot).warm_up()
         if watch:
             stop = threading.Event()
-            watcher = threading.Thread(target=_keep_in_sync, args=(Path(bot.status().folder), stop, place))
+            watcher = threading.Thread(target=_keep_in_sync, args=(stop, place))
             watcher.start()
             stack.callback(watcher.join)
             stack.callback(stop.set)
@@ -40,7 +39,8 @@ def serve(
         server.serve(bot, listener)
 
 
-def _keep_in_sync(folder: Path, stop: threading.Event, place: dict[str, Any]) -> None:
-    for report in watch_folder(folder, stop=stop, **place):
+def _keep_in_sync(stop: threading.Event, place: dict[str, Any]) -> None:
+    for report in watch_all(stop=stop, **place):
         counts = {kind: len(getattr(report, kind)) for kind in ("added", "changed", "removed")}
-        log.info("synced", extra={"fields": counts | {"problems": [vars(problem) for problem in report.problems]}})
+        problems = [vars(problem) for problem in report.problems]
+        log.info("synced", extra={"fields": counts | {"source": report.source, "problems": problems}})

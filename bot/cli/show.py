@@ -67,7 +67,8 @@ def place_of(passage: Passage) -> str:
 
 def show_sources(answer: Answer) -> None:
     for number, source in enumerate(answer.sources, 1):
-        say(f"  [{number}] {place_of(source)}{f' {source.url}' if WEB.match(source.url or '') else ''}", "dim")
+        place = source.heading if WEB.match(source.path) else place_of(source)
+        say(f"  [{number}] {place}{f' {source.url}' if WEB.match(source.url or '') else ''}", "dim")
 
 
 def show_passages(passages: Sequence[Passage]) -> None:

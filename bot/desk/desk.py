@@ -1,5 +1,6 @@
 """The support desk's functions. The console and the command line both call these."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,19 +11,17 @@ from bot.desk.evaluation import Evaluation
 from bot.desk.gaps import Gap, Gaps
 from bot.desk.numbers import Numbers
 from bot.desk.outdated import Outdated
-from bot.desk.preview import Preview, Progress
+from bot.desk.preview import Preview
 from bot.desk.teaching import ReviewedLesson
 from bot.handoff.tickets import Ticket
 from bot.lessons.book import Kind, Lesson
 from bot.support_bot import SupportBot, chain_of
+from ingest.report import Progress, silent
+from ingest.sources.naming import held_sources, source_at, with_headers
 from knowledge.base.errors import InputError
 
 MOST_DAYS = 3660
 MOST_DRAFTS = 300  # that are looked at
-
-
-def _silent(_stage: str, _done: int, _total: int) -> None:
-    pass
 
 
 class Desk:
@@ -87,14 +86,32 @@ class Desk:
     def delete_lesson(self, lesson_id: str) -> None:
         self._chain.lessons.delete(lesson_id)
 
-    def preview(self, folder: str | Path, *, days: int = 90, limit: int = 500, progress: Progress = _silent) -> Preview:
-        """How the most asked questions would be answered from `folder`. No LLM is called and nothing is published."""
-        return preview.preview(self._chain, Path(folder), _checked(days), limit, progress)
+    def preview(
+        self,
+        folder: str | Path | None = None,
+        *,
+        days: int = 90,
+        limit: int = 500,
+        progress: Progress = silent,
+        headers: Mapping[str, str] | None = None,
+        drafts: bool = False,
+    ) -> Preview:
+        """How the most asked questions would be answered after a sync of a folder, an address, or every source.
+
+        No LLM is called and nothing is published.
+        """
+        settings = self._chain.settings
+        if folder is None and (headers or drafts):
+            raise InputError("Headers and drafts are for one source. Give its address too.")
+        sources = held_sources(settings) if folder is None else [source_at(folder, settings, drafts=drafts or None)]
+        if folder and (headers or sources[0].kind == "site"):
+            settings = with_headers(settings, str(folder), headers or {})
+        return preview.preview(self._chain, sources, settings, _checked(days), limit, progress)
 
     def outdated(self, *, limit: int | None = None) -> list[Outdated]:
         return outdated.outdated(self._chain, limit)
 
-    def evaluate(self, file: str | Path, *, progress: Progress = _silent) -> Evaluation:
+    def evaluate(self, file: str | Path, *, progress: Progress = silent) -> Evaluation:
         """Run a file of cases. They leave no turn, fact or ticket behind."""
         return evaluation.evaluate(self._chain, evaluation.read_cases(Path(file)), progress)
 

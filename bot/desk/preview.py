@@ -1,6 +1,6 @@
-"""Replay past questions against an edited folder, before it is published."""
+"""Replay past questions against edited documents, before they are published."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -13,15 +13,16 @@ import sqlalchemy as sql
 from bot.answer import Answer
 from bot.chain import Chain
 from bot.desk.dry_run import dry_run
+from bot.store.backup import copy_tables
 from bot.store.tables import turns
 from bot.turn import Request
-from ingest import IngestReport, Problem, ingest_folder
+from ingest.report import Problem, Progress
+from ingest.sync import sync
 from knowledge.base.database import Database, now
 from knowledge.base.settings import EMBEDDED, KnowledgeSettings
-from knowledge.catalogue import batches
+from knowledge.catalogue import SourceRecord
 from knowledge.knowledge_base import KnowledgeBase
-
-Progress = Callable[[str, int, int], None]
+from knowledge.tables import metadata
 
 
 @dataclass(frozen=True)
@@ -43,16 +44,19 @@ class Preview:
     problems: list[Problem]
 
 
-def preview(live: Chain, folder: Path, days: int, limit: int, progress: Progress) -> Preview:
+def preview(
+    live: Chain, sources: Sequence[SourceRecord], settings: KnowledgeSettings, days: int, limit: int, progress: Progress
+) -> Preview:
     """Both sides are quoted, so a difference comes from the documents and never from an LLM's mood."""
     query = sql.select(turns.c.query, sql.func.count()).group_by(turns.c.query)
     query = query.where(turns.c.query.is_not(None), turns.c.time > now() - timedelta(days=days))
     asked = live.database.rows(query.order_by(sql.func.count().desc(), sql.func.max(turns.c.time).desc()).limit(limit))
     with (
-        _drafted(live, folder, progress) as (knowledge_base, report),
+        _copied(live, settings) as (knowledge_base, apart),
         dry_run(live) as old,
         dry_run(live, knowledge_base) as new,
     ):
+        reports = [sync(source, apart, False, progress, guarded=False) for source in sources]
         published, draft = live.knowledge_base.catalogue.documents(), knowledge_base.catalogue.documents()
         edited = sorted(path for path in published | draft if published.get(path) != draft.get(path))
         changes = []
@@ -63,19 +67,18 @@ def preview(live: Chain, folder: Path, days: int, limit: int, progress: Progress
             changes += _change(question, times, before, after)
             progress("Replaying", done, len(asked))
     changes.sort(key=lambda change: ("lost", "changed", "gained").index(change.kind))
-    return Preview(len(asked), changes, edited, report.problems)
+    return Preview(len(asked), changes, edited, [problem for report in reports for problem in report.problems])
 
 
 @contextmanager
-def _drafted(live: Chain, folder: Path, progress: Progress) -> Iterator[tuple[KnowledgeBase, IngestReport]]:
-    """The folder in an index of its own. It starts with the live vectors, so only the edits are embedded."""
+def _copied(live: Chain, settings: KnowledgeSettings) -> Iterator[tuple[KnowledgeBase, KnowledgeSettings]]:
+    """The catalogue in a home of its own, so that only the edits are fetched and embedded."""
     with TemporaryDirectory(prefix="supportbot-") as scratch:
-        settings = live.settings.model_copy(update=EMBEDDED | {"home": Path(scratch)})
+        settings = settings.model_copy(update=EMBEDDED | {"home": Path(scratch)})
         with closing(Database(settings)) as database, closing(KnowledgeBase(database, settings)) as knowledge_base:
-            for keys in batches(list(live.knowledge_base.catalogue.vector_keys()), 5000):
-                knowledge_base.catalogue.save_vectors(live.knowledge_base.catalogue.vectors(keys))
-            shared = {name: getattr(settings, name) for name in KnowledgeSettings.model_fields}
-            yield knowledge_base, ingest_folder(folder, progress=progress, **shared)
+            with database.write() as connection:
+                copy_tables(live.database, connection, metadata.sorted_tables)
+            yield knowledge_base, settings
 
 
 def _change(question: str, times: int, before: Answer, after: Answer) -> list[Change]:

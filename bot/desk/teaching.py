@@ -33,7 +33,7 @@ def approve(chain: Chain, lesson: Lesson) -> Lesson:
     rests_on = []
     if lesson.path:
         if lesson.path not in chain.knowledge_base.catalogue.documents():
-            raise InputError(f"There is no page {lesson.path}. Give its path within the ingested folder.")
+            raise InputError(f"There is no page {lesson.path}. Give its path within the folder, or its address.")
         query = Query(f"{lesson.wordings[0]} {text}", preferred=[lesson.path])
         rests_on = [
             hit.passage.text

@@ -6,12 +6,15 @@ from decimal import Decimal
 from functools import reduce
 from typing import NamedTuple
 
+from text_to_num import text2num
+
 from bot.language.grammar import LANGUAGES, language_file
 from knowledge.base.text import fold, whole_words
 
 _FILES = [language_file(language, "numbers") for language in LANGUAGES]
-_DIGITS, _SCALES, _IMPLIED = (
-    {key: value for file in _FILES for key, value in file[table].items()} for table in ("digits", "scales", "implied")
+_DIGITS = {word for file in _FILES for word in file["digits"]}
+_SCALES, _IMPLIED = (
+    {key: value for file in _FILES for key, value in file[table].items()} for table in ("scales", "implied")
 )
 # In the smallest unit that each converts to exactly.
 _SIZES = {"minute": ("second", 60), "hour": ("second", 3600), "day": ("second", 86_400), "week": ("second", 604_800)}
@@ -136,7 +139,7 @@ def _bare(exact: str) -> str:
 
 def _time(match: re.Match[str]) -> Literal:
     """On a twelve-hour dial, since "8 pm", "20:00" and "8點" may all be one time."""
-    hour, minute = int(_value(match["hour"])), int(match["minute"] or 0) + 30 * bool(match["half"])
+    hour, minute = _value(match["hour"]), int(match["minute"] or 0) + 30 * bool(match["half"])
     return Literal(str(hour % 12 * 60 + minute), "time")
 
 
@@ -147,7 +150,9 @@ def _quantities(text: str, as_source: bool) -> Iterator[Literal]:
         end = upper.end() if (upper := _UP_TO.match(text, match.end())) else match.end()  # "3 to 5 days"
         end = qualifier.end() if (qualifier := _QUALIFIER.match(text, end)) else end
         unit = next(((found[0], unit) for spellings, unit in _UNITS if (found := spellings.match(text, end))), None)
-        if match["after"] == "折":  # 九折 is 10% off, and 85折 15%
+        if number.is_nan():
+            yield from [Literal(match["number"], "exact")] if unit or match["before"] else []
+        elif match["after"] == "折":  # 九折 is 10% off, and 85折 15%
             yield Literal(_plain(100 - (number * 10 if number < 10 else number)), "percent")
         elif match["after"]:
             yield Literal(written, "month of the year")
@@ -163,19 +168,17 @@ def _quantities(text: str, as_source: bool) -> Iterator[Literal]:
 
 
 def _value(number: str) -> Decimal:
-    parts = re.findall(r"[\d.]+|[a-z]+|[^\x00-\x7f]", number.replace(",", "").replace(" and ", " "))
-    total = group = digit = Decimal(0)
-    for part in parts:
-        if part not in _SCALES:
-            value = Decimal(_DIGITS.get(part, part))
-            digit = digit + value if part.isascii() else digit * 10 + value  # "twenty five", but 六五
-        elif _SCALES[part] > 1000 or part == "thousand":
-            total, group, digit = total + (group + digit or 1) * _SCALES[part], Decimal(0), Decimal(0)
-        else:
-            group, digit = group + (digit or 1) * _SCALES[part], Decimal(0)
-    if len(parts) > 2 and not number.isascii() and parts[-2] in _SCALES and parts[-1] not in _SCALES:
-        digit *= _SCALES[parts[-2]] // 10  # 一百五 is 150
-    return total + group + digit
+    """NaN for words that make no one number, such as 三四十."""
+    try:
+        if figures := re.fullmatch(r"([\d,.]+) ?(.*)", number):
+            return Decimal(figures[1].replace(",", "")) * int(_SCALES.get(figures[2], 1))
+        if number.isascii():
+            return Decimal(text2num(number, "en"))
+        from cn2an import cn2an  # it takes a fifth of a second
+
+        return Decimal(cn2an(number, "normal"))
+    except (ValueError, LookupError):
+        return Decimal("nan")
 
 
 def _plain(number: Decimal) -> str:

@@ -1,7 +1,7 @@
 """Copy everything durable into one file and back. The file is a SQLite store, with its tables' versions."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -27,7 +27,7 @@ def back_up(settings: KnowledgeSettings, file: Path) -> dict[str, int]:
         if not _holds_anything(live):
             raise InputError("There is nothing to back up. Check SUPPORTBOT_HOME and SUPPORTBOT_DATABASE_URL.")
         with _opened(_embedded_in(scratch, settings)) as copy, copy.write() as connection:
-            counts = _copy(live, connection)
+            counts = copy_tables(live, connection, TABLES)
         Path(scratch, FILE_NAME).chmod(0o600)
         Path(scratch, FILE_NAME).rename(file)
     return counts
@@ -43,7 +43,7 @@ def restore(settings: KnowledgeSettings, file: Path) -> dict[str, int]:
         shutil.copyfile(file, Path(scratch, FILE_NAME))  # opening would migrate the backup itself
         _require_backup(_embedded_in(scratch, settings), file)
         with _opened(_embedded_in(scratch, settings)) as backup, live.write() as connection:
-            counts = _copy(backup, connection)
+            counts = copy_tables(backup, connection, TABLES)
             # The store that was backed up may still be using its vectors on the same server.
             connection.execute(documents.generations.update().values(collection=new_collection()))
             if connection.dialect.name == "postgresql":
@@ -81,10 +81,10 @@ def _holds_anything(database: Database) -> bool:
     return any(database.rows(sql.select(table).limit(1)) for table in TABLES)
 
 
-def _copy(source: Database, target: sql.Connection) -> dict[str, int]:
-    counts = dict.fromkeys((table.name for table in TABLES), 0)
+def copy_tables(source: Database, target: sql.Connection, tables: Sequence[sql.Table]) -> dict[str, int]:
+    counts = dict.fromkeys((table.name for table in tables), 0)
     with source.frozen() as connection:
-        for table in TABLES:
+        for table in tables:
             for rows in connection.execute(sql.select(table).execution_options(yield_per=2000)).mappings().partitions():
                 target.execute(table.insert(), [dict(row) for row in rows])
                 counts[table.name] += len(rows)

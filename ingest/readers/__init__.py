@@ -1,5 +1,7 @@
 """A reader for each format: a function from bytes to a Document, in a module that is imported when needed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -26,8 +28,14 @@ def has_ocr() -> bool:
 
 
 def read(suffix: str, data: bytes) -> Document:
+    with explained(suffix):
+        return checked(import_module(f"{__name__}.{READERS[suffix]}").read(data))
+
+
+@contextmanager
+def explained(suffix: str) -> Iterator[None]:
     try:
-        document: Document = import_module(f"{__name__}.{READERS[suffix]}").read(data)
+        yield
     except UnreadableError:
         raise
     except MemoryError as error:
@@ -36,6 +44,9 @@ def read(suffix: str, data: bytes) -> Document:
         raise UnreadableError("it is nested too deeply; flatten it") from error
     except Exception as error:  # parsers fail in every way on a damaged file, and the others must go on
         raise UnreadableError(f"it is damaged, or not a {suffix} file ({first_line(error)})") from error
+
+
+def checked(document: Document) -> Document:
     if sum(len(block.text) for block in document.blocks) > MOST_CHARACTERS:
         raise UnreadableError(f"it holds more than {MOST_CHARACTERS:,} characters; split it")
     if not document.blocks and not document.warnings:

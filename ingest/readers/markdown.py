@@ -99,6 +99,7 @@ def _html_or_placeholder(_renderer: Any, tokens: Sequence[Token], index: int, *_
 
 
 def _split_front_matter(text: str) -> tuple[dict[str, Any], str]:
+    """python-frontmatter would fail on a title with a colon, and turn the title 1.10 into a number."""
     if not (match := _FRONT_MATTER.match(text)):
         return {}, text
     try:

@@ -3,7 +3,7 @@
 import re
 
 from lxml.html import HtmlElement
-from w3lib.encoding import html_body_declared_encoding, html_to_unicode
+from w3lib.encoding import html_body_declared_encoding, html_to_unicode, http_content_type_encoding
 
 from ingest.document import Document
 from ingest.readers.decoding import decode
@@ -22,7 +22,16 @@ _BANNER = re.compile(r"banner|bar\b|notice|popup|modal|overlay|cookie.?consent",
 
 
 def read(data: bytes) -> Document:
-    root = parse(html_to_unicode(None, data)[1] if html_body_declared_encoding(data) else decode(data))
+    return document_of(tree_of(data))
+
+
+def tree_of(data: bytes, content_type: str | None = None) -> HtmlElement:
+    is_declared = http_content_type_encoding(content_type) or html_body_declared_encoding(data)
+    return parse(html_to_unicode(content_type, data)[1] if is_declared else decode(data))
+
+
+def document_of(root: HtmlElement) -> Document:
+    """It leaves `root` without the site's furniture."""
     url = _first(
         root, "//link[translate(@rel, 'CANOIL', 'canoil')='canonical']/@href", "//meta[@property='og:url']/@content"
     )

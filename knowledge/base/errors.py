@@ -6,7 +6,8 @@ SupportBotError
 │   ├── TooLongError
 │   └── NotFoundError   there is no such answer, ticket or lesson
 ├── LimitError      a rate is exceeded; `retry_after` says for how many seconds
-├── FolderError     the documents' folder is missing, empty or not the one this home mirrors
+├── SourceError     a site or help desk can't be read, or a sync would remove most of it
+│   └── FolderError     the documents' folder is missing, empty or not the one this home mirrors
 ├── NoIndexError    nothing has been ingested yet
 ├── StoreError      the home or the database can't be used
 ├── ModelError      a search model can't be loaded
@@ -40,7 +41,11 @@ class LimitError(SupportBotError):
         self.retry_after = retry_after
 
 
-class FolderError(SupportBotError):
+class SourceError(SupportBotError):
+    pass
+
+
+class FolderError(SourceError):
     pass
 
 

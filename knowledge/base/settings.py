@@ -39,8 +39,17 @@ class KnowledgeSettings(BaseSettings):
     device: str = "cpu"
     passage_tokens: int = Field(200, ge=32, le=2048)
     base_url: HttpUrl | None = None
+    lowercase_urls: bool = False
     file_megabytes: int = Field(200, ge=1)
     file_seconds: float = Field(300, gt=0)
+    site_pages: int = Field(10_000, ge=1)
+    site_depth: int = Field(30, ge=0)
+    site_minutes: float = Field(120, gt=0)
+    site_delay: float | None = Field(None, ge=0)
+    site_headers: dict[str, dict[str, SecretStr]] = Field(default_factory=dict)
+    zendesk_client_id: str | None = None
+    zendesk_client_secret: SecretStr | None = None
+    sync_minutes: float = Field(60, gt=0)
     database_url: SecretStr = SecretStr("")
     vector_url: SecretStr = SecretStr("")
     vector_headers: dict[str, SecretStr] = Field(default_factory=dict)

@@ -21,7 +21,10 @@ FEE = citing("The lost bike fee is $400 {}.", "$400")
 
 def test_the_public_names():
     assert package.__all__ == ["Answer", "Fact", "Passage", "Source", "SupportBot", "SupportBotError"]
-    assert ingest.__all__ == ["IngestReport", "Problem", "ingest_folder", "watch_folder"]
+    assert ingest.__all__ == [
+        *("IngestReport", "Problem", "ingest_all", "ingest_folder", "ingest_site", "ingest_zendesk"),
+        *("remove_source", "watch_all", "watch_folder"),
+    ]
     assert knowledge.__all__ == ["Passage", "SupportBotError"]
 
 

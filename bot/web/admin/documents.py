@@ -42,6 +42,6 @@ def outdated_csv(desk: TheDesk) -> Response:
     return download("outdated.csv", "text/csv", as_csv(desk.outdated()))
 
 
-def _folder(site: Site) -> Path:
+def _folder(site: Site) -> Path | None:
     """Never one that a form names: the console must not read the server's other files."""
-    return site.settings.draft_folder or Path(site.chain.knowledge_base.generation().folder)
+    return site.settings.draft_folder

@@ -7,7 +7,7 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from typing import Any
 
-from bot.desk.preview import Progress
+from ingest.report import Progress
 from knowledge.base.errors import SupportBotError
 
 PATIENCE_S = 0.5

@@ -1,6 +1,8 @@
-"""Find the files of a folder that are meant to be read."""
+"""A folder: the files in it that are meant to be read."""
 
+import hashlib
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,9 +10,10 @@ from pathspec import GitIgnoreSpec
 
 from ingest.document import UnreadableError
 from ingest.limits import DEEPEST_NESTING
-from ingest.readers import READERS
+from ingest.readers import READERS, read
 from ingest.readers.decoding import decode
 from ingest.report import Problem
+from ingest.sources.scan import Changes, Job
 from knowledge.base.errors import FolderError, first_line
 from knowledge.base.text import storable
 
@@ -25,7 +28,37 @@ class Listing:
     problems: list[Problem] = field(default_factory=list)
 
 
-def list_folder(root: Path, home: Path) -> Listing:
+def scan(job: Job) -> Changes:
+    root = Path(job.source.location)
+    listing = _listing(root, job.settings.home) if root.exists() or not job.force else Listing()
+    if not listing.files and not job.force:
+        way_out = ", or pass --force to empty the index" if job.known else ""
+        raise FolderError(f"{root} holds no documents ({', '.join(sorted(READERS))}). Check the path{way_out}.")
+    unopened = tuple(f"{problem.path}/" for problem in listing.problems)
+    gone = [path for path in job.known if path not in listing.files and not path.startswith(unopened)]
+    changes = Changes(gone=gone, unsupported=listing.unsupported, problems=listing.problems)
+    for done, (name, path) in enumerate(listing.files.items(), 1):
+        try:
+            data = _load(path, job.settings.file_megabytes)
+            if (digest := hashlib.sha256(data).hexdigest()) != job.known.get(name):
+                changes.fresh[name] = digest, job.worker.run(read, path.suffix.lower(), data)
+        except UnreadableError as error:
+            changes.failed[name] = str(error)
+        job.progress("Reading", done, len(listing.files))
+    return changes
+
+
+def fingerprint(root: Path, home: Path) -> dict[str, object]:
+    """It differs once any file does, and costs no reading."""
+    found: dict[str, object] = {}
+    for name, path in _listing(root, home).files.items():
+        with suppress(OSError):
+            status = path.stat()
+            found[name] = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return found
+
+
+def _listing(root: Path, home: Path) -> Listing:
     if not root.is_dir():
         if root.exists():
             raise FolderError(f"{root} is a file, not a folder. Name the folder that holds the documents.")
@@ -50,7 +83,7 @@ def list_folder(root: Path, home: Path) -> Listing:
     return Listing(dict(sorted(listing.files.items())), sorted(listing.unsupported), listing.problems)
 
 
-def load(path: Path, most_megabytes: int) -> bytes:
+def _load(path: Path, most_megabytes: int) -> bytes:
     try:
         if path.stat().st_size > most_megabytes * 2**20:
             raise UnreadableError(

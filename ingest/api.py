@@ -1,0 +1,81 @@
+"""The ways to ingest. Keyword arguments that aren't named here are settings."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ingest.report import IngestReport, Progress, silent
+from ingest.sources.naming import folder_at, held_sources, source_at, with_headers
+from ingest.sync import remove, sync, sync_each
+from ingest.watch import watch
+from knowledge.base.settings import KnowledgeSettings
+
+Home = str | Path | None
+
+
+def ingest_folder(
+    folder: str | Path, home: Home = None, *, force: bool = False, progress: Progress | None = None, **settings: Any
+) -> IngestReport:
+    """Make the index in `home` mirror `folder`, in place of any other. Running bots see it on their next question."""
+    return sync(folder_at(folder), KnowledgeSettings.load(home=home, **settings), force, progress or silent)
+
+
+def ingest_site(
+    url: str,
+    home: Home = None,
+    *,
+    include: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    headers: Mapping[str, str] | None = None,
+    force: bool = False,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> IngestReport:
+    """Mirror the pages under `url`. The patterns are kept for later syncs, and the headers never are."""
+    loaded = with_headers(KnowledgeSettings.load(home=home, **settings), url, headers or {})
+    return sync(source_at(url, loaded, "site", include=include, exclude=exclude), loaded, force, progress or silent)
+
+
+def ingest_zendesk(
+    url: str,
+    home: Home = None,
+    *,
+    locales: Sequence[str] | None = None,
+    drafts: bool | None = None,
+    restricted: bool | None = None,
+    force: bool = False,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> IngestReport:
+    """Mirror the articles of the Help Center at `url`. The options are kept for later syncs."""
+    loaded = KnowledgeSettings.load(home=home, **settings)
+    source = source_at(url, loaded, "zendesk", locales=locales, drafts=drafts, restricted=restricted)
+    return sync(source, loaded, force, progress or silent)
+
+
+def ingest_all(
+    home: Home = None, *, force: bool = False, progress: Progress | None = None, **settings: Any
+) -> list[IngestReport]:
+    """Sync every source. One that fails stops no other, and has the `error` in its report."""
+    return list(sync_each(KnowledgeSettings.load(home=home, **settings), force, progress or silent))
+
+
+def remove_source(source: str | Path, home: Home = None, **settings: Any) -> IngestReport:
+    """Take the folder, a site or a Help Center out of the index."""
+    loaded = KnowledgeSettings.load(home=home, **settings)
+    return remove(source_at(source, loaded), loaded)
+
+
+def watch_folder(
+    folder: str | Path, home: Home = None, *, stop: threading.Event | None = None, **settings: Any
+) -> Iterator[IngestReport]:
+    """Sync until `stop` is set, and yield each report that has news. A failed sync is logged and tried again."""
+    path = Path(folder).expanduser().absolute()  # it may be a link that a deploy points elsewhere
+    return watch(lambda: [folder_at(path)], KnowledgeSettings.load(home=home, **settings), stop)
+
+
+def watch_all(home: Home = None, *, stop: threading.Event | None = None, **settings: Any) -> Iterator[IngestReport]:
+    """Likewise for every source: the folder as it changes, and the others every `sync_minutes`."""
+    loaded = KnowledgeSettings.load(home=home, **settings)
+    return watch(lambda: held_sources(loaded), loaded, stop)

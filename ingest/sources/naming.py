@@ -1,0 +1,89 @@
+"""From a folder or an address as people write it, to the source that it names."""
+
+import re
+from base64 import b64encode
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import unquote, urlsplit
+
+from pydantic import HttpUrl, SecretStr
+
+from knowledge.base.database import Database
+from knowledge.base.errors import FolderError, InputError
+from knowledge.base.settings import KnowledgeSettings
+from knowledge.catalogue import Catalogue, SourceKind, SourceRecord
+from knowledge.links import WEB
+
+S = TypeVar("S", bound=KnowledgeSettings)
+
+OPTIONS = {"folder": (), "site": ("include", "exclude"), "zendesk": ("locales", "drafts", "restricted")}
+
+_PAGE = re.compile(r"[^/]*\.(?:html?|php|aspx?|jsp)$", re.IGNORECASE)
+
+
+def held_sources(settings: KnowledgeSettings) -> list[SourceRecord]:
+    with closing(Database(settings)) as database:
+        return Catalogue(database).sources()
+
+
+def folder_at(folder: str | Path) -> SourceRecord:
+    if isinstance(folder, str) and WEB.match(folder):
+        raise FolderError("That is an address, not a folder. Pass it to ingest_site or ingest_zendesk.")
+    return SourceRecord("folder", str(Path(folder).expanduser().resolve()))
+
+
+def source_at(
+    place: str | Path, settings: KnowledgeSettings, kind: SourceKind | None = None, **options: Any
+) -> SourceRecord:
+    """A source that is held keeps its kind, and each option that is None here."""
+    given = {name: [value] if isinstance(value, str) else value for name, value in options.items() if value is not None}
+    source = _web_source(str(place), settings, kind) if kind or WEB.match(str(place)) else folder_at(place)
+    if stray := given.keys() - OPTIONS[source.kind]:
+        owner = "a site" if min(stray) in OPTIONS["site"] else "Zendesk (--zendesk)"
+        raise InputError(f"The option {min(stray)!r} is only for {owner}. Leave it out.")
+    given |= {name: [*filter(None, value)] for name, value in given.items() if not isinstance(value, bool)}
+    return SourceRecord(source.kind, source.location, source.options | given)
+
+
+def prefix_of(url: str) -> str:
+    """The folder that an address names or lies in, without its password, query and fragment."""
+    try:
+        parts = urlsplit(str(HttpUrl(url.strip())))
+    except ValueError:
+        raise InputError("That is no web address. Write it as https://HOST/PATH/.") from None  # it may hold a password
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{_PAGE.sub('', parts.path).rstrip('/')}/"
+
+
+def with_headers(settings: S, url: str, headers: Mapping[str, str]) -> S:
+    """Settings under which that site alone is sent `headers`, and the password in its address."""
+    prefix, parts, added = prefix_of(url), urlsplit(url), dict(headers)
+    if parts.username:
+        added["Authorization"] = (
+            "Basic " + b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
+        )
+    own = headers_for(prefix, settings) | added
+    secrets = {prefix: {name: SecretStr(value) for name, value in own.items()}}
+    return settings.model_copy(update={"site_headers": settings.site_headers | secrets})
+
+
+def headers_for(prefix: str, settings: KnowledgeSettings) -> dict[str, str]:
+    return {
+        name: value.get_secret_value()
+        for address, headers in sorted(settings.site_headers.items())
+        if prefix.startswith(prefix_of(address))
+        for name, value in headers.items()
+    }
+
+
+def _web_source(url: str, settings: KnowledgeSettings, kind: SourceKind | None) -> SourceRecord:
+    prefix = prefix_of(url)
+    origin = "/".join(prefix.split("/")[:3])  # without its slash, so it is no site's prefix
+    named = {"site": SourceRecord("site", prefix), "zendesk": SourceRecord("zendesk", origin)}
+    held = {source.kind: source for source in held_sources(settings) if source.location in (prefix, origin)}
+    names_help_center = "zendesk" in held and "site" not in held and re.match("/(hc/|$)", prefix.removeprefix(origin))
+    kind = kind or (
+        "zendesk" if names_help_center or (origin.endswith(".zendesk.com") and "site" not in held) else "site"
+    )
+    return held.get(kind, named[kind])

@@ -1,0 +1,187 @@
+"""Visit a site's addresses, breadth first, asking for each only if it has changed."""
+
+import hashlib
+import mimetypes
+import re
+from collections import Counter, deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from urllib.parse import urljoin, urlsplit
+
+from ingest.document import Document, UnreadableError
+from ingest.readers import read
+from ingest.readers.fetched import SIGN_IN, Page, inspect
+from ingest.sources.scan import Changes, Job
+from ingest.sources.site.scope import Scope
+from ingest.sources.web import AGENT, Client, CutShort, Reply
+from knowledge.links import without_links
+
+MOST_ECHOES = 5  # of a page under one kind of query, after which that kind is passed over
+
+_MEDIA = re.compile("image/|audio/|video/|font/|application/(?:zip|x-tar)")
+_SIGN_OUT = re.compile(r"(?:log|sign)[_-]?(?:out|off)(?:\.\w+)?/?(?:\?|$)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Visit:
+    """What an address held. It is stored, since a reply of 304 has no body."""
+
+    validators: dict[str, str] = field(default_factory=dict)  # the headers that make the next request conditional
+    body: str = ""  # the digests of its bytes,
+    document: str = ""  # of what was read from them, if anything was,
+    text: str = ""  # and of the words alone
+    links: list[str] = field(default_factory=list)  # only those that no earlier page had, or menus would fill the store
+    canonical: str | None = None
+    noindex: bool = False
+
+
+class Crawl:
+    def __init__(
+        self, job: Job, client: Client, scope: Scope, before: dict[str, Visit], changes: Changes, *, is_signed_in: bool
+    ) -> None:
+        self._job, self._client, self._scope, self._before, self._changes = job, client, scope, before, changes
+        self._is_signed_in = is_signed_in
+        self.visits: dict[str, Visit] = {}
+        self.documents: dict[str, Document] = {}
+        self.forbidden: list[str] = []
+        self.too_deep: set[str] = set()
+        self._seen: set[str] = set()
+        self._spelt: dict[str, str | None] = {}
+        self._waiting: deque[tuple[str, int]] = deque()
+        self._texts: set[str] = set()
+        self._echoes: Counter[str] = Counter()
+        self._requests = 0
+
+    def run(self) -> None:
+        """A known page is visited even if nothing leads to it now: only its own address can say that it is gone."""
+        self._enqueue([self._scope.prefix, *self._scope.listed()], 0)
+        self._drain()
+        self._enqueue(self._job.known, 0)
+        self._drain()
+
+    def visit(self, address: str, before: Visit | None = None) -> Visit:
+        reply = self._client.request(
+            address, wanted=lambda head: bool(_suffix(address, head)), headers=before.validators if before else {}
+        )
+        if reply.status == 304 and before:
+            return before
+        if reply.status in (404, 410):
+            return Visit()
+        if 300 <= reply.status < 400 and "location" in reply.headers:
+            return self._redirected(address, reply.headers["location"], is_for_good=reply.status in (301, 308))
+        if reply.status != 200:
+            raise UnreadableError(reply.refusal + "; pass --header or --cookie" * (reply.status in (401, 403)))
+        if not (suffix := _suffix(address, reply)):
+            self._changes.unsupported.append(address)
+            return Visit()
+        said = {"If-None-Match": reply.headers.get("etag"), "If-Modified-Since": reply.headers.get("last-modified")}
+        validators = {name: value for name, value in said.items() if value and value.isascii()}
+        directives = _directives_for_us(reply)
+        body = _digest(reply.body + directives.encode())
+        if before and before.body == body:
+            return replace(before, validators=validators)
+        if suffix == ".pdf":
+            page = Page(replace(self._job.worker.run(read, suffix, reply.body), url=address))
+        else:
+            page = self._job.worker.run(inspect, reply.body, reply.headers.get("content-type"), address, AGENT)
+        if page.moved_to:
+            return self._redirected(address, page.moved_to, is_for_good=True)
+        if not page.document:
+            return Visit()
+        self.documents[address] = page.document
+        orders = {*re.split(r"[\s,]+", re.sub(r"max-[\w-]+: *", "max-", f"{directives},{page.directives}".lower()))}
+        return Visit(
+            validators,
+            body,
+            _digest(repr(page.document).encode()),
+            _digest(repr([page.document.title, *(without_links(one.text) for one in page.document.blocks)]).encode()),
+            [] if orders & {"nofollow", "none"} else self._unseen(page.links),
+            self._scope.own(page.canonical or ""),
+            bool(orders & {"noindex", "none"}),
+        )
+
+    def _drain(self) -> None:
+        while self._waiting:
+            address, depth = self._waiting.popleft()
+            shape = re.sub("=[^&]*", "", address)
+            if self._echoes[shape] >= MOST_ECHOES and address not in self._job.known:
+                continue
+            if self._requests >= (limit := self._job.settings.site_pages):
+                raise CutShort(f"it has more than {limit:,} addresses; exclude some, or raise SUPPORTBOT_SITE_PAGES")
+            self._requests += 1
+            try:
+                visit = self.visits[address] = self.visit(address, self._before.get(address))
+            except UnreadableError as error:
+                self._changes.failed[address] = str(error)
+                visit = Visit(links=self._before.get(address, Visit()).links)
+            is_echo = visit.text in self._texts
+            self._texts.update(filter(None, [visit.text]))
+            self._echoes[shape] += is_echo
+            # A page that is served under any path would lead on for ever, by its relative links.
+            is_endless = is_echo and len(set(steps := urlsplit(address).path.strip("/").split("/"))) < len(steps)
+            self._enqueue([] if is_endless else visit.links, depth + 1)
+            self._job.progress("Crawling", self._requests, self._requests + len(self._waiting))
+
+    def _enqueue(self, addresses: Iterable[str], depth: int) -> None:
+        for address in addresses:
+            if address in self._seen:
+                continue
+            if depth > self._job.settings.site_depth:
+                self.too_deep.add(address)
+                continue
+            self._seen.add(address)
+            self.too_deep.discard(address)
+            if self._scope.is_excluded(address):
+                continue
+            if _MEDIA.match(mimetypes.guess_type(urlsplit(address).path)[0] or ""):
+                self._changes.unsupported.append(address)
+            elif self._scope.is_allowed(address):
+                self._waiting.append((address, depth))
+            else:
+                self.forbidden.append(address)
+
+    def _unseen(self, links: list[str]) -> list[str]:
+        for link in links:
+            if link not in self._spelt:
+                ends_session = self._is_signed_in and _SIGN_OUT.search(link)
+                self._spelt[link] = None if ends_session else self._scope.own(link)
+        return [*dict.fromkeys(own for link in links if (own := self._spelt[link]) and own not in self._seen)]
+
+    def _redirected(self, address: str, location: str, is_for_good: bool) -> Visit:
+        """Only a lasting move takes a page away. Any other may be to a sign-in or to a notice of an outage."""
+        try:
+            target = urljoin(address, location)
+        except ValueError:
+            raise UnreadableError("it redirects to no valid address") from None
+        own, shown = self._scope.own(target), target.partition("?")[0]  # a query may hold a token
+        if SIGN_IN.search(shown) and not SIGN_IN.search(address) and not (own and is_for_good and "?" not in target):
+            raise UnreadableError("it asks to sign in; pass --header or --cookie, or exclude it")
+        if not own and (address == self._scope.prefix or not is_for_good):
+            raise UnreadableError(f"it redirects to {shown}, which lies outside; ingest that address if it is yours")
+        if own and not is_for_good and address in self._job.known and page_of(own) != page_of(address):
+            raise UnreadableError(f"it redirects to {shown} for now")
+        return Visit(links=[own] if own else [])
+
+
+def page_of(address: str) -> str:
+    """The same for the spellings that servers take for one page."""
+    return re.sub(r"/(?:index\.html?)?(?=\?|$)", "", address)
+
+
+def _suffix(address: str, reply: Reply) -> str | None:
+    """Of the reader that it needs. Other formats on a site are mostly downloads, or a page's source."""
+    if reply.kind in ("text/html", "application/xhtml+xml"):
+        return ".html"
+    is_named_pdf = urlsplit(address).path.lower().endswith(".pdf")
+    return ".pdf" if reply.kind == "application/pdf" or is_named_pdf else None if reply.kind else ".html"
+
+
+def _directives_for_us(reply: Reply) -> str:
+    """X-Robots-Tag may open with the name of the one robot that it is for."""
+    headers = reply.headers.get_list("x-robots-tag")
+    ours = (header.lower().removeprefix(f"{AGENT}:") for header in headers)
+    return ",".join(header for header in ours if not re.match(r"(?!max-|unavailable_)[\w-]+:", header))
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]

@@ -1,0 +1,103 @@
+"""Which addresses belong to a site, and which of them its robots.txt and sitemaps name."""
+
+import posixpath
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from urllib.parse import unquote, urljoin, urlsplit
+
+from lxml import etree
+from protego import Protego
+from pydantic import HttpUrl
+
+from ingest.document import UnreadableError
+from ingest.sources.web import AGENT, TEXT_MB, Client, Reply
+from knowledge.base.errors import SourceError
+from knowledge.catalogue import SourceRecord
+
+MOST_REDIRECTS = 5
+MOST_SITEMAPS = 200
+
+_TRACKING = re.compile(r"(?:utm_\w+|gclid|fbclid|msclkid|mc_[ce]id|_gal?|_hs\w+|phpsessid|jsessionid)=", re.IGNORECASE)
+
+
+class Scope:
+    def __init__(self, source: SourceRecord, client: Client) -> None:
+        self.prefix, self._options, self._client = source.location, source.options, client
+        self._origin, self._path = urljoin(self.prefix, "/"), unquote(urlsplit(self.prefix).path)
+        try:
+            reply = self._get(f"{self._origin}robots.txt")
+            if reply.status >= 500:  # RFC 9309 then forbids everything
+                raise UnreadableError(reply.refusal)
+        except UnreadableError as error:
+            raise SourceError(
+                f"Can't read {self._origin}robots.txt: {error}. Check the address, or try again later."
+            ) from None
+        self._robots = Protego.parse(reply.body.decode("utf-8-sig", "replace") if reply.status == 200 else "")
+        client.delay = max(client.delay, self._robots.crawl_delay(AGENT) or 0)
+
+    def own(self, url: str) -> str | None:
+        """The address in one spelling, if it lies under the prefix."""
+        if not (address := self._on_host(url)):
+            return None
+        # As a server reads it, to which %2e%2e is the folder above.
+        path = posixpath.normpath(unquote(urlsplit(address).path).replace("\\", "/"))
+        return address if f"{path.rstrip('/')}/".startswith(self._path) else None
+
+    def is_allowed(self, address: str) -> bool:
+        return self._robots.can_fetch(address, AGENT)
+
+    def is_excluded(self, address: str) -> bool:
+        return self._matches(address, self._options.get("exclude", []))
+
+    def is_included(self, address: str) -> bool:
+        return self._matches(address, self._options.get("include") or ["*"])
+
+    def listed(self) -> Iterator[str]:
+        """The addresses in its sitemaps. One that is missing or is no sitemap lists nothing."""
+        usual = [f"{self.prefix}sitemap.xml", f"{self._origin}sitemap.xml"]
+        sitemaps = [*dict.fromkeys(filter(None, map(self._on_host, [*self._robots.sitemaps, *usual])))]
+        for sitemap in sitemaps:
+            with suppress(UnreadableError, zlib.error, etree.XMLSyntaxError):
+                if self.is_allowed(sitemap) and (reply := self._get(sitemap)).status == 200:
+                    root = _xml(reply.body)
+                    yield from filter(None, (self.own(loc.text or "") for loc in root.iterfind("{*}url/{*}loc")))
+                    inner = (self._on_host(loc.text or "") for loc in root.iterfind("{*}sitemap/{*}loc"))
+                    sitemaps += [one for one in inner if one and one not in sitemaps][: MOST_SITEMAPS - len(sitemaps)]
+
+    def _on_host(self, url: str) -> str | None:
+        try:
+            address, _, query = str(HttpUrl(url.strip())).partition("#")[0].partition("?")
+        except ValueError:
+            return None
+        query = "&".join(sorted(pair for pair in query.split("&") if pair and not _TRACKING.match(pair)))
+        return address + "?" * bool(query) + query if address.startswith(self._origin) else None
+
+    def _matches(self, address: str, patterns: list[str]) -> bool:
+        """A pattern is for the whole address, its path, or what follows the prefix. It covers what lies below."""
+        forms = [address, address.removeprefix(self._origin[:-1]), address.removeprefix(self.prefix)]
+        return any(
+            fnmatchcase(f"{unquote(form).rstrip('/')}/", f"{unquote(pattern).rstrip('/')}[/?]*")
+            or fnmatchcase(f"{unquote(form).rstrip('/')}/", unquote(pattern))
+            for pattern in patterns
+            for form in forms
+        )
+
+    def _get(self, url: str) -> Reply:
+        for _ in range(MOST_REDIRECTS + 1):
+            reply = self._client.request(url)
+            if "location" not in reply.headers or not (
+                target := self._on_host(urljoin(url, reply.headers["location"]))
+            ):
+                break
+            url = target
+        return reply
+
+
+def _xml(data: bytes) -> etree._Element:
+    if data.startswith(b"\x1f\x8b"):
+        data = zlib.decompressobj(wbits=31).decompress(data, TEXT_MB * 2**20)
+    root = etree.fromstring(data.strip(), etree.XMLParser(recover=True, resolve_entities=False))
+    return etree.Element("urlset") if root is None else root

@@ -1,0 +1,130 @@
+"""Requests to one server: one at a time, under our name, at a pace that it can bear, and within limits."""
+
+import math
+import re
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+
+from ingest.document import UnreadableError
+from ingest.sources.scan import Job
+from knowledge.base.errors import InputError, SourceError, first_line
+
+AGENT = "supportbot"
+DELAY_S = 0.2  # from one request to the next
+SILENCE_S = 30
+LONGEST_WAIT_S = 300  # that Retry-After may ask for
+TRIES = 3
+FAILURES_IN_A_ROW = 10  # make an outage
+TEXT_MB = 50  # of anything but a PDF
+
+_LOOPBACK = re.compile(r"localhost|127(?:\.\d+){3}|::1")
+
+
+class CutShort(SourceError):
+    """No more requests can be made in this run."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: httpx.Headers
+    body: bytes
+
+    @property
+    def kind(self) -> str:
+        return str(self.headers.get("content-type", "")).partition(";")[0].strip().lower()
+
+    @property
+    def refusal(self) -> str:
+        return f"the server answered {self.status} {httpx.codes.get_reason_phrase(self.status)}".strip()
+
+
+class Client:
+    """It follows no redirect, so its headers reach no other server."""
+
+    def __init__(self, job: Job, headers: Mapping[str, str]) -> None:
+        if not all(re.fullmatch(r"[\w-]+", name, re.ASCII) and value.isprintable() for name, value in headers.items()):
+            raise InputError("A header can't be sent as it is. Write each on one line, as 'Name: value'.")
+        self._job, self._settings = job, job.settings
+        self._http = httpx.Client(headers={"User-Agent": f"{AGENT}/{version('supportbot')}"}, timeout=SILENCE_S)
+        self._http.headers.update({name.encode(): value.strip().encode() for name, value in headers.items()})
+        usual = 0 if _LOOPBACK.fullmatch(urlsplit(job.source.location).hostname or "") else DELAY_S
+        self.delay = usual if job.settings.site_delay is None else job.settings.site_delay
+        self._deadline = time.monotonic() + 60 * job.settings.site_minutes
+        self._last, self._failures = -math.inf, 0
+
+    def request(
+        self, url: str, method: str = "GET", wanted: Callable[[Reply], bool] = lambda _: True, **arguments: Any
+    ) -> Reply:
+        """The body is read only if it is `wanted`. Raises UnreadableError if no whole reply comes."""
+        for tries in range(1, TRIES + 1):
+            self._wait(max(0, self._last + self.delay - time.monotonic()))
+            self._last = time.monotonic()
+            try:
+                reply = self._send(method, url, wanted, arguments)
+            except (httpx.HTTPError, httpx.InvalidURL) as error:
+                if isinstance(error, httpx.NetworkError | httpx.RemoteProtocolError) and tries == 1:
+                    continue  # servers close idle connections
+                self._count_failure(reason := f"it can't be fetched ({first_line(error)})")
+                raise UnreadableError(reason) from None
+            asked = _retry_after(reply) if reply.status in (429, 503) else None
+            if asked is None and reply.status != 429:
+                break
+            if tries == TRIES or (asked or 0) > LONGEST_WAIT_S:
+                raise CutShort(f"{reply.refusal}, and asks us to come back later")
+            self._wait(2.0**tries if asked is None else asked)
+        if reply.status >= 500:
+            self._count_failure(reply.refusal)
+        else:
+            self._failures = 0
+        return reply
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _send(self, method: str, url: str, wanted: Callable[[Reply], bool], arguments: dict[str, Any]) -> Reply:
+        settings = self._settings
+        with self._http.stream(method, url, **arguments) as response:
+            head, body = Reply(response.status_code, response.headers, b""), bytearray()
+            is_text = re.search("^text/|html|xml|json", head.kind)
+            megabytes = min(TEXT_MB, settings.file_megabytes) if is_text else settings.file_megabytes
+            for chunk in response.iter_bytes() if head.status != 200 or wanted(head) else ():
+                body += chunk
+                if len(body) > megabytes * 2**20:
+                    raise UnreadableError(f"it is larger than {megabytes} MB; split it, or exclude it")
+                if time.monotonic() - self._last > settings.file_seconds:
+                    raise UnreadableError(f"fetching it took more than {settings.file_seconds:g} s")
+            return Reply(head.status, head.headers, bytes(body))
+
+    def _count_failure(self, reason: str) -> None:
+        self._failures += 1
+        if self._failures >= FAILURES_IN_A_ROW:
+            raise CutShort(f"{FAILURES_IN_A_ROW} requests in a row failed, the last because {reason}")
+
+    def _wait(self, seconds: float) -> None:
+        if time.monotonic() + seconds > self._deadline:
+            minutes = self._settings.site_minutes
+            raise CutShort(f"it takes more than {minutes:g} minutes; raise SUPPORTBOT_SITE_MINUTES")
+        for second in range(1, int(seconds) + 1):
+            time.sleep(1)
+            self._job.progress("Waiting, as the server asks", second, int(seconds))
+        if seconds > 0:
+            time.sleep(seconds % 1)
+
+
+def _retry_after(reply: Reply) -> float | None:
+    """The header holds seconds or a date."""
+    if re.fullmatch(r"[0-9.]+", value := reply.headers.get("retry-after", "")):
+        with suppress(ValueError):
+            return float(value)
+    with suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    return None
