@@ -24,6 +24,7 @@ _BROKEN = re.compile(
     r"|something went wrong|access denied|just a moment|(?:down for|under) maintenance)\W*(?:[|–—·-].*)?",
     re.IGNORECASE,
 )
+_LISTING = re.compile("(?:Index of|Directory listing for) /")
 _SHELL = re.compile(
     r"\W*(?:loading|載入中|加载中)?\W*$|.*(?:enabl|requir|need|[啟启開开])[^.。]{0,30}javascript", re.IGNORECASE
 )
@@ -31,7 +32,7 @@ _SHELL = re.compile(
 
 @dataclass(frozen=True)
 class Page:
-    document: Document | None = None  # None if it is no longer there
+    document: Document | None = None  # None if it is no longer there, or is only the server's list of files
     links: list[str] = field(default_factory=list)
     canonical: str | None = None
     moved_to: str | None = None
@@ -62,6 +63,8 @@ def inspect(data: bytes, content_type: str, url: str, agent: str) -> Page:
         _refuse_obstacles(document.title or "", text, has_scripts, has_password, bool(root.xpath("//form")))
         if len(text) < SHORT and _NOT_FOUND.fullmatch(document.title or ""):
             return Page()
+        if _LISTING.match(document.title or ""):
+            return Page(None, links)
         return Page(checked(document), links, canonicals.pop() if len(canonicals) == 1 else None, None, directives)
 
 

@@ -35,6 +35,10 @@ _UNSEEN = r"""<!--[\s\S]*?--> | \{/\*[\s\S]*?\*/\} | \{%-?\ *comment[\s\S]*?endc
     | ^[ \t]*(?::{3,}|!!!|\?\?\?\+?)[ \t]*\{?(?P<admonition>\w*)\}?(?P<caption>.*)$
     | </?(?P<component>[A-Z][\w.]*)(?P<properties>(?:"[^"]*"|\{(?:[^{}]|\{[^{}]*\})*\}|[^<>"{])*)>"""
 _SYNTAX = re.compile(f"{_CODE}|{_UNSEEN}", re.MULTILINE | re.VERBOSE)
+# Site generators go on with Markdown right after a tag, where CommonMark waits for an empty line.
+_AFTER_TAG = re.compile(
+    rf"{_CODE}|^[ \t]*<(?!pre|code).*>[ \t]*\n(?=[ \t]*(?:[-*+] |\d+\. |#+ |```|~~~|\|))", re.MULTILINE
+)
 _LABEL = re.compile(r"""\b(?:label|title|question)=["']([^"']+)""")
 _TAB = re.compile(r"""\{(?:%|\{[<%])-? *(?:tab|tabitem|step|accordion|expand)\b[^"']*["']([^"']+)""", re.IGNORECASE)
 _STEPS = re.compile(r"<Steps>.*?(?:</Steps>|\Z)", re.DOTALL)
@@ -54,7 +58,8 @@ def read(data: bytes) -> Document:
     title, url = (
         next((str(settings[key]) for key in keys if settings.get(key)), None) for keys in (["title"], URL_KEYS)
     )
-    root = parse(parser.render(_SYNTAX.sub(_as_seen, _STEPS.sub(_numbered, text))))
+    text = _SYNTAX.sub(_as_seen, _STEPS.sub(_numbered, text))
+    root = parse(parser.render(_AFTER_TAG.sub(lambda line: line[0] + "\n" * (not line["code"]), text)))
     _give_anchors(root)
     return Document(blocks_of(root), title, url)
 

@@ -190,3 +190,8 @@ def test_restructured_text_with_sphinxs_roles_reads_no_other_file(tmp_path):
     (passage,) = passages(".rst", page)
     assert (passage.heading, passage.text) == ("Guide > Setting up", "See the FAQ.\n\n```\nmake\nmake test\n```")
     assert len(read(".rst", page.encode()).warnings) == 2
+
+
+def test_markdown_goes_on_right_after_a_tag():
+    page = '<div><img src="a.png"></div>\n* Click **Save**.\n\n<div>\n```\n<b>\n- kept\n```\n</div>'
+    assert text_of(".mdx", page) == "- Click Save.\n\n```\n<b>\n- kept\n```"

@@ -312,3 +312,8 @@ def test_a_private_sites_secrets_are_sent_but_never_stored_or_shown(site, tmp_pa
     for secret in ("c00kie-value", "k3y-value", "pa55word", "YW5uOnBhNTV3b3Jk", "t0ken-value"):
         assert not readable_in(tmp_path, secret)
         assert not any(secret in run.stdout + run.stderr for run in runs)
+
+
+def test_a_servers_list_of_files_leads_on_but_is_no_page(site):
+    site.pages["/help/"] = page("Index of /help/", '<a href="refunds">refunds</a>')
+    assert site.names(ingest_site(site.url).added) == ["refunds"]

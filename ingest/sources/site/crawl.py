@@ -87,7 +87,7 @@ class Crawl:
         if page.moved_to:
             return self._redirected(address, page.moved_to, is_for_good=True)
         if not page.document:
-            return Visit()
+            return Visit(links=self._unseen(page.links))
         self.documents[address] = page.document
         orders = {*re.split(r"[\s,]+", re.sub(r"max-[\w-]+: *", "max-", f"{directives},{page.directives}".lower()))}
         return Visit(
