@@ -10,7 +10,7 @@ from knowledge.base.text import split_sentences, storable
 from knowledge.links import escaped, without_links
 from knowledge.passage import SECTION_SEPARATOR, Passage, row_text, table_cells
 
-VERSION = 3  # raise it when a reader or the chunker would give other passages for the same file
+VERSION = 4  # raise it when a reader or the chunker would give other passages for the same file
 LONGEST_PASSAGE = 2000  # characters: an encoder may take any amount of unknown text as one token
 
 # From the coarsest to the finest. Each keeps every character.

@@ -57,7 +57,7 @@ def ingest(
     with progress_bars() as progress:
         reports = [sync(source, settings, force, progress)] if source else [*sync_each(settings, force, progress)]
     for report in reports:
-        show_report(report, as_json, is_named=not source)
+        show_report(report, as_json, is_named=not source or source.kind != "folder")
     if not watch:
         raise typer.Exit(any(report.error for report in reports))
 
@@ -78,7 +78,7 @@ def remove(
     as_json: Json = False,
 ) -> None:
     """Take a source and its documents out of the index."""
-    show_report(remove_source(source, home), as_json)
+    show_report(remove_source(source, home), as_json, is_named=True)
 
 
 def search(

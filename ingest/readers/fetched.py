@@ -14,9 +14,17 @@ from ingest.readers.webpage import document_of, tree_of
 
 SHORT = 400  # characters: a page with more has something to say, whatever its title
 
+ASKS_TO_SIGN_IN = "it asks to sign in; give a --header or --cookie that is valid, or exclude it"
 SIGN_IN = re.compile(r"\b(?:log|sign)[ _-]?(?:in|on)\b|\b(?:sso|oauth2?|saml|auth)\b|登[入录錄]", re.IGNORECASE)
 _NOT_FOUND = re.compile(
-    r"(?:oops|error|404|[\W_])*(?:404|(?:page )?not found|找不到.{0,3}[頁页]面?|[頁页]面不存在)\W*(?:[|–—·-].*)?",
+    r"^\W*(?:error )?(?:404|not found)\W*(?:[|–—·-]|not found|$)"
+    r"|(?:page|article) (?:(?:was )?not found|can.?(?:no)?t be found|does.?n.t exist)"
+    r"|找不到.{0,3}[頁页]|[頁页]面不存在",
+    re.IGNORECASE,
+)
+_TROUBLE = re.compile(
+    r"error|maintenance|unavailable|expired|denied|try again|back (?:soon|shortly)|your browser"
+    r"|captcha|[維维][護护]|[錯错][誤误]",
     re.IGNORECASE,
 )
 _BROKEN = re.compile(
@@ -26,7 +34,9 @@ _BROKEN = re.compile(
 )
 _LISTING = re.compile("(?:Index of|Directory listing for) /")
 _SHELL = re.compile(
-    r"\W*(?:loading|載入中|加载中)?\W*$|.*(?:enabl|requir|need|[啟启開开])[^.。]{0,30}javascript", re.IGNORECASE
+    r"\W*$|\W*(?:loading|please wait|載入中|加载中)[^.。]{0,40}\W*$"
+    r"|.*(?:enabl|requir|need|[啟启開开])[^.。]{0,30}javascript",
+    re.IGNORECASE,
 )
 
 
@@ -37,6 +47,7 @@ class Page:
     canonical: str | None = None
     moved_to: str | None = None
     directives: str = ""  # to robots
+    may_be_notice: bool = False  # of an outage or a sign-in. Only what it replaces can tell.
 
 
 def inspect(data: bytes, content_type: str, url: str, agent: str) -> Page:
@@ -53,19 +64,32 @@ def inspect(data: bytes, content_type: str, url: str, agent: str) -> Page:
         }
         directives = ",".join(_meta(root, "name", "robots", agent))
         refresh = re.search(r"url\s*=\s*['\"]?([^'\"]+)", " ".join(_meta(root, "http-equiv", "refresh")), re.IGNORECASE)
-        has_scripts = bool(root.xpath("//script"))
+        has_scripts, tab_title = bool(root.xpath("//script")), root.findtext(".//title") or ""
         passwords = [one for one in root.iter("input") if one.get("type", "").lower() == "password"]
+        frames = [_joined(base, str(source)) for source in root.xpath("//iframe/@src")]
         document = replace(document_of(root), url=url)
-        text = " ".join(block.text for block in document.blocks)
-        if len(text) < SHORT and refresh:
-            return Page(moved_to=_joined(base, refresh[1]))
+        title = document.title or ""
+        text = " ".join(block.text for block in document.blocks if block.text != title)
+        is_short = len(text) < SHORT
         has_password = any(root in one.iterancestors() for one in passwords)  # one in a menu has been dropped
-        _refuse_obstacles(document.title or "", text, has_scripts, has_password, bool(root.xpath("//form")))
-        if len(text) < SHORT and _NOT_FOUND.fullmatch(document.title or ""):
+        if is_short and refresh:
+            return Page(moved_to=_joined(base, refresh[1]))
+        if sum([is_short, has_password, bool(root.xpath("//form") and SIGN_IN.search(title))]) >= 2:
+            raise UnreadableError(ASKS_TO_SIGN_IN)
+        if is_short and (shown := _BROKEN.fullmatch(title) or _BROKEN.fullmatch(tab_title.strip())):
+            raise UnreadableError(f"it shows an error: {shown[0]}")
+        if is_short and _NOT_FOUND.search(title):
             return Page()
-        if _LISTING.match(document.title or ""):
+        if _LISTING.match(title):
             return Page(None, links)
-        return Page(checked(document), links, canonicals.pop() if len(canonicals) == 1 else None, None, directives)
+        if not text and frames:
+            document.warnings.append("it only shows another page in a frame")
+            links += frames
+        elif is_short and has_scripts and _SHELL.match(text):
+            raise UnreadableError("it needs JavaScript to show any text; ingest a static export, or the source files")
+        tells_of_trouble = any(pattern.search(f"{title} {text}") for pattern in (_TROUBLE, SIGN_IN))
+        canonical = canonicals.pop() if len(canonicals) == 1 else None
+        return Page(checked(document), links, canonical, None, directives, is_short and tells_of_trouble)
 
 
 def read_article(body: str, title: str, url: str) -> Document:
@@ -79,16 +103,6 @@ def read_article(body: str, title: str, url: str) -> Document:
 def _resolve_links(root: HtmlElement, base: str) -> None:
     for link in root.xpath("//a[@href][not(starts-with(@href, '#'))]"):
         link.set("href", _joined(base, link.get("href")))
-
-
-def _refuse_obstacles(title: str, text: str, has_scripts: bool, has_password: bool, has_form: bool) -> None:
-    is_short = len(text) < SHORT
-    if sum([is_short, has_password, has_form and bool(SIGN_IN.search(title))]) >= 2:
-        raise UnreadableError("it asks to sign in; pass --header or --cookie, or exclude it")
-    if is_short and _BROKEN.fullmatch(title):
-        raise UnreadableError(f"it shows an error: {title}")
-    if is_short and has_scripts and _SHELL.match(text):
-        raise UnreadableError("it needs JavaScript to show any text; ingest a static export, or the source files")
 
 
 def _meta(root: HtmlElement, attribute: str, *names: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 
@@ -25,12 +26,16 @@ _CONTAINERS = {
 LONGEST_ICON = 40  # characters of its label
 LONGEST_HEADER = 80
 _STRUCK = re.compile(r"line-through|\bstrike(?:through|out)?\b", re.IGNORECASE)
+_LINE_NUMBER = re.compile(r"(?:^| )(?:linenos?|line-number|lnt?)(?: |$)")
 _SIGNS = {
     "✗": re.compile(r"(?:\b|_)(?:times|x-?mark|cross|close|no|x|unchecked)(?:\b|_)", re.IGNORECASE),
     "✓": re.compile(r"(?:\b|_)(?:check(?:ed|mark)?|tick|yes)(?:\b|_)", re.IGNORECASE),
 }
 _BREAK = "\u2028"  # a <br>, as against a line end in the source
-_OPENED_SECTION = "self::*[not(preceding-sibling::*[normalize-space()])]/parent::section/@id"
+_ANCHOR_BEFORE = (  # of the section that a heading opens, or of an empty element just before it
+    "self::*[not(preceding-sibling::*[normalize-space()])]/parent::section/@id"
+    "|preceding-sibling::*[1][self::a or self::span][not(normalize-space())]/@*[name()='id' or name()='name']"
+)
 _OWN_ROWS = "tr|thead/tr|tbody/tr|tfoot/tr"
 _QUESTION = re.compile(r"(?:Q\d*[:.：] ?)?[^.!?。！？\n]+[?？]")
 
@@ -45,18 +50,31 @@ def parse(html: str) -> HtmlElement:
 
 def blocks_of(root: HtmlElement) -> list[Block]:
     for element in list(root.iterdescendants("*")):
-        if element.tag in _UNSEEN or _STRUCK.search(f"{element.get('style')} {element.get('class')}"):
+        is_line_number = _LINE_NUMBER.search(element.get("class", "")) and element.tag in ("span", "td", "a")
+        if element.tag in _UNSEEN or is_line_number or _STRUCK.search(f"{element.get('style')} {element.get('class')}"):
             element.drop_tree()
+    _drop_hidden_columns(root)
+    for address in root.xpath(".//*[@data-cfemail]"):  # Cloudflare hides it from robots, and a script shows it
+        with suppress(ValueError):
+            key, *letters = bytes.fromhex(address.get("data-cfemail"))
+            address.tag, address.text, address[:] = "span", bytes(letter ^ key for letter in letters).decode(), []
     for icon in list(root.iter("svg", "img", "i", "span", "input")):
         if icon.tag == "svg" or not (icon.text_content().strip() or len(icon)):
             icon.tag, icon.text, icon[:] = "span", _icon_in_words(icon), []
     return [block for block in _blocks(root) if block.text.strip()]
 
 
+def _drop_hidden_columns(root: HtmlElement) -> None:
+    for header in root.xpath(".//th[@data-hidden or @hidden]")[::-1]:
+        place = len(header.xpath("preceding-sibling::*")) + 1
+        for cell in header.xpath(f"ancestor::table[1]//tr/*[{place}]"):
+            cell.drop_tree()
+
+
 def _blocks(element: HtmlElement) -> Iterator[Block]:
     tag = element.tag
     if tag in HEADINGS or tag in ("summary", "dt"):
-        anchor = next(iter(element.xpath("@id|.//@id|.//a/@name") or element.xpath(_OPENED_SECTION)), None)
+        anchor = next(iter(element.xpath("@id|.//@id|.//a/@name") or element.xpath(_ANCHOR_BEFORE)), None)
         level = HEADINGS.get(str(tag), MINOR_HEADING)
         yield Block("heading", without_links(_one_line(element)), level, anchor=anchor and str(anchor))
     elif tag in ("ul", "ol"):

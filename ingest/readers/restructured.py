@@ -17,6 +17,7 @@ _SPHINX = {
     r"\.\. (?:toctree|index|highlight|currentmodule|todo|tabularcolumns)::": "..",
     r"\.\. (?:code-block|sourcecode)::(.*)(?:\n +:[\w-]+:.*)*": r".. code::\1",
     r"\.\. (?:tab|tab-item|group-tab|dropdown)::(.*)(?:\n +:[\w-]+:.*)*": r".. admonition::\1",
+    r"\.\. only:: *(?!.*\b(?:html|not)\b)\S.*": ".. only-elsewhere::",  # for builds that set a tag
     r"\.\. (?:tabs|tab-set|only|seealso|glossary)::.*": ".. container::",
     r"\.\. version(added|changed)::(.*)\n": r".. note:: Version\2 (\1):\n",
     r"\.\. deprecated::(.*)\n": r".. note:: Deprecated since version\1:\n",
@@ -35,4 +36,7 @@ def read(data: bytes) -> Document:
         title.text = f"{title.text_content()}:"
     unread = re.findall(r'Unknown directive type "([\w:-]+)"|"([\w-]+)" directive disabled', log.getvalue())
     names = dict.fromkeys(unknown or disabled for unknown, disabled in unread)
-    return Document(blocks_of(root), warnings=[f"its {name} directives are not read" for name in names])
+    warnings = [f"its {name.removesuffix('-elsewhere')} directives are not read" for name in names]
+    if undefined := re.search(r'Undefined substitution referenced: "([^"]+)"', log.getvalue()):
+        warnings.append(f"what its site fills in is missing (|{undefined[1]}|); ingest the published site instead")
+    return Document(blocks_of(root), warnings=warnings)

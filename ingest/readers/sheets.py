@@ -34,9 +34,10 @@ _WITHHELD = re.compile(
 _HTML = re.compile(r"</(?:p|div|li|b|strong|a|h\d|td)>|<br\b", re.IGNORECASE)
 
 
-def read_grid(grid: Iterable[Row]) -> Document:
+def read_grid(*grids: Iterable[Row]) -> Document:
     """What stands above the first header is the title, and notes."""
-    first, *others = [*map(_read_table, _tables([[cell.strip() for cell in row] for row in grid]))]
+    stripped = ([[cell.strip() for cell in row] for row in grid] for grid in grids)
+    first, *others = (_read_table(rows) for grid in stripped for rows in _tables(grid))
     if not others:
         return first
     headed = ([Block("heading", one.title or "", 3), *one.blocks] for one in (first, *others))

@@ -19,9 +19,10 @@ FURNITURE = ("FOOTER", "SLIDE_NUMBER", "DATE")
 def read(data: bytes) -> Document:
     check_archive(data)
     blocks, warnings = [], []
-    for number, slide in enumerate(Presentation(BytesIO(data)).slides, 1):
+    deck = Presentation(BytesIO(data))
+    for number, slide in enumerate(deck.slides, 1):
         title = slide.shapes.title
-        own = [*_blocks([shape for shape in slide.shapes if shape != title])]
+        own = [*_blocks([shape for shape in slide.shapes if shape != title and _is_shown(shape, deck)])]
         if slide.element.get("show") in ("0", "false"):
             warnings.append(f"slide {number} is left out, because it is hidden")
             continue
@@ -32,9 +33,39 @@ def read(data: bytes) -> Document:
     return Document(blocks if any(block.text for block in blocks) else [], warnings=warnings)
 
 
+def _is_shown(shape: Any, deck: Any) -> bool:
+    """People park what they no longer want beside the slide."""
+    spans = [(shape.left, shape.width, deck.slide_width), (shape.top, shape.height, deck.slide_height)]
+    is_parked = any(start and size and edge and not -size < start < edge for start, size, edge in spans)
+    return not is_parked and not shape.element.xpath("*/p:cNvPr[@hidden='1']")
+
+
+def _lined_up(shapes: list[Any]) -> list[list[Any]]:
+    """The rows of text boxes that stand in a grid, as a price list's often do."""
+    boxes = [one for one in shapes if getattr(one, "has_text_frame", False) and one.top and one.text_frame.text.strip()]
+    rows: list[list[Any]] = []
+    for box in boxes:
+        if rows and box.top - rows[-1][0].top < rows[-1][0].height / 2:
+            rows[-1] = sorted([*rows[-1], box], key=lambda one: one.left)
+        else:
+            rows.append([box])
+    first = next((row for row in rows if len(row) > 1), [])
+    grid = [
+        row
+        for row in rows
+        if len(row) == len(first) and all(abs(a.left - b.left) < b.width / 2 for a, b in zip(row, first, strict=True))
+    ]
+    return grid if len(grid) > 1 else []
+
+
 def _blocks(shapes: Any) -> Iterator[Block]:
-    for shape in sorted(shapes, key=lambda shape: (shape.top or 0, shape.left or 0)):
-        if hasattr(shape, "shapes"):
+    shapes = sorted(shapes, key=lambda shape: (shape.top or 0, shape.left or 0))
+    grid = _lined_up(shapes)
+    for shape in shapes:
+        if any(shape in row for row in grid):
+            cells = [[" ".join(_lines(box.text_frame)) for box in row] for row in grid]
+            yield from blocks_of_grid(cells) if shape is grid[0][0] else ()
+        elif hasattr(shape, "shapes"):
             yield from _blocks(shape.shapes)
         elif getattr(shape, "has_table", False):
             yield from blocks_of_grid(_rows(shape.table))

@@ -14,7 +14,9 @@ _ROLES = {"navigation", "banner", "contentinfo", "search", "dialog", "alertdialo
 _TAGS = {"nav", "dialog", "select", "textarea", "iframe"}
 _FURNITURE = re.compile(
     r"(?:^|[\s_-])(?:nav|navbar|navigation|breadcrumbs?|sidebar|toc|pagination|skip-link|hash-link|headerlink"
-    r"|site-header|site-footer|onetrust)(?:$|[\s_-])|^(?:footer|menu)\s*$",
+    r"|site-header|site-footer|onetrust|crumbs?|related[_-](?:articles|posts)|comments?-(?:area|list|section)|disqus"
+    r"|reaction-picker|article-?(?:votes?|ratings|feedback)|share-buttons|sharedaddy|print-?(?:article|icon|button))"
+    r"(?:$|[\s_-])|^(?:foot(?:er)?|menu|comments|copyright)\s*$",
     re.IGNORECASE,
 )
 _COOKIES = re.compile(r"cookie|consent|gdpr", re.IGNORECASE)
@@ -67,7 +69,9 @@ def _drop_furniture(article: HtmlElement) -> None:
 
 
 def _is_furniture(element: HtmlElement, half: float) -> bool:
-    names = f"{element.get('class', '')} {element.get('id', '')}".strip()
+    names = f"{element.get('class', '')} {'' if _is_an_anchor(element) else element.get('id', '')}".strip()
+    if "breadcrumb" in element.get("aria-label", "").lower():
+        return True
     if element.tag in _TAGS or element.get("role") in _ROLES:
         return True
     if _COOKIES.search(names) and (_BANNER.search(names) or element.xpath(".//button[not(@aria-expanded)]")):
@@ -81,6 +85,16 @@ def _is_furniture(element: HtmlElement, half: float) -> bool:
         and bool(_FURNITURE.search(names))
         and not element.xpath(".//h1")
         and _size(element) < half
+    )
+
+
+def _is_an_anchor(element: HtmlElement) -> bool:
+    """An id that is made from a heading says what the section is about, be that cookies or navigation."""
+    heading = element if element.tag in HEADINGS else next(element.iterchildren(*HEADINGS), None)
+    words = re.findall(r"[^\W_]+", heading.text_content().lower()) if heading is not None else []
+    is_its_slug = words and words == re.findall(r"[^\W_]+", element.get("id", "").lower())
+    return heading is element or bool(
+        is_its_slug and not element.xpath(".//button[not(@aria-expanded)]") and words != ["comments"]
     )
 
 

@@ -22,6 +22,7 @@ p[style-name^='toc'] => !
 """
 W = {"w": "http://schemas.openxmlformats.org/wordprocessingml/2006/main"}
 _STYLES = "word/styles.xml"
+_WINGDINGS = {0xFC: "✓", 0xFB: "✗", 0xFE: "☑", 0xFD: "☒", 0xA8: "☐", 0x6F: "☐", 0xE0: "→", 0xE8: "→"}
 _MARK = "\U000f0000"  # of private use
 _MARKED = re.compile(f"{_MARK}(\\d+){_MARK}")
 
@@ -46,6 +47,7 @@ def _as_printed(data: bytes) -> BytesIO:
             content = b"" if name.startswith("word/media/") else archive.read(name)
             if re.fullmatch(r"word/(?:document\d*|(?:foot|end)notes)\.xml", name):
                 _drop_hidden(body := _xml(content), styles)
+                _spell_symbols(body)
                 _number(body, styles)
                 content = etree.tostring(body)
             copy.writestr(name, content)
@@ -63,6 +65,11 @@ def _drop_hidden(body: Any, styles: Any) -> None:
         own_styles = run.xpath("w:rPr/w:rStyle/@w:val|ancestor::w:p[1]/w:pPr/w:pStyle/@w:val", namespaces=W)
         if run.xpath(is_hiding, namespaces=W) or hiding.intersection(own_styles):
             run.getparent().remove(run)
+
+
+def _spell_symbols(body: Any) -> None:
+    for text in body.xpath("//w:r[w:rPr/w:rFonts/@w:ascii='Wingdings']/w:t", namespaces=W):
+        text.text = "".join(_WINGDINGS.get(ord(letter) % 0xF000, letter) for letter in text.text or "")
 
 
 def _number(body: Any, styles: Any) -> None:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from datetime import datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Decimal
 from io import BytesIO
+from itertools import pairwise
 from typing import Any
 
 from openpyxl import load_workbook
@@ -12,6 +13,7 @@ from openpyxl.cell.rich_text import CellRichText
 
 from ingest.document import Block, Document
 from ingest.limits import check_archive
+from ingest.readers.grids import is_amount
 from ingest.readers.sheets import read_grid
 
 _DEFAULT_NAME = re.compile(r"(?:sheet|工作表)\s*\d*", re.IGNORECASE)
@@ -31,7 +33,7 @@ def read(data: bytes) -> Document:
         hidden_rows, hidden_columns = _hidden(sheet)
         if any(cell.row in hidden_rows or cell.column in hidden_columns for cell in _cells(sheet)):
             warnings.append(f"the hidden or filtered rows and columns of sheet {sheet.title} are left out")
-        if (document := read_grid(_grid(sheet))).blocks:
+        if (document := read_grid(*_grids(sheet))).blocks:
             sheets[sheet.title] = document
     if len(sheets) == 1:
         (only,) = sheets.values()
@@ -54,7 +56,7 @@ def _has_no_result(cell: Any, values: Any) -> bool:
     return bool(cell.data_type == "f" and result.value is None and result.data_type == "n")
 
 
-def _grid(sheet: Any) -> list[list[str]]:
+def _grids(sheet: Any) -> list[list[list[str]]]:
     """An empty row stands for any number of them."""
     rows: dict[int, dict[int, str]] = defaultdict(dict)
     for cell in _cells(sheet):
@@ -65,12 +67,27 @@ def _grid(sheet: Any) -> list[list[str]]:
         for row in filter(rows.__contains__, range(merged.min_row, merged.max_row + 1)):
             rows[row] |= {column: text for column in used if merged.min_col <= column <= merged.max_col}
     hidden_rows, hidden_columns = _hidden(sheet)
-    columns, grid = [column for column in used if column not in hidden_columns], list[list[str]]()
-    for number, cells in sorted(rows.items()):
-        is_struck = not any(cells.values())
-        grid += [[]] * (number - 1 not in rows)
-        grid += [] if number in hidden_rows or is_struck else [[cells.get(column, "") for column in columns]]
-    return grid
+    grids = []
+    for part in _side_by_side(rows, used):
+        columns, grid = [column for column in part if column not in hidden_columns], list[list[str]]()
+        for number, cells in sorted(rows.items()):
+            is_struck = not any(cells.values())
+            grid += [[]] * (number - 1 not in rows)
+            grid += [] if number in hidden_rows or is_struck else [[cells.get(column, "") for column in columns]]
+        grids.append(grid)
+    return grids
+
+
+def _side_by_side(rows: dict[int, dict[int, str]], used: list[int]) -> list[list[int]]:
+    """The columns of each table. An empty one parts two only if the second has names and amounts of its own."""
+    parts = [used[:1]]
+    for before, column in pairwise(used):
+        names, values = ([cells[one] for cells in rows.values() if cells.get(one)] for one in (column, column + 1))
+        stands_alone = len(names) > 1 and not any(map(is_amount, names)) and any(map(is_amount, values))
+        if column > before + 1 and len(parts[-1]) > 1 and stands_alone:
+            parts.append([])
+        parts[-1].append(column)
+    return parts
 
 
 def _hidden(sheet: Any) -> tuple[set[int], set[int]]:

@@ -20,7 +20,8 @@ S = TypeVar("S", bound=KnowledgeSettings)
 
 OPTIONS = {"folder": (), "site": ("include", "exclude"), "zendesk": ("locales", "drafts", "restricted")}
 
-_PAGE = re.compile(r"[^/]*\.(?:html?|php|aspx?|jsp)$", re.IGNORECASE)
+_HOST = re.compile(r"(?:localhost|[\w-]+(?:\.[\w-]+)*\.(?:[a-z]{2,}|\d+\.\d+))(?::\d+)?(?:/|$)")
+_PAGE = re.compile(r"[^/]*\.(?:html?|php|aspx?|jsp|xml|pdf)$", re.IGNORECASE)
 
 
 def held_sources(settings: KnowledgeSettings) -> list[SourceRecord]:
@@ -31,6 +32,8 @@ def held_sources(settings: KnowledgeSettings) -> list[SourceRecord]:
 def folder_at(folder: str | Path) -> SourceRecord:
     if isinstance(folder, str) and WEB.match(folder):
         raise FolderError("That is an address, not a folder. Pass it to ingest_site or ingest_zendesk.")
+    if _HOST.match(str(folder)) and not Path(folder).exists():
+        raise FolderError(f"There is no folder {folder}. If that is a site, write it with https:// in front.")
     return SourceRecord("folder", str(Path(folder).expanduser().resolve()))
 
 

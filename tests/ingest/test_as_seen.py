@@ -195,3 +195,66 @@ def test_restructured_text_with_sphinxs_roles_reads_no_other_file(tmp_path):
 def test_markdown_goes_on_right_after_a_tag():
     page = '<div><img src="a.png"></div>\n* Click **Save**.\n\n<div>\n```\n<b>\n- kept\n```\n</div>'
     assert text_of(".mdx", page) == "- Click Save.\n\n```\n<b>\n- kept\n```"
+
+
+def test_what_only_the_generator_knows_is_marked_and_reported():
+    page = "---\nfee: $5\n---\nIt costs {{ page.fee }} for {{< param years >}} years, or <Price n={2} /> once."
+    page += "\n\n{% include a.md %}"
+    assert text_of(".md", page) == "It costs $5 for […] years, or […] once."
+    assert "{{< param years >}}, <Price n={2} />, {% include a.md %}" in read(".md", page.encode()).warnings[0]
+    document = read(".rst", b"It is |release|.\n\n.. only:: staff\n\n   Secret.\n\n.. only:: html\n\n   Shown.")
+    assert ([block.text for block in document.blocks][1:], len(document.warnings)) == (["Shown."], 2)
+
+
+def test_mkdocs_marks_read_as_they_show():
+    page = (
+        "Within {--7--}{++9++} days.[^a] Press ++alt+f++. SSO :material-close:, API :white_check_mark:\n\n[^a]: Or 10."
+    )
+    assert text_of(".md", page) == "Within 9 days. (Or 10.) Press alt+f. SSO ✗, API ✓"
+
+
+def test_a_section_about_cookies_stays_and_readers_comments_go():
+    page = """<h1>Privacy</h1><section id="cookie-banner"><h2>Cookie banner</h2><p>It shows once.</p></section>
+        <a name="menu"></a><h2>Navigation</h2><pre><span class="linenos">1</span>go()</pre>
+        <p><a data-cfemail="0161416163">[email protected]</a></p><div id="comments"><p>Wrong.</p></div>
+        <table><tr><th>Plan<th data-hidden>Cost<th>Price<tr><td>Pro<td>$2<td>$9</table>"""
+    first, second = passages(".html", page.replace("0161416163", "0160416362"))
+    assert (first.text, first.url, second.url) == ("It shows once.", "#cookie-banner", "#menu")
+    assert second.text == "```\ngo()\n```\n\na@bc\n\n| Plan | Price |\n|---|---|\n| Pro | $9 |"
+
+
+def test_text_boxes_in_a_grid_are_a_table_and_one_beside_the_slide_is_unseen():
+    deck, inch = pptx.Presentation(), 914400
+    shapes = deck.slides.add_slide(deck.slide_layouts[6]).shapes
+    for left, top, text in [(1, 1, "Solo"), (4, 1, "Duo"), (1, 2, "$4"), (4, 2, "$7"), (20, 4, "Old price")]:
+        shapes.add_textbox(left * inch, top * inch, 2 * inch, inch // 2).text_frame.text = text
+    assert text_of(".pptx", saved(deck)) == "| Solo | Duo |\n|---|---|\n| $4 | $7 |"
+
+
+def test_tables_side_by_side_stay_apart():
+    book = Workbook()
+    for row in [("Size", "Price", None, "Extra", "Fee"), ("Small", 3, None, "Lid", 1), ("Large", 5)]:
+        book.active.append(row)
+    assert [one.text.splitlines()[-1] for one in passages(".xlsx", saved(book))] == [
+        "| Small | 3 |",
+        "| Large | 5 |",
+        "| Lid | 1 |",
+    ]
+
+
+def test_ticks_typed_in_wingdings_are_ticks():
+    document = docx.Document()
+    document.add_paragraph("Parking ").add_run("ü").font.name = "Wingdings"
+    assert text_of(".docx", saved(document)) == "Parking ✓"
+
+
+def test_a_pdfs_watermark_and_struck_price_are_left_out():
+    canvas = Canvas(file := BytesIO())
+    canvas.drawString(100, 400, "A day costs $30 $20 for everyone.")
+    start = 100 + canvas.stringWidth("A day costs ")
+    canvas.line(start, 403.5, start + canvas.stringWidth("$30"), 403.5)
+    canvas.line(100, 398, 280, 398)
+    canvas.rotate(40)
+    canvas.drawString(330, 220, "DRAFT COPY")
+    canvas.save()
+    assert text_of(".pdf", file.getvalue()) == "A day costs $20 for everyone."

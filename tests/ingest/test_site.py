@@ -210,7 +210,8 @@ OBSTACLES = {
     "for now": moved("/help/notice", 302),
     "JavaScript": '<body><noscript>Enable JavaScript</noscript><div>Loading…</div><script src="a.js"></script>',
     "shows an error": page("503 Service Unavailable"),
-    "same text": page("Back soon", "<p>We are moving our servers.</p>", head='<meta name="robots" content="noindex">'),
+    "short notice": page("Oh dear", "<p>Error establishing a database connection.</p>"),
+    "same text": page("Hold on", "<p>We are moving our servers.</p>"),
 }
 
 
@@ -317,3 +318,9 @@ def test_a_private_sites_secrets_are_sent_but_never_stored_or_shown(site, tmp_pa
 def test_a_servers_list_of_files_leads_on_but_is_no_page(site):
     site.pages["/help/"] = page("Index of /help/", '<a href="refunds">refunds</a>')
     assert site.names(ingest_site(site.url).added) == ["refunds"]
+
+
+def test_a_pattern_that_matches_nothing_and_an_address_without_its_scheme_are_named(site):
+    for _ in range(2):
+        assert reasons(ingest_site(site.url, exclude=["deep", "depe"])) == "the pattern depe matches no page"
+    assert "https:// in front" in command("ingest", site.url.removeprefix("http://"), "--force").stderr

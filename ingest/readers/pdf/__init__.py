@@ -15,7 +15,7 @@ from ingest.readers import has_ocr
 from ingest.readers.pdf.layout import Line, reading_order
 from ingest.readers.pdf.margins import without_running_lines
 from ingest.readers.pdf.structure import blocks_of_pages
-from ingest.readers.pdf.words import fault_of, scanned_words, words_of
+from ingest.readers.pdf.words import fault_of, is_slanted, scanned_words, words_of
 
 MOST_PAGES_NAMED = 12
 _NO_TITLE = (".doc", ".docx", ".pdf", ".indd", ".dvi", "untitled", "(anonymous)")  # what programs fill in
@@ -52,7 +52,8 @@ def read(data: bytes) -> Document:
 
 def _turn_of(page: Any) -> int:
     """The degrees, clockwise, that bring most of the text upright."""
-    angles = Counter(round(math.atan2(one["matrix"][1], one["matrix"][0]) / math.pi * 2) % 4 for one in page.chars)
+    matrices = (one["matrix"] for one in page.chars if not is_slanted(one))
+    angles = Counter(round(math.atan2(matrix[1], matrix[0]) / math.pi * 2) % 4 for matrix in matrices)
     return 90 * angles.most_common(1)[0][0] if angles else 0
 
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
@@ -12,6 +12,7 @@ from ingest.readers.typography import raised
 from knowledge.base.text import has_chinese, join_lines, to_simplified, with_usual_characters
 
 OCR_PIXELS = (2000, 1200)  # along the longer side. Jagged print is sometimes found only when it is smaller.
+MOST_RULES = 300  # on one page, that may strike text out
 FEWEST_CHARACTERS = 40  # beside an image that fills the page: fewer are a stamp on a scan
 
 _UNMAPPED = re.compile(r"\(cid:\d+\)|[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
@@ -44,6 +45,8 @@ class Ruled:
 
 def words_of(page: Any) -> tuple[list[Word], list[Ruled]]:
     page = page.dedupe_chars() if _is_overprinted(page.chars) else page
+    if unread := {id(one) for one in [*filter(is_slanted, page.chars), *_struck(page)]}:
+        page = page.filter(lambda one: id(one) not in unread)
     tables = []
     for found in page.find_tables():
         rows = [
@@ -103,6 +106,26 @@ def _ocr() -> Any:
     from rapidocr import RapidOCR
 
     return RapidOCR()
+
+
+def is_slanted(character: Any) -> bool:
+    """As a watermark is, whose letters would land among the text's."""
+    across, up = map(abs, character["matrix"][:2])
+    return bool(min(across, up) > 0.25 * max(across, up))
+
+
+def _struck(page: Any) -> Iterator[Any]:
+    """The characters with a line through their middle that starts and ends with them, as no table's rule does."""
+    rules = [line for line in [*page.lines, *page.rects] if line["height"] < 1.5 < line["width"]]
+    for line in rules[:MOST_RULES]:
+        crossed = [
+            one
+            for one in page.chars
+            if line["x0"] <= (one["x0"] + one["x1"]) / 2 <= line["x1"]
+            and one["top"] + 0.3 * one["height"] < line["top"] < one["top"] + 0.7 * one["height"]
+        ]
+        if crossed and sum(one["width"] for one in crossed) > 0.7 * line["width"]:
+            yield from crossed
 
 
 def _with_raised(text: str, characters: Sequence[Any]) -> str:

@@ -1,5 +1,6 @@
 """A website: the pages under one prefix, each once, and none removed unless the site says that it is gone."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import closing
@@ -12,6 +13,8 @@ from ingest.sources.site.crawl import Crawl, Visit, page_of
 from ingest.sources.site.scope import Scope
 from ingest.sources.web import Client, CutShort
 from knowledge.base.errors import SourceError
+
+_PAGED = re.compile(r"[?&](?:page|paged|p|offset|start)=\d|/page/\d")
 
 
 def scan(job: Job) -> Changes:
@@ -50,6 +53,9 @@ def scan(job: Job) -> Changes:
     else:
         changes.gone = [address for address in job.known if address not in pages and address not in changes.failed]
     changes.problems += _left_out(crawl, job)
+    changes.problems += [
+        Problem(prefix, f"the pattern {pattern} matches no page") for pattern in scope.unused * (not cut)
+    ]
     kept = {address: visit for address, visit in before.items() if cut or address in changes.failed} | visits
     changes.state = {"private": bool(headers), "visits": {address: vars(visit) for address, visit in kept.items()}}
     return changes
@@ -83,8 +89,8 @@ def _distinct(visits: Mapping[str, Visit], scope: Scope, known: Mapping[str, str
         key=lambda one: (one[1].canonical != one[0], "?" in one[0], one[0] not in known, len(one[0]), one[0]),
     ):
         page, original = page_of(address), page_of(visit.canonical or address)
-        # Some themes call the front page every page's canonical one.
-        is_misled = original == page_of(scope.prefix) != page.partition("?")[0]
+        # Some themes call the front page every page's canonical one, or the first of a series all the others'.
+        is_misled = original == page_of(scope.prefix) != page.partition("?")[0] or _PAGED.search(address)
         if (original == page or original not in canonical or is_misled) and taken.isdisjoint((page, visit.text)):
             chosen[address] = None
             taken |= {page, visit.text}

@@ -10,7 +10,7 @@ from urllib.parse import urljoin, urlsplit
 
 from ingest.document import Document, UnreadableError
 from ingest.readers import read
-from ingest.readers.fetched import SIGN_IN, Page, inspect
+from ingest.readers.fetched import ASKS_TO_SIGN_IN, SHORT, SIGN_IN, Page, inspect
 from ingest.sources.scan import Changes, Job
 from ingest.sources.site.scope import Scope
 from ingest.sources.web import AGENT, Client, CutShort, Reply
@@ -33,6 +33,8 @@ class Visit:
     links: list[str] = field(default_factory=list)  # only those that no earlier page had, or menus would fill the store
     canonical: str | None = None
     noindex: bool = False
+    title: str = ""
+    size: int = 0  # of its text
 
 
 class Crawl:
@@ -70,7 +72,9 @@ class Crawl:
         if 300 <= reply.status < 400 and "location" in reply.headers:
             return self._redirected(address, reply.headers["location"], is_for_good=reply.status in (301, 308))
         if reply.status != 200:
-            raise UnreadableError(reply.refusal + "; pass --header or --cookie" * (reply.status in (401, 403)))
+            raise UnreadableError(
+                reply.refusal + "; give a --header or --cookie that is valid" * (reply.status in (401, 403))
+            )
         if not (suffix := _suffix(address, reply)):
             self._changes.unsupported.append(address)
             return Visit()
@@ -88,9 +92,8 @@ class Crawl:
             return self._redirected(address, page.moved_to, is_for_good=True)
         if not page.document:
             return Visit(links=self._unseen(page.links))
-        self.documents[address] = page.document
         orders = {*re.split(r"[\s,]+", re.sub(r"max-[\w-]+: *", "max-", f"{directives},{page.directives}".lower()))}
-        return Visit(
+        visit = Visit(
             validators,
             body,
             _digest(repr(page.document).encode()),
@@ -98,7 +101,13 @@ class Crawl:
             [] if orders & {"nofollow", "none"} else self._unseen(page.links),
             self._scope.own(page.canonical or ""),
             bool(orders & {"noindex", "none"}),
+            page.document.title or "",
+            sum(len(block.text) for block in page.document.blocks),
         )
+        if before and address in self._job.known and not self._job.force and _stands_in(visit, before, page):
+            raise UnreadableError(f"it now shows only a short notice, “{visit.title}”; if that is meant, pass --force")
+        self.documents[address] = page.document
+        return visit
 
     def _drain(self) -> None:
         while self._waiting:
@@ -155,12 +164,18 @@ class Crawl:
             raise UnreadableError("it redirects to no valid address") from None
         own, shown = self._scope.own(target), target.partition("?")[0]  # a query may hold a token
         if SIGN_IN.search(shown) and not SIGN_IN.search(address) and not (own and is_for_good and "?" not in target):
-            raise UnreadableError("it asks to sign in; pass --header or --cookie, or exclude it")
+            raise UnreadableError(ASKS_TO_SIGN_IN)
         if not own and (address == self._scope.prefix or not is_for_good):
             raise UnreadableError(f"it redirects to {shown}, which lies outside; ingest that address if it is yours")
         if own and not is_for_good and address in self._job.known and page_of(own) != page_of(address):
             raise UnreadableError(f"it redirects to {shown} for now")
         return Visit(links=[own] if own else [])
+
+
+def _stands_in(visit: Visit, before: Visit, page: Page) -> bool:
+    """A short page of another name, in a known one's place, is most likely about an outage or a sign-in."""
+    is_other = visit.title != before.title and visit.size < SHORT
+    return is_other and (page.may_be_notice or visit.noindex or before.size > 2 * SHORT)
 
 
 def page_of(address: str) -> str:
@@ -172,7 +187,9 @@ def _suffix(address: str, reply: Reply) -> str | None:
     """Of the reader that it needs. Other formats on a site are mostly downloads, or a page's source."""
     if reply.kind in ("text/html", "application/xhtml+xml"):
         return ".html"
-    is_named_pdf = urlsplit(address).path.lower().endswith(".pdf")
+    is_named_pdf = re.search(
+        r"\.pdf\b(?!/)", f"{urlsplit(address).path} {reply.headers.get('content-disposition')}".lower()
+    )
     return ".pdf" if reply.kind == "application/pdf" or is_named_pdf else None if reply.kind else ".html"
 
 

@@ -27,6 +27,7 @@ class Scope:
     def __init__(self, source: SourceRecord, client: Client) -> None:
         self.prefix, self._options, self._client = source.location, source.options, client
         self._origin, self._path = urljoin(self.prefix, "/"), unquote(urlsplit(self.prefix).path)
+        self.unused: list[str] = [*source.options.get("include", []), *source.options.get("exclude", [])]
         try:
             reply = self._get(f"{self._origin}robots.txt")
             if reply.status >= 500:  # RFC 9309 then forbids everything
@@ -53,7 +54,7 @@ class Scope:
         return self._matches(address, self._options.get("exclude", []))
 
     def is_included(self, address: str) -> bool:
-        return self._matches(address, self._options.get("include") or ["*"])
+        return not (patterns := self._options.get("include")) or self._matches(address, patterns)
 
     def listed(self) -> Iterator[str]:
         """The addresses in its sitemaps. One that is missing or is no sitemap lists nothing."""
@@ -76,14 +77,17 @@ class Scope:
         return address + "?" * bool(query) + query if address.startswith(self._origin) else None
 
     def _matches(self, address: str, patterns: list[str]) -> bool:
-        """A pattern is for the whole address, its path, or what follows the prefix. It covers what lies below."""
-        forms = [address, address.removeprefix(self._origin[:-1]), address.removeprefix(self.prefix)]
-        return any(
-            fnmatchcase(f"{unquote(form).rstrip('/')}/", f"{unquote(pattern).rstrip('/')}[/?]*")
-            or fnmatchcase(f"{unquote(form).rstrip('/')}/", unquote(pattern))
+        """A pattern is for the whole address, its path, or any part below the prefix. It covers what lies under it."""
+        steps = unquote(address).removeprefix(unquote(self.prefix)).split("/")
+        forms = [unquote(address), unquote(address).removeprefix(self._origin[:-1])]
+        forms += ["/".join(steps[start:]) for start in range(len(steps))]
+        matching = [
+            pattern
             for pattern in patterns
-            for form in forms
-        )
+            if any(fnmatchcase(f"{form}/", f"{unquote(pattern).rstrip('/')}[/?.]*") for form in forms)
+        ]
+        self.unused = [pattern for pattern in self.unused if pattern not in matching]
+        return bool(matching)
 
     def _get(self, url: str) -> Reply:
         for _ in range(MOST_REDIRECTS + 1):
