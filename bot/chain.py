@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import logging
+import math
+import threading
 import time
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,9 +17,9 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sql
 
-from bot.answer import Answer, Source
+from bot.answer import Answer, Fact, Source
 from bot.handoff.outbox import Outbox
-from bot.handoff.tickets import TICKET_ID, Ticket, Tickets
+from bot.handoff.tickets import LONGEST_TRANSCRIPT, TICKET_ID, Ticket, Tickets, closed
 from bot.language.grammar import LANGUAGES
 from bot.language.pack import Packs
 from bot.language.replies import Replies
@@ -37,7 +39,7 @@ from bot.memory.history import (
     awaited_by,
     recorded_answer,
 )
-from bot.policy import decide
+from bot.policy import PROBLEM_ROUNDS, decide
 from bot.replay import Replay
 from bot.response.cache import keep
 from bot.response.responder import Responder
@@ -54,15 +56,13 @@ from bot.understanding.proposal import Reconciler, is_settled
 from knowledge.base.database import Database, now
 from knowledge.base.errors import ModelError, NotFoundError
 from knowledge.base.fitted import FITTED
-from knowledge.base.text import Locale, locale_of, split_sentences
+from knowledge.base.text import Locale, fold, locale_of, split_sentences
 from knowledge.knowledge_base import KnowledgeBase, Snapshot
 from knowledge.search import Query, search
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langchain_core.tools import BaseTool
-
-LONGEST_TRANSCRIPT = 200  # rounds, in a ticket
 
 log = logging.getLogger("supportbot")
 
@@ -100,6 +100,7 @@ class Chain:
     llm: LLM | None
     background: Background
     sessions: KeyedLocks = field(default_factory=KeyedLocks)
+    closing: threading.Event = field(default_factory=threading.Event)
 
     def _turn(self, request: Request) -> Generator[str, None, Answer]:
         call = Call(stop=request.stop)
@@ -138,9 +139,20 @@ class Chain:
         self.settled(subject)
         if concept is None:
             return self.eraser.erase(subject)
-        facts = [fact for fact in self.profiles.store.load(subject) if fact.concept == concept]
-        self.eraser.erase_facts(subject, facts)
+        facts = [fact for fact in self.profiles.store.load(subject) if fold(fact.concept) == fold(concept)]
+        self.forget_facts(subject, facts)
         return Erased(facts=len(facts))
+
+    def forget_facts(self, subject: str, facts: Sequence[Fact]) -> None:
+        with self.database.write(about=subject):
+            self.eraser.erase_facts(subject, facts)
+            self.tickets.follow(subject, [fact for fact in self.profiles.current(subject) if fact not in facts])
+
+    def remember(self, subject: str, concept: str, value: str, **how: Any) -> Fact:
+        with self.database.write(about=subject):
+            fact = self.profiles.set(subject, concept, value, **how)
+            self.tickets.follow(subject, self.profiles.current(subject))
+        return fact
 
     def replay(self, snapshot: Snapshot) -> Replay:
         return Replay(self.understander, self.profiles, Condenser(self.packs, snapshot.names), snapshot)
@@ -149,11 +161,12 @@ class Chain:
         """Load now what the first customer would otherwise wait for."""
         snapshot = self.knowledge_base.snapshot()
         search(snapshot, Query("hello"), 1)
-        Matcher(self.packs, self.settings).prepare(self.lessons.approved(), snapshot.generation.languages)
+        Matcher(self.packs).prepare(self.lessons.approved(), snapshot.generation.languages)
         for language in LANGUAGES:
             try:
                 self.packs[language].guess("hello")
                 self.packs[language].topics("hello", 1)
+                self.packs[language].about_ticket("hello")
                 if self.llm and language in {"en", *snapshot.generation.languages}:
                     self.packs[language].is_remark("hello")
                     self.packs.judge(language)
@@ -170,14 +183,20 @@ class Chain:
         named = (
             [found for past in request.given.rounds for found in TICKET_ID.findall(past.reply)] if request.given else []
         )
-        ticket = self.tickets.open_in(subject, request.session, named[-1:])
+        ticket = self.tickets.latest(subject, request.session, named[-1:])
+        if ticket and request.stands_alone:  # no reply of a person can reach this call, so the bot must not fall silent
+            ticket = replace(ticket, holder=None)
+        is_recent = ticket and any(ticket.id in past.reply or past.author for past in rounds[-PROBLEM_ROUNDS:])
+        state = State(message=request.message, facts=facts, rounds=rounds, ticket=ticket)
+        if ticket and ticket.closed:
+            state = replace(state, ticket=None, closed_ticket=ticket if is_recent else None)
         return Context(
             request=request,
             snapshot=snapshot,
             conversation=conversation,
             history=self.strategy.recall(conversation),
-            replies=Replies(_locale(request.message, rounds, snapshot.script)),
-            state=State(message=request.message, facts=facts, rounds=rounds, ticket=ticket),
+            replies=Replies(_locale(request.message, rounds, request.script or snapshot.script)),
+            state=state,
             facts=facts,
             erasures=erasures,
         )
@@ -206,7 +225,8 @@ class Chain:
     def _commit(self, plan: Plan, context: Context) -> Context:
         """Facts, an erasure and a ticket, in one transaction."""
         request, subject, names = context.request, context.request.subject, context.snapshot.names
-        if not (plan.claims or plan.withdraw or plan.erase or plan.escalate or plan.contact):
+        hands_off = plan.escalate or plan.contact or plan.problem or plan.cancel
+        if not (plan.claims or plan.withdraw or plan.erase or hands_off):
             return context
         with self.database.write(about=subject):
             if self.eraser.erasures(subject) != context.erasures:  # what the turn read has been erased meanwhile
@@ -225,7 +245,7 @@ class Chain:
             else:
                 learned = self.profiles.revised(subject, left, plan.claims, names)
             context = replace(context, facts=tuple(fact for fact in learned.facts if fact not in gone))
-            ticket = self._hand_off(plan, context, blotter) if plan.escalate or plan.contact else None
+            ticket = self._hand_off(plan, context, blotter) if hands_off else None
             changes, history = Changes(learned, ticket, erased_all, blotter), context.history
             if gone:
                 rounds = [
@@ -235,28 +255,47 @@ class Chain:
                 history = History(rounds, blotter.text(history.summary))
             return replace(context, changes=changes, history=history, erasures=self.eraser.erasures(subject))
 
-    def _hand_off(self, plan: Plan, context: Context, blotter: Blotter) -> Ticket:
-        request, rounds = context.request, context.conversation.last(LONGEST_TRANSCRIPT)
-        said = [pair for past in rounds for pair in (("user", past.message), ("assistant", past.reply))]
-        ticket = Ticket(
-            subject=request.subject,
-            session=request.session,
-            contact=plan.contact if plan.contact and blotter.text(plan.contact) == plan.contact else None,
-            transcript=[
-                {"role": role, "content": blotter.text(text)}
-                for role, text in [*said, ("user", request.message)]
-                if text
-            ],
-            facts=[{"concept": fact.concept, "value": fact.value} for fact in context.facts],
-        )
-        return self.tickets.save(ticket, context.state.ticket, request.client or request.subject)
+    def _hand_off(self, plan: Plan, context: Context, blotter: Blotter) -> Ticket | None:
+        request, earlier = context.request, context.state.ticket
+
+        def as_planned(ticket: Ticket) -> Ticket:
+            ticket = closed(ticket) if plan.cancel else ticket.knowing(context.facts)
+            return replace(
+                ticket,
+                contact=plan.contact if plan.contact and blotter.text(plan.contact) == plan.contact else ticket.contact,
+                problem=ticket.problem or (plan.problem and blotter.text(plan.problem)),
+                waiting=ticket.waiting or (now() if plan.escalate and not ticket.closed else None),
+            )
+
+        if earlier or not plan.escalate:
+            with suppress(NotFoundError):  # it has expired meanwhile
+                return earlier and self.tickets.change(earlier, as_planned)
+        ticket = Ticket(subject=request.subject, session=request.session, contact=None, transcript=[], facts=[])
+        rounds = [*context.conversation.last(LONGEST_TRANSCRIPT // 2), Round(request.message, "")]
+        ticket = ticket.after(*(message for past in rounds for message in _messages(past, blotter)))
+        return self.tickets.open(as_planned(ticket), request.client or request.subject)
+
+    def _follow(self, ticket: Ticket, context: Context, answer: Answer) -> None:
+        """Put the turn on the ticket. A new one has the message already, and nobody need be told of our reply."""
+        is_new, blotter = not context.state.ticket, context.changes.blotter
+        said = _messages(Round("" if is_new else context.request.message, answer.text), blotter)
+
+        def followed(ticket: Ticket) -> Ticket:
+            waiting = ticket.waiting or (now() if ticket.holder else None)
+            return replace(ticket.after(*said).knowing(context.facts), waiting=waiting)
+
+        with suppress(NotFoundError):  # the turn has erased it
+            self.tickets.change(ticket, followed, quietly=is_new)
 
     def _record(self, reply: Reply, retrieved: Sequence[Retrieved], plan: Plan, context: Context) -> Answer:
         request, last, answer = context.request, context.state.last, replace(reply.answer, id=context.request.id)
         with self.database.write(about=request.subject):
             if self.eraser.erasures(request.subject) != context.erasures:  # storing it would bring their words back
                 return answer
-            _store_turn(self.database, context, answer, retrieved[0].knowledge_version if retrieved else "")
+            if not _store_turn(self.database, context, answer, retrieved):
+                return answer
+            if ticket := context.changes.ticket or context.state.ticket:
+                self._follow(ticket, context, answer)
             for entry in () if plan.erase else reply.to_cache:
                 keep(entry, self.database, self.settings)
         if "wrong" in plan.chat and last.query and last.id:
@@ -267,6 +306,13 @@ class Chain:
         return answer
 
 
+def _messages(past: Round, blotter: Blotter) -> list[dict[str, str]]:
+    reply = {"role": "assistant", "content": blotter.text(past.reply)} | (
+        {"author": past.author} if past.author else {}
+    )
+    return [{"role": "user", "content": blotter.text(past.message)}, reply]
+
+
 def _locale(message: str, rounds: Sequence[Round], script: Locale) -> Locale:
     """ "OK", a code or an email address is no reason to change language."""
     if not rounds:
@@ -275,8 +321,8 @@ def _locale(message: str, rounds: Sequence[Round], script: Locale) -> Locale:
     return usual if message.isascii() and " " not in message else locale_of(message, usual, script)
 
 
-def _store_turn(database: Database, context: Context, answer: Answer, knowledge_version: str) -> None:
-    """With what the support desk needs to know of it."""
+def _store_turn(database: Database, context: Context, answer: Answer, retrieved: Sequence[Retrieved]) -> bool:
+    """With what the support desk needs to know of it. False if a retry reached another replica first."""
     request, changes, fields = context.request, context.changes, answer.as_dict()
     # The catalogue moves on, so a turn keeps its own copy of what it rested on.
     record = {
@@ -289,6 +335,7 @@ def _store_turn(database: Database, context: Context, answer: Answer, knowledge_
         "noted": [fact.id for fact in changes.learned.noted],
         "lessons": answer.lessons,
         "cached": answer.cached,
+        "margins": [found.margin for found in retrieved if math.isfinite(found.margin)],
     }
     row = {
         "id": answer.id,
@@ -308,15 +355,18 @@ def _store_turn(database: Database, context: Context, answer: Answer, knowledge_
         "record": record,
     }
     with database.write() as connection:
-        # A retry may have reached another replica first.
         if not connection.scalar(database.insert(turns).on_conflict_do_nothing().returning(turns.c.id), row):
-            return
+            return False
         _store_grounds(database, connection, row, answer.sources)
         if answer.status == "declined":
-            seen = {"checked": knowledge_version, "rejected": "".join(one.text for one in answer.passages[:1])}
+            seen = {
+                "checked": retrieved[0].knowledge_version,
+                "rejected": "".join(one.text for one in answer.passages[:1]),
+            }
             connection.execute(misses.insert(), miss_of(row) | seen)
         if answer.lessons:
             connection.execute(lessons.update().where(lessons.c.id.in_(answer.lessons)).values(uses=lessons.c.uses + 1))
+    return True
 
 
 def _store_grounds(database: Database, connection: sql.Connection, row: dict[str, Any], sources: list[Source]) -> None:

@@ -5,13 +5,28 @@ from dataclasses import replace
 from typing import TypeVar
 
 from bot.language.replies import Replies
-from bot.language.values import CONTACTS, contacts_in
+from bot.language.values import CONTACTS, IDENTITY, contacts_in
 from bot.memory.erasure import FORGOTTEN
 from bot.memory.revision import Claim
-from bot.turn import Ask, Chat, Command, Continue, Escalate, Forget, GiveContact, Note, Plan, Recall, Retract, State
+from bot.turn import (
+    AboutTicket,
+    Ask,
+    Chat,
+    Command,
+    Continue,
+    Escalate,
+    Forget,
+    GiveContact,
+    Note,
+    Plan,
+    Recall,
+    Retract,
+    State,
+)
 from knowledge.base.text import LOCALES, fold
 
 MOST_QUESTIONS = 3
+PROBLEM_ROUNDS = 3  # a question that lies further back is not what a person is wanted for
 # Of several pieces of small talk, the one that comes first here gets the reply.
 BY_WEIGHT = (
     *(
@@ -36,38 +51,65 @@ Kind = TypeVar("Kind")
 
 def decide(commands: Sequence[Command], state: State) -> Plan:
     chat = {command.intent for command in _of(Chat, commands)}
+    acts = {command.act for command in _of(AboutTicket, commands)} if state.ticket or state.closed_ticket else set()
+    cancel = "cancel" in acts and bool(state.ticket) and not _of(Escalate, commands)
+    if state.is_held and not cancel:  # the person hears all of it, so the bot only keeps the ticket's details true
+        claims, contact = _claims(commands, state, escalate=False)
+        return Plan(claims=claims, contact=contact, is_silent=True)
     questions = _questions(commands, state)
     erase, confirm = _erasure(commands, chat, state)
     if erase and erase.everything:  # nothing else in the message may be left either
         return Plan(erase=erase)
 
-    claims = [note.claim for note in _of(Note, commands) if _is_quoted(note.claim, state.message)]
     escalate = bool(_of(Escalate, commands)) or (state.last.awaiting == "handoff" and _accepts(chat, questions))
-    if escalate or state.wants_contact:  # a contact is the customer's only if they say so, or give it when asked
-        given = [one.contact for one in _of(GiveContact, commands) if one.contact in state.message]
-        given = [contact for contact in given if all(claim.value != contact for claim in claims)]
-        claims += [Claim(concept, contact, contact) for contact in given for concept, _ in contacts_in(contact)]
-    contact = next((claim.value for claim in claims if claim.concept in CONTACTS and not claim.denies), None)
+    claims, contact = _claims(commands, state, escalate)
+    problem = None if cancel else _problem(commands, questions, state, escalate)
     if escalate:  # what is said beside the request is for the person, unless it is plainly asked
         questions = [one for one in questions if isinstance(one, Ask) and one.is_explicit]
         contact = contact or _known_contact(state)
-    elif not state.ticket or state.ticket.contact == contact:
-        contact = None
 
     chat |= {"retract"} if _of(Retract, commands) else set()
     chat |= {"kept"} if state.last.awaiting in ("erase", "erase_all") and chat & {"no", "okay"} else set()
     chat |= {"more"} if any(one.how == "more" for one in _of(Continue, commands)) else set()
     return Plan(
-        claims=tuple(claims),
+        claims=claims,
         withdraw=tuple(fact for fact in state.just_noted if _of(Retract, commands) and not fact.by_host),
         erase=erase,
         confirm=confirm,
         escalate=escalate,
         contact=contact,
+        problem=problem,
+        report=bool(acts) and not (cancel or escalate),
+        cancel=cancel,
         recalls=tuple(_of(Recall, commands)),
         questions=tuple(questions),
         chat=tuple(intent for intent in BY_WEIGHT if intent in chat),
     )
+
+
+def _claims(commands: Sequence[Command], state: State, escalate: bool) -> tuple[tuple[Claim, ...], str | None]:
+    """What to note, and the contact among it if the ticket lacks that one."""
+    claims = [note.claim for note in _of(Note, commands) if _is_quoted(note.claim, state.message)]
+    if escalate or state.wants_contact:  # a contact is the customer's only if they say so, or give it when asked
+        given = [one.contact for one in _of(GiveContact, commands) if one.contact in state.message]
+        given = [contact for contact in given if all(claim.value != contact for claim in claims)]
+        claims += [Claim(concept, contact, contact) for contact in given for concept, _ in contacts_in(contact)]
+    contact = next((claim.value for claim in claims if claim.concept in CONTACTS and not claim.denies), None)
+    return tuple(claims), contact if escalate or (state.ticket and state.ticket.contact != contact) else None
+
+
+def _problem(
+    commands: Sequence[Command], questions: Sequence[Ask | Continue], state: State, escalate: bool
+) -> str | None:
+    """What a person is wanted for, if the ticket doesn't say yet: this message, or what was just asked in vain."""
+    if state.ticket.problem if state.ticket else not escalate:
+        return None
+    tells = any(isinstance(one, Ask) and not (escalate and one.may_be_talk) for one in questions)
+    if not escalate:  # it answers our question, whatever its form
+        tells |= Chat("aside") in commands or any(one.claim.concept not in IDENTITY for one in _of(Note, commands))
+    if tells and not _of(Forget, commands):
+        return state.message
+    return next((past.query for past in reversed(state.rounds[-PROBLEM_ROUNDS:]) if past.query and escalate), None)
 
 
 def _questions(commands: Sequence[Command], state: State) -> list[Ask | Continue]:

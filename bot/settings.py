@@ -1,13 +1,16 @@
 """Every setting. docs/settings.md describes them."""
 
 import re
+from datetime import time
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
     AnyUrl,
     BaseModel,
+    BeforeValidator,
     DirectoryPath,
     Field,
     HttpUrl,
@@ -19,6 +22,8 @@ from pydantic import (
 )
 
 from knowledge.base.settings import CommaList, KnowledgeSettings
+
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 
 def _origin(text: str) -> str:
@@ -39,6 +44,25 @@ def _long(secret: SecretStr) -> SecretStr:
     if len(secret.get_secret_value().encode()) < 32:
         raise ValueError("it needs 32 bytes or more, such as `openssl rand -hex 32` prints")
     return secret
+
+
+class Shift(NamedTuple):
+    """Hours in which staff reply. One that ends before it starts runs past midnight."""
+
+    days: tuple[int, ...]  # Monday is 0
+    start: time
+    end: time
+
+
+def _shift(text: object) -> object:
+    if not isinstance(text, str):
+        return text
+    day, clock = f"({'|'.join(WEEKDAYS)})[a-z]*", r"([01]?\d|2[0-4]):([0-5]\d)"
+    if not (found := re.fullmatch(rf"{day}(?: ?[-–] ?{day})? {clock} ?[-–] ?{clock}", text.strip().lower())):
+        raise ValueError("write each as 'Mon-Fri 09:00-17:30' or 'Sat 10:00-14:00'")
+    first, last = WEEKDAYS.index(found[1]), WEEKDAYS.index(found[2] or found[1])
+    start, end = (time(int(found[group]) % 24, int(found[group + 1])) for group in (3, 5))
+    return Shift(tuple((first + step) % 7 for step in range((last - first) % 7 + 1)), start, end)
 
 
 Address = Annotated[str, AfterValidator(_address)]
@@ -116,6 +140,13 @@ class Settings(KnowledgeSettings):
     ticket_from: Address | None = None
     ticket_to: CommaList[Address] = ()
     tickets_per_hour: int = Field(10, ge=0)
+    support_team: str | None = None
+    support_hours: CommaList[Annotated[Shift, BeforeValidator(_shift)]] = ()
+    support_timezone: ZoneInfo = ZoneInfo("UTC")
+    reply_minutes: int | None = Field(None, ge=1)
+    chatwoot_url: HttpUrl | None = None
+    chatwoot_token: SecretStr | None = None
+    chatwoot_secret: SecretStr | None = None
 
     # The web server
     api_key: SecretStr | None = None
@@ -129,7 +160,9 @@ class Settings(KnowledgeSettings):
     largest_body: int = Field(1_000_000, ge=1000)
     concurrent_requests: int = Field(200, ge=1)
     log_messages: bool = False
+    waiting_widgets: int = Field(5000, ge=1)
     draft_folder: Path | None = None
+    upload_megabytes: int = Field(50, ge=1)
 
     def scope_name(self, level: ScopeLevel) -> str:
         """Each scope lies within the wider ones: two products' "billing" features are not one."""
@@ -152,6 +185,8 @@ class Settings(KnowledgeSettings):
             raise ValueError("webhook_url needs a webhook_secret of 32 characters or more, to sign with")
         if self.smtp_url and not (self.ticket_from and self.ticket_to):
             raise ValueError("smtp_url needs the addresses ticket_from and ticket_to")
+        if len({bool(self.chatwoot_url), bool(self.chatwoot_token), bool(self.chatwoot_secret)}) > 1:
+            raise ValueError("Chatwoot needs all of chatwoot_url, chatwoot_token and chatwoot_secret")
         if self.jwt_secret and self.jwt_secret in (self.api_key, self.admin_token, self.webhook_secret):
             raise ValueError("jwt_secret must differ from the other keys and secrets")
         return self

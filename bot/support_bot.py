@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, Self
 from bot import asynchronous
 from bot.answer import Answer, Fact
 from bot.chain import Brought, Chain
-from bot.handoff.outbox import Outbox, receivers_of
+from bot.handoff.outbox import Outbox
+from bot.handoff.receivers import receivers_of
 from bot.handoff.tickets import Tickets
 from bot.language.pack import Packs
 from bot.lessons.book import LessonBook
@@ -58,6 +59,7 @@ class SourceStatus:
     location: str
     options: dict[str, Any]
     synced: datetime
+    problems: dict[str, str]
     documents: int
 
 
@@ -166,7 +168,7 @@ class SupportBot:
         return [hit.passage for hit in search(snapshot, condensed.query, k, places=k)]
 
     def transcript(self, user: str | None, session: str, *, last: int = 200) -> list[Exchange]:
-        """A session's newest turns, the oldest of them first."""
+        """A session's newest turns, the oldest of them first. A staff member's reply has an `author` and no message."""
         session = checked_id("session", session)
         conversation = StoredConversation(self._chain.database, self._chain.settled(subject_of(user, session)), session)
         return list(map(Exchange.of, conversation.rows(last)))
@@ -186,7 +188,7 @@ class SupportBot:
 
     def remember(self, user: str, concept: str, value: str, *, scope: ScopeLevel | None = None) -> Fact:
         """Set a fact that the customer's own words can't overwrite."""
-        return self._chain.profiles.set(self._chain.settled(user_subject(user)), concept, value, scope)
+        return self._chain.remember(self._chain.settled(user_subject(user)), concept, value, scope=scope)
 
     def forget(self, user: str, concept: str | None = None) -> Erased:
         """Erase everything held about the user, in every scope, or only their facts of one concept."""
@@ -248,6 +250,7 @@ class SupportBot:
             llm.check(call_llm)
 
     def close(self) -> None:
+        self._chain.closing.set()
         self._chain.background.wait()
         self._chain.outbox.stop()
         self._chain.knowledge_base.close()
@@ -272,7 +275,7 @@ def assemble(
     packs, database = Packs(settings), Database(settings)
     knowledge_base, lessons = knowledge_base or KnowledgeBase(database, settings), lessons or LessonBook(database)
     database.migrate("bot", MIGRATIONS)
-    counters, background, receivers = Counters(database), Background(), receivers_of(settings)
+    counters, background, receivers = Counters(database), Background(), receivers_of(settings, database)
     llm, condense_llm = (
         LLM(model, options, settings, counters) if model else None
         for model, options in [

@@ -23,7 +23,7 @@ from bot.memory.revision import Claim
 from bot.settings import Settings
 from bot.store.subjects import checked_id, subject_of
 from knowledge.base.errors import InputError, TooLongError
-from knowledge.base.text import storable
+from knowledge.base.text import Locale, storable
 from knowledge.index.names import Name
 from knowledge.knowledge_base import Snapshot
 from knowledge.passage import Passage
@@ -44,6 +44,8 @@ class Request:
     stands_alone: bool = False  # no later call can name its session
     may_repeat: bool = False  # the caller chose its id, and may send it again
     client: str | None = None  # whose rate it counts against, if not the subject's
+    script: Locale | None = None  # of the page that it came from, for Chinese that both scripts share
+    is_reachable: bool = False  # staff can answer on its channel, so no contact is asked for
     started: float = field(default_factory=time.monotonic)
     stop: threading.Event = field(default_factory=threading.Event)  # set when the customer leaves
 
@@ -104,6 +106,7 @@ class State:
     facts: tuple[Fact, ...] = ()  # the customer's current ones
     rounds: tuple[Round, ...] = ()  # the last few
     ticket: Ticket | None = None  # the one that is open
+    closed_ticket: Ticket | None = None  # the last, if none is open and the conversation was just about it
 
     @property
     def last(self) -> Round:
@@ -112,6 +115,11 @@ class State:
     @property
     def last_query(self) -> str | None:
         return next((past.query for past in reversed(self.rounds) if past.query), None)
+
+    @property
+    def is_held(self) -> bool:
+        """A person has the conversation."""
+        return bool(self.ticket and self.ticket.holder)
 
     @property
     def wants_contact(self) -> bool:
@@ -176,6 +184,11 @@ class Escalate:
 
 
 @dataclass(frozen=True)
+class AboutTicket:
+    act: Literal["status", "cancel"]
+
+
+@dataclass(frozen=True)
 class GiveContact:
     """One that is only written down. One that the customer calls their own is a Note."""
 
@@ -187,7 +200,7 @@ class Chat:
     intent: str  # small talk, or a yes or no
 
 
-Command = Ask | Continue | Note | Retract | Recall | Forget | Escalate | GiveContact | Chat
+Command = Ask | Continue | Note | Retract | Recall | Forget | Escalate | AboutTicket | GiveContact | Chat
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -200,6 +213,10 @@ class Plan:
     confirm: Forget | None = None  # an erasure to ask about first
     escalate: bool = False
     contact: str | None = None  # for the ticket
+    problem: str | None = None  # likewise
+    report: bool = False  # say where the ticket stands
+    cancel: bool = False
+    is_silent: bool = False  # the message is for the person who has the conversation
     recalls: tuple[Recall, ...] = ()
     questions: tuple[Ask | Continue, ...] = ()
     chat: tuple[str, ...] = ()  # intents, of which the first gets a reply if nothing else does

@@ -11,6 +11,7 @@ from ingest import chunking
 from ingest.document import Document
 from ingest.readers import has_ocr
 from ingest.report import IngestReport, Problem, Progress, silent
+from ingest.sources import uploads
 from ingest.sources.naming import held_sources
 from ingest.sources.scan import Changes, Job
 from ingest.worker import Worker
@@ -71,7 +72,10 @@ class _Sync:
                 read = {path: record.digest for path, (record, _) in self.fresh.items()}
                 changes = replace(self._scan(dict.fromkeys(self.known, "") | read, force), gone=changes.gone)
             self._keep_last_good(changes.gone)
-        source = replace(self.source, location=storable(self.source.location), synced=now())
+        problems = {path: storable(reason) for path, reason in changes.failed.items()}
+        for problem in changes.problems:
+            problems[problem.path] = "; ".join(filter(None, [problems.get(problem.path), problem.reason]))
+        source = replace(self.source, location=storable(self.source.location), synced=now(), problems=problems)
         save = partial(self.publisher.catalogue.save_source, source, changes.state)
         embedded = 0
         if self.fresh or (self.before and (changes.gone or configuration != self.before)):
@@ -84,6 +88,8 @@ class _Sync:
     def remove(self) -> IngestReport:
         """The models stay as they are until the next sync, so nothing is read or embedded."""
         drop = partial(self.publisher.catalogue.save_source, self.source, None)
+        if self.source.kind == "uploads":
+            uploads.delete(self.settings, None)
         if self.before:
             configuration = replace(self.before, folder="") if self.source.kind == "folder" else self.before
             self.publisher.publish(configuration, [], [], self.known, drop)
@@ -105,6 +111,8 @@ class _Sync:
 
     def _refuse_accidents(self, removed: list[str]) -> None:
         """A wrong path, an unmounted drive or a broken deploy must not empty the index."""
+        if self.source.kind == "uploads":  # each was deleted on purpose
+            return
         is_emptied = len(removed) == len(self.known) > 0 and not self.fresh
         if is_emptied or (len(removed) > MOST_REMOVALS and 2 * len(removed) > len(self.known)):
             is_folder = self.source.kind == "folder"

@@ -24,7 +24,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 PASSAGE_FIELDS = ("id", "path", "title", "section", "page", "url", "text")
 
 T = TypeVar("T")
-SourceKind = Literal["folder", "site", "zendesk"]
+SourceKind = Literal["folder", "site", "zendesk", "uploads"]
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ class SourceRecord:
     location: str
     options: dict[str, Any] = field(default_factory=dict)
     synced: datetime = field(default_factory=now)
+    problems: dict[str, str] = field(default_factory=dict)  # that its last sync met, by path
 
     @property
     def id(self) -> str:
@@ -65,6 +66,12 @@ class DocumentRecord:
     language: str
     warnings: list[str]
     source: str = "folder"  # its id
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    passages: int
 
 
 @dataclass(frozen=True)
@@ -87,7 +94,7 @@ class Catalogue:
         return [Generation(**row._mapping) for row in self._database.rows(query)]
 
     def sources(self) -> list[SourceRecord]:
-        columns = tables.sources.c["kind", "location", "options", "synced"]
+        columns = tables.sources.c["kind", "location", "options", "synced", "problems"]
         return [SourceRecord(*row) for row in self._database.rows(sql.select(*columns).order_by(*columns[:2]))]
 
     def state_of(self, source: SourceRecord) -> dict[str, Any]:
@@ -111,6 +118,11 @@ class Catalogue:
         title, path = tables.passages.c.title, tables.passages.c.path
         query = sql.select(title).where(_current_in(generation)).group_by(title).order_by(sql.func.min(path), title)
         return [row.title for row in self._database.rows(query)]
+
+    def pages(self, generation: Generation) -> dict[str, Page]:
+        title, path = tables.passages.c.title, tables.passages.c.path
+        query = sql.select(path, sql.func.min(title), sql.func.count()).where(_current_in(generation)).group_by(path)
+        return {path: Page(*rest) for path, *rest in self._database.rows(query)}
 
     def entries(self, generation: Generation, paths: Collection[str] | None = None) -> list[Entry]:
         of_paths = sql.true() if paths is None else tables.passages.c.path.in_(paths)

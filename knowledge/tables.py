@@ -30,6 +30,16 @@ sources = Table(
     Column("options", JSON, nullable=False),
     Column("synced", Timestamp, nullable=False),
     Column("state", JSON, nullable=False),  # what one sync leaves for the next, such as each page's ETag
+    Column("problems", JSON, nullable=False),
+)
+
+# Files that were given to the console. They are here, not in a folder, so that every replica and backup has them.
+uploads = Table(
+    "uploads",
+    metadata,
+    Column("name", String(255), primary_key=True),
+    Column("digest", String(64), nullable=False),
+    Column("data", LargeBinary(2**31 - 1), nullable=False),
 )
 
 documents = Table(

@@ -10,7 +10,7 @@ from bot.cli.app import SAMPLE
 from ingest import ingest_folder
 from tests.support.llm import ScriptedLLM
 
-pytest_plugins = ["tests.support.backends", "tests.support.browser", "tests.support.web"]
+pytest_plugins = ["tests.support.backends", "tests.support.web", "tests.support.browser"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

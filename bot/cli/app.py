@@ -14,6 +14,7 @@ from knowledge.base.settings import EMBEDDED
 from knowledge.encoders.runtime import cache_folder
 
 SAMPLE = Path(knowledge.__file__).with_name("sample")
+AUTHOR = "Command line"  # of what is recorded
 
 app = typer.Typer(
     help="A customer-support bot that answers from your documents.",

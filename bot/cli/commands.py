@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 
-from bot.cli import checks, conversation, desk, documents, lessons, memory, serving, store
+from bot.cli import checks, conversation, desk, documents, lessons, memory, serving, staff, store
 from bot.cli.app import app
 from bot.cli.show import StatusLines, complain
 from knowledge import SupportBotError
@@ -19,12 +19,22 @@ def _add(panel: str, *commands: Callable[..., None]) -> None:
 
 _add("Documents", documents.ingest, documents.remove, documents.search, documents.status)
 _add("Conversations", conversation.ask, conversation.chat, serving.serve)
-_add("Support desk", desk.numbers, desk.conversations, desk.conversation, desk.tickets, desk.gaps, desk.outdated)
+_add(
+    "Support desk",
+    desk.numbers,
+    desk.conversations,
+    desk.conversation,
+    desk.tickets,
+    desk.reply,
+    desk.gaps,
+    desk.outdated,
+)
 _add("Support desk", checks.preview)
 _add("Store", store.backup, store.restore)
 app.command("eval", rich_help_panel="Support desk")(checks.evaluate)
 app.add_typer(memory.app, name="memory", rich_help_panel="Conversations")
 app.add_typer(lessons.app, name="lessons", rich_help_panel="Support desk")
+app.add_typer(staff.app, name="staff", rich_help_panel="Support desk")
 
 
 def run() -> None:

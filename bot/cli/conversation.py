@@ -4,7 +4,8 @@ import sys
 import uuid
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Annotated
 
 import typer
@@ -12,6 +13,7 @@ import typer
 from bot import Answer, SupportBot, SupportBotError
 from bot.cli.app import Demo, Home, Json, open_bot
 from bot.cli.show import complain, say, show_facts, show_json, show_passages, show_sources, show_table
+from knowledge.base.database import now
 from knowledge.base.errors import InputError
 
 Session = Annotated[str | None, typer.Option(help="The conversation to go on with.")]
@@ -60,6 +62,7 @@ def chat(
         say("Ask a question, or type /help.\n", "dim")
         talk, read_line = _Talk(bot, user, session or uuid.uuid4().hex), _line_reader()
         while (line := read_line().strip()) not in ("/quit", "/exit"):
+            talk.show_replies()
             if line:
                 talk.handle(line)
                 say()
@@ -71,6 +74,14 @@ class _Talk:
     user: str
     session: str
     last: Answer | None = None
+    shown: datetime = field(default_factory=now)
+
+    def show_replies(self) -> None:
+        """Those that staff have written since the last line."""
+        for turn in self.bot.transcript(self.user, self.session, last=20):
+            if turn.author and turn.time > self.shown:
+                say(f"{turn.author}: {turn.answer.text}\n")
+                self.shown = turn.time
 
     def handle(self, line: str) -> None:
         try:

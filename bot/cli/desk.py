@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from bot.cli.app import Demo, Home, Json, open_bot
+from bot.cli.app import AUTHOR, Demo, Home, Json, open_bot
 from bot.cli.show import say, show_json, show_listing, show_table
 from knowledge.base.errors import InputError
 from knowledge.base.text import Locale
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from bot.desk import Desk
 
 Days = Annotated[int, typer.Option(help="How far back to look.")]
-Limit = Annotated[int, typer.Option(min=1, help="The most to list.")]
+Limit = Annotated[int, typer.Option(min=1, max=10_000, help="The most to list.")]
 Search = Annotated[str, typer.Argument(help="Words that it must hold.")]
 
 
@@ -26,7 +26,7 @@ def open_desk(home: Path | None, demo: bool) -> Iterator["Desk"]:
     from bot.desk import Desk
 
     with open_bot(home, demo) as bot:
-        yield Desk(bot)
+        yield Desk(bot, author=AUTHOR)
 
 
 def numbers(
@@ -82,7 +82,7 @@ def conversation(
     if as_json:
         return show_json(found)
     for turn in found.turns:
-        say(f"> {turn.message}", "bold")
+        say(f"{turn.author}:" if turn.author else f"> {turn.message}", "bold")
         say(turn.answer.text)
         reasons = [f"searched for: {turn.answer.query}"] if turn.answer.query else []
         reasons += [f"{one['score']:6.2f} {one['path']} {one['section']}" for one in turn.passages]
@@ -96,20 +96,45 @@ def tickets(
     search: Search = "",
     closed: Annotated[bool, typer.Option("--closed", help="List the closed ones.")] = False,
     close: Annotated[str | None, typer.Option(metavar="ID", help="Close this ticket first.")] = None,
+    hand_back: Annotated[str | None, typer.Option(metavar="ID", help="Give this one back to the bot first.")] = None,
     limit: Limit = 50,
     home: Home = None,
     demo: Demo = False,
     as_json: Json = False,
 ) -> None:
-    """List the requests for a person."""
+    """List the requests for a person, the longest wait first."""
     with open_desk(home, demo) as desk:
         if close:
             desk.close_ticket(close)
+        if hand_back:
+            desk.hand_back(hand_back)
         found = desk.tickets(search, closed=closed, limit=limit)
     rows = [
-        (one.ticket.id, one.ticket.time, one.user or "anonymous", one.ticket.contact, one.delivery) for one in found
+        (
+            one.ticket.id,
+            one.ticket.waiting,
+            one.user or "anonymous",
+            one.ticket.contact,
+            one.ticket.problem,
+            one.delivery,
+        )
+        for one in found
     ]
-    show_listing(found, as_json, ["Ticket", "Opened", "Customer", "Contact", "Delivery"], rows, "There are no tickets.")
+    headers = ["Ticket", "Waiting since", "Customer", "Contact", "Problem", "Delivery"]
+    show_listing(found, as_json, headers, rows, "There are no tickets.")
+
+
+def reply(
+    ticket: str,
+    text: str,
+    author: Annotated[str, typer.Option(help="The name that the customer sees.")],
+    home: Home = None,
+    demo: Demo = False,
+) -> None:
+    """Write to a ticket's customer. The bot is silent there until it is handed back or closed."""
+    with open_desk(home, demo) as desk:
+        desk.reply(ticket, text, author=author)
+    say(f"Replied to ticket {ticket}.")
 
 
 def gaps(days: Days = 90, limit: Limit = 20, home: Home = None, demo: Demo = False, as_json: Json = False) -> None:

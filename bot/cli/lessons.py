@@ -12,6 +12,7 @@ from bot.lessons.book import Kind, Lesson
 app = typer.Typer(help="List, write, approve or delete lessons.", no_args_is_help=True)
 
 LessonId = Annotated[str, typer.Argument(metavar="ID")]
+Exclude = Annotated[list[str] | None, typer.Option(help="A wording that it must not apply to.")]
 Page = Annotated[str | None, typer.Option(help="The page to prefer or avoid, or that the text rests on.")]
 
 
@@ -39,13 +40,14 @@ def add(
     text: Annotated[str, typer.Argument(help="The answer, or the guidance for the LLM.")] = "",
     kind: Kind = "answer",
     page: Page = None,
+    exclude: Exclude = None,
     home: Home = None,
     demo: Demo = False,
     as_json: Json = False,
 ) -> None:
     """Write a lesson, which applies at once."""
     with open_desk(home, demo) as desk:
-        _confirm(desk.teach(question, text, kind=kind, path=page), as_json)
+        _confirm(desk.teach(question, text, kind=kind, path=page, excluded="\n".join(exclude or [])), as_json)
 
 
 @app.command()
@@ -55,13 +57,24 @@ def approve(
     text: str | None = None,
     kind: Kind | None = None,
     page: Page = None,
+    exclude: Exclude = None,
     home: Home = None,
     demo: Demo = False,
     as_json: Json = False,
 ) -> None:
     """Approve a draft, edit a lesson, or confirm a flagged one."""
     with open_desk(home, demo) as desk:
-        _confirm(desk.approve(lesson_id, question=question, text=text, kind=kind, path=page), as_json)
+        _confirm(
+            desk.approve(
+                lesson_id,
+                question=question,
+                text=text,
+                kind=kind,
+                path=page,
+                excluded="\n".join(exclude) if exclude else None,
+            ),
+            as_json,
+        )
 
 
 @app.command()

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from bot.answer import fact_as_dict
-from bot.cli.app import Demo, Home, Json, open_bot
+from bot.cli.app import AUTHOR, Demo, Home, Json, open_bot
 from bot.cli.show import say, show_facts, show_json
+from bot.support_bot import chain_of
 
 app = typer.Typer(help="See, set, erase or export what is held about a customer.", no_args_is_help=True)
 
@@ -50,7 +51,10 @@ def forget(
 ) -> None:
     """Erase everything held about a customer."""
     with open_bot(home, demo) as bot:
+        from bot.desk.staff import Staff
+
         erased = asdict(bot.forget(user, concept))
+        Staff(chain_of(bot).database, None).record(AUTHOR, "Erased a customer" + "'s facts" * bool(concept))
     gone = ", ".join(f"{kind}: {count:,}" for kind, count in erased.items() if count)
     if as_json:
         show_json(erased)

@@ -11,6 +11,7 @@ from bot.cli.app import Demo, Home, located
 from bot.cli.show import say
 from bot.support_bot import SupportBot, chain_of
 from ingest import watch_all
+from knowledge.base.errors import NoIndexError
 
 log = logging.getLogger("supportbot")
 
@@ -23,19 +24,31 @@ def serve(
     demo: Demo = False,
 ) -> None:
     """Serve the API, the chat widget and the support desk."""
+    from bot.desk.staff import Staff
     from bot.web import server
 
     place = located(home, demo)
     with SupportBot(**place) as bot, server.listen(host, port) as listener, ExitStack() as stack:
-        bot.check()
-        chain_of(bot).warm_up()
+        chain = chain_of(bot)
+        has_console = Staff(chain.database, chain.settings.admin_token).can_sign_in()
+        if chain.knowledge_base.catalogue.current():
+            bot.check()
+            chain.warm_up()
+        elif not has_console:
+            raise NoIndexError(
+                f"There is no index in {chain.settings.home} yet. Run `supportbot ingest FOLDER`, or add documents "
+                "in the console: `supportbot staff add NAME --role admin` makes an account for it."
+            )
         if watch:
             stop = threading.Event()
             watcher = threading.Thread(target=_keep_in_sync, args=(stop, place))
             watcher.start()
             stack.callback(watcher.join)
             stack.callback(stop.set)
-        say(f"Serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        say(f"Serving on {url}")
+        if has_console:
+            say(f"The console is at {url}/admin")
         server.serve(bot, listener)
 
 

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import sqlalchemy as sql
 
-from bot.handoff.tickets import Ticket
+from bot.desk.numbers import first_day
 from bot.memory.history import Exchange, StoredConversation
 from bot.store.subjects import user_of
-from bot.store.tables import deliveries, tickets, turns
+from bot.store.tables import turns
 from knowledge.base.database import Database
 from knowledge.base.errors import NotFoundError
 from knowledge.base.text import storable, to_simplified, to_traditional
@@ -17,6 +17,8 @@ from knowledge.base.text import storable, to_simplified, to_traditional
 Only = Literal["answered", "declined", "handoff", "up", "down", "fallback"]
 
 LONGEST_CONVERSATION = 500  # turns that are shown
+LONGEST_LIST = 10_000
+LARGEST = 2**31 - 1  # that every database takes as an integer
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,12 @@ class Explained(Exchange):
     comment: str | None
     passages: list[dict[str, Any]]  # each with its path, title, section and score
     facts: list[dict[str, Any]]
+    margins: list[float]  # by which each question's evidence cleared the bar for answering
+
+    @classmethod
+    def of(cls, row: Any) -> Self:
+        reasons = {name: row.record.get(name, []) for name in ("passages", "facts", "margins")}
+        return cls(**vars(Exchange.of(row)), comment=row.comment, **reasons)
 
 
 @dataclass(frozen=True)
@@ -47,16 +55,14 @@ class Conversation:
     turns: list[Explained]
 
 
-@dataclass(frozen=True)
-class TicketState:
-    ticket: Ticket
-    user: str | None
-    delivery: str  # in words
-    conversation: str | None  # the id of one of its turns
-
-
 def find_conversations(
-    database: Database, search: str, only: Only | None, before: int | None, limit: int
+    database: Database,
+    search: str,
+    only: Only | None,
+    before: int | None,
+    limit: int,
+    days: int | None,
+    language: str | None,
 ) -> list[Heading]:
     conditions = {
         None: sql.true(),
@@ -64,51 +70,42 @@ def find_conversations(
         "down": turns.c.rating == -1,
         "fallback": turns.c.fallback.is_not(None),
     }
-    columns = turns.c["id", "number", "subject", "session", "time", "message", "status", "rating"]
-    query = sql.select(*columns).where(conditions.get(only, turns.c.status == only))
-    query = query.where(_holding(database, search, turns.c.message, turns.c.reply, turns.c.subject))
-    query = query.where(turns.c.number < before) if before else query
-    found: dict[tuple[str, str], Heading] = {}
-    for row in database.rows(query.order_by(turns.c.number.desc()).limit(20 * limit)):
-        heading = Heading(row.id, row.number, user_of(row.subject), row.time, row.message, row.status, row.rating)
-        found.setdefault((row.subject, row.session), heading)
-    return list(found.values())[:limit]
+    texts = (turns.c.message, turns.c.reply, turns.c.comment, user_in(turns.c.subject))
+    wanted = [conditions.get(only, turns.c.status == only), holding(database, search, *texts)]
+    wanted += [turns.c.time >= first_day(days)] if days else []
+    wanted += [turns.c.locale == language] if language else []
+    last = sql.func.max(turns.c.number)
+    newest = sql.select(last).where(*wanted).group_by(turns.c.subject, turns.c.session).order_by(last.desc())
+    newest = newest.having(last < min(before, LARGEST)) if before else newest
+    numbers = [row[0] for row in database.rows(newest.limit(min(limit, LONGEST_LIST)))]
+    return [
+        Heading(row.id, row.number, user_of(row.subject), row.time, row.message or row.reply, row.status, row.rating)
+        for row in database.rows(sql.select(turns).where(turns.c.number.in_(numbers)).order_by(turns.c.number.desc()))
+    ]
 
 
 def conversation_of(database: Database, turn_id: str) -> Conversation:
     places = database.rows(sql.select(turns.c.subject, turns.c.session).where(turns.c.id == storable(turn_id)))
     if not places:
-        raise NotFoundError(f"There is no conversation {turn_id}. It may have been erased.")
-    subject, session = places[0]
-    explained = [
-        Explained(
-            **vars(Exchange.of(row)), comment=row.comment, passages=row.record["passages"], facts=row.record["facts"]
-        )
-        for row in StoredConversation(database, subject, session).rows(LONGEST_CONVERSATION)
-    ]
-    return Conversation(subject, user_of(subject), session, explained)
+        raise NotFoundError(f"There is no conversation {storable(turn_id)}. It may have been erased.")
+    return conversation_in(database, *places[0])
 
 
-def find_tickets(database: Database, search: str, closed: bool, limit: int) -> list[TicketState]:
-    same_session = (turns.c.subject == tickets.c.subject) & (turns.c.session == tickets.c.session)
-    a_turn = sql.select(turns.c.id).where(same_session).limit(1).scalar_subquery()
-    texts = (tickets.c.id, tickets.c.subject, tickets.c.contact, sql.cast(tickets.c.transcript, sql.Text))
-    query = sql.select(tickets).where(tickets.c.closed.is_not(None) == closed, _holding(database, search, *texts))
-    states = []
-    for *fields, turn_id in database.rows(query.add_columns(a_turn).order_by(tickets.c.time.desc()).limit(limit)):
-        ticket = Ticket(**dict(zip(tickets.c.keys(), fields, strict=True)))
-        states.append(TicketState(ticket, user_of(ticket.subject), _delivery(database, ticket), turn_id))
-    return states
+def conversation_in(database: Database, subject: str, session: str) -> Conversation:
+    return Conversation(
+        subject,
+        user_of(subject),
+        session,
+        [*map(Explained.of, StoredConversation(database, subject, session).rows(LONGEST_CONVERSATION))],
+    )
 
 
-def _delivery(database: Database, ticket: Ticket) -> str:
-    rows = database.rows(sql.select(deliveries).where(deliveries.c.ticket == ticket.id))
-    if waiting := [row for row in rows if row.due]:
-        return f"Not delivered yet: {waiting[0].error or 'being sent'}"
-    return f"Delivered by {' and '.join(sorted({row.receiver for row in rows}))}" if rows else "Stored here only"
+def user_in(subject: sql.ColumnElement[str]) -> sql.ColumnElement[str]:
+    """Without the prefix, which every search for "user" would find."""
+    return sql.case((subject.startswith("user:"), sql.func.substr(subject, len("user:") + 1)), else_="")
 
 
-def _holding(database: Database, search: str, *columns: sql.ColumnElement[Any]) -> sql.ColumnElement[bool]:
+def holding(database: Database, search: str, *columns: sql.ColumnElement[Any]) -> sql.ColumnElement[bool]:
     """Every word of the search, in any letter case and either Chinese script."""
 
     def holds(column: sql.ColumnElement[Any], word: str) -> sql.ColumnElement[bool]:

@@ -1,41 +1,60 @@
 """The support desk's functions. The console and the command line both call these."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bot.desk import conversations, evaluation, numbers, outdated, preview, teaching
-from bot.desk.conversations import Conversation, Heading, Only, TicketState
+from bot.desk import conversations, evaluation, inbox, numbers, outdated, preview, teaching
+from bot.desk.conversations import Conversation, Heading, Only
 from bot.desk.evaluation import Evaluation
 from bot.desk.gaps import Gap, Gaps
+from bot.desk.inbox import TicketState
 from bot.desk.numbers import Numbers
 from bot.desk.outdated import Outdated
 from bot.desk.preview import Preview
+from bot.desk.staff import Staff, checked_name
 from bot.desk.teaching import ReviewedLesson
-from bot.handoff.tickets import Ticket
+from bot.handoff.tickets import Ticket, closed
 from bot.lessons.book import Kind, Lesson
+from bot.memory.history import Exchange
 from bot.support_bot import SupportBot, chain_of
 from ingest.report import Progress, silent
 from ingest.sources.naming import held_sources, source_at, with_headers
 from knowledge.base.errors import InputError
+from knowledge.base.text import storable
 
 MOST_DAYS = 3660
 MOST_DRAFTS = 300  # that are looked at
 
+log = logging.getLogger("supportbot")
+
 
 class Desk:
-    def __init__(self, bot: SupportBot) -> None:
-        self._chain = chain_of(bot)
+    """What is changed through it is recorded under `author`."""
+
+    def __init__(self, bot: SupportBot, *, author: str = "Support") -> None:
+        self._chain, self._author = chain_of(bot), checked_name(author)
+        self._staff = Staff(self._chain.database, self._chain.settings.admin_token)
 
     def numbers(self, *, days: int = 30, language: str | None = None) -> Numbers:
         return numbers.numbers(self._chain.database, _checked(days), language)
 
     def conversations(
-        self, search: str = "", *, only: Only | None = None, before: int | None = None, limit: int = 50
+        self,
+        search: str = "",
+        *,
+        only: Only | None = None,
+        before: int | None = None,
+        limit: int = 50,
+        days: int | None = None,
+        language: str | None = None,
     ) -> list[Heading]:
-        """The newest first. `search` looks in messages, replies and user ids."""
-        return conversations.find_conversations(self._chain.database, search, only, before, limit)
+        """The newest first. `search` looks in messages, replies, comments and user ids."""
+        days, language = days and _checked(days), language and storable(language)
+        return conversations.find_conversations(self._chain.database, search, only, before, limit, days, language)
 
     def conversation(self, answer_id: str) -> Conversation:
         """The conversation that an answer belongs to, each turn with its reasons."""
@@ -45,11 +64,28 @@ class Desk:
         """That conversation as YAML, to append to a file for `evaluate`."""
         return evaluation.as_case(self.conversation(answer_id))
 
-    def tickets(self, search: str = "", *, closed: bool = False, limit: int = 50) -> list[TicketState]:
-        return conversations.find_tickets(self._chain.database, search, closed, limit)
+    def tickets(self, search: str = "", *, closed: bool = False, limit: int = 50, offset: int = 0) -> list[TicketState]:
+        """The longest wait first."""
+        return inbox.find_tickets(self._chain.database, search, closed, limit, offset)
+
+    def reply(self, ticket_id: str, text: str, *, author: str | None = None) -> Exchange:
+        """Write to the customer. From then on the bot says nothing there, until it is handed back or closed."""
+        author = self._author if author is None else checked_name(author)
+        with self._recorded(f"Replied to ticket {ticket_id}", author):
+            return inbox.reply(self._chain, ticket_id, text, author)
+
+    def hand_back(self, ticket_id: str) -> Ticket:
+        """Let the bot answer again. The ticket stays open."""
+        with self._recorded(f"Handed ticket {ticket_id} back to the bot"):
+            return self._chain.tickets.change(self._chain.tickets.get(ticket_id), inbox.handed_back)
 
     def close_ticket(self, ticket_id: str) -> Ticket:
-        return self._chain.tickets.close(ticket_id)
+        with self._recorded(f"Closed ticket {ticket_id}"):
+            return self._chain.tickets.change(self._chain.tickets.get(ticket_id), closed)
+
+    def reopen_ticket(self, ticket_id: str) -> Ticket:
+        with self._recorded(f"Reopened ticket {ticket_id}"):
+            return inbox.reopen(self._chain, self._chain.tickets.get(ticket_id))
 
     def gaps(self, *, days: int = 90, limit: int = 50, refresh: bool = True) -> list[Gap]:
         """Without `refresh` it returns at once, leaving out what happened since the last one."""
@@ -65,9 +101,11 @@ class Desk:
             drafts.setdefault(draft.question, draft)
         return teaching.reviewed(self._chain, [*drafts.values(), *book.approved()])
 
-    def teach(self, question: str, text: str = "", *, kind: Kind = "answer", path: str | None = None) -> Lesson:
-        """Write a lesson, which applies from the next question on."""
-        return teaching.approve(self._chain, Lesson(question=question, text=text, kind=kind, path=path))
+    def teach(
+        self, question: str, text: str = "", *, kind: Kind = "answer", path: str | None = None, excluded: str = ""
+    ) -> Lesson:
+        """Write a lesson, which applies from the next question on. `excluded` has wordings that it is not for."""
+        return self._approved(Lesson(question=question, text=text, kind=kind, path=path, excluded=excluded))
 
     def approve(
         self,
@@ -77,14 +115,19 @@ class Desk:
         text: str | None = None,
         kind: Kind | None = None,
         path: str | None = None,
+        excluded: str | None = None,
     ) -> Lesson:
         """Approve a draft, edit a lesson, or confirm a flagged one. What is left out stays as it is."""
-        edits: dict[str, Any] = {"question": question, "text": text, "kind": kind, "path": path}
+        lesson = self._chain.lessons.get(lesson_id)
+        edits: dict[str, Any] = {"question": question, "text": text, "kind": kind, "path": path, "excluded": excluded}
         edits = {name: value for name, value in edits.items() if value is not None}
-        return teaching.approve(self._chain, replace(self._chain.lessons.get(lesson_id), **edits))
+        if lesson.kind == "avoid" and kind in (None, "avoid") and (text or "").strip():  # that is the better answer
+            edits |= {"kind": "answer"} | ({"path": None} if path in (None, lesson.path) else {})
+        return self._approved(replace(lesson, **edits))
 
     def delete_lesson(self, lesson_id: str) -> None:
-        self._chain.lessons.delete(lesson_id)
+        with self._recorded("Deleted a lesson"):
+            self._chain.lessons.delete(lesson_id)
 
     def preview(
         self,
@@ -114,6 +157,20 @@ class Desk:
     def evaluate(self, file: str | Path, *, progress: Progress = silent) -> Evaluation:
         """Run a file of cases. They leave no turn, fact or ticket behind."""
         return evaluation.evaluate(self._chain, evaluation.read_cases(Path(file)), progress)
+
+    def _approved(self, lesson: Lesson) -> Lesson:
+        lesson = teaching.approve(self._chain, replace(lesson, author=self._author))
+        for rival in teaching.rivals_of(self._chain, lesson):
+            log.warning("Lesson %s answers that question too, and only one is used. Delete the other.", rival.id)
+        self._staff.record(self._author, "Taught a lesson")
+        return lesson
+
+    @contextmanager
+    def _recorded(self, action: str, author: str | None = None) -> Iterator[None]:
+        with self._chain.database.write():
+            yield
+            self._staff.record(author or self._author, action)
+        self._chain.outbox.start()
 
 
 def _checked(days: int) -> int:

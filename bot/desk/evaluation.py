@@ -89,7 +89,7 @@ def evaluate(live: Chain, cases: Sequence[Case], progress: Callable[[str, int, i
 def as_case(conversation: Conversation) -> str:
     """It expects what happened, but for a reply that was rated down: that one must not be given again."""
     steps = []
-    for turn in conversation.turns:
+    for turn in (turn for turn in conversation.turns if turn.message and turn.answer.text):  # and not with a person
         step, sources = Step(ask=turn.message), turn.answer.sources
         if turn.rating == -1:
             step.lacks = [turn.answer.text.splitlines()[-1]]

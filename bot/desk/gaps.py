@@ -16,12 +16,13 @@ from bot.desk.dry_run import dry_run
 from bot.lessons.book import knowledge_version
 from bot.store.tables import misses
 from bot.turn import Request
-from knowledge.base.database import now
-from knowledge.base.text import Language, widest_language
+from knowledge.base.database import Database, now
+from knowledge.base.text import Language, storable, widest_language
 from knowledge.catalogue import batches
 
 SAME_TOPIC = 0.62  # cosine with the question that stands for a gap
 WORDINGS = 5  # that are shown of a gap, and tried again when the documents change
+MOST_WORDINGS = 30  # that a lesson starts with
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,13 @@ class Gap:
     last_asked: datetime
     questions: list[str]  # the most asked first
     nearest: str | None  # the path of the page that came closest
+
+
+def questions_of(database: Database, gap: str) -> list[str]:
+    """The most asked first."""
+    query = sql.select(misses.c.question).filter_by(gap=storable(gap), covered=False).group_by(misses.c.question)
+    order = sql.func.count().desc(), sql.func.min(misses.c.time)
+    return [row.question for row in database.rows(query.order_by(*order).limit(MOST_WORDINGS))]
 
 
 @dataclass(frozen=True)
@@ -88,6 +96,7 @@ class Gaps:
                 is_new = vouched_for or any(line not in rejected for line in support)
                 state = {"checked": version, "covered": answer.status == "answered" and is_new}
                 state |= {"nearest": answer.passages[0].path if answer.passages else None}
+                state |= {"nearest": f"lesson:{answer.lessons[0]}"} if answer.lessons and state["covered"] else {}
                 connection.execute(misses.update().filter_by(question=question, rejected=rejected).values(state))
 
     def _group(self) -> None:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sql
@@ -47,8 +47,12 @@ class Numbers:
     conversations: Outcomes
 
 
+def first_day(days: int) -> datetime:
+    return (now() - timedelta(days=days - 1)).replace(hour=0, minute=0, second=0, microsecond=0)
+
+
 def numbers(database: Database, days: int, language: str | None) -> Numbers:
-    first = (now() - timedelta(days=days - 1)).replace(hour=0, minute=0, second=0, microsecond=0)
+    first = first_day(days)
     wanted = (turns.c.time >= first) & (turns.c.locale == language if language else sql.true())
     keys = [
         sql.cast(sql.func.date(turns.c.time), sql.String).label("day"),

@@ -13,9 +13,13 @@ from functools import lru_cache
 import sqlalchemy as sql
 
 from bot.chain import Chain
+from bot.desk.teaching import outdated_lines
 from bot.language.numbers import literals
+from bot.language.values import CONTACTS
 from bot.store.subjects import user_of
 from bot.store.tables import citations, grounds, turns
+from knowledge.base.database import now
+from knowledge.base.text import storable
 from knowledge.catalogue import batches
 from knowledge.passage import LIST_ITEM, Passage, table_cells, units_of
 
@@ -32,6 +36,7 @@ class Outdated:
     old: str
     new: str | None  # None if nothing like it stands there now
     conversation: str
+    sentence: str  # its id
 
 
 def outdated(chain: Chain, limit: int | None) -> list[Outdated]:
@@ -43,7 +48,13 @@ def outdated(chain: Chain, limit: int | None) -> list[Outdated]:
         if not pages.say(row.path, row.section, row.text)
     }
     successors = {digest: pages.successor(row.path, row.section, row.text) for digest, row in gone.items()}
+    for lesson in chain.lessons.approved():  # one that repeats a page's figure is outdated with it
+        if lines := outdated_lines(lesson, pages.at(lesson.path)):
+            own = sql.select(grounds).where(grounds.c.path == lesson.as_source().path, grounds.c.text.in_(lines))
+            for row in chain.database.rows(own):
+                gone[row.digest], successors[row.digest] = row, lines[row.text]
     told = sql.select(citations).join(turns, turns.c.id == citations.c.turn).add_columns(turns.c.message, turns.c.reply)
+    told = told.where(citations.c.done.is_(None))
     rows = [
         row
         for some in batches(list(gone), 5000)
@@ -55,7 +66,7 @@ def outdated(chain: Chain, limit: int | None) -> list[Outdated]:
         if len(found) == limit:
             break
         if (row.subject, row.ground) not in found and _touches(row.reply, ground.text, new):
-            contacts = (fact.value for fact in chain.profiles.own(row.subject) if fact.concept in ("email", "phone"))
+            contacts = (fact.value for fact in chain.profiles.own(row.subject) if fact.concept in CONTACTS)
             entry = Outdated(
                 user_of(row.subject),
                 next(contacts, None),
@@ -65,17 +76,25 @@ def outdated(chain: Chain, limit: int | None) -> list[Outdated]:
                 ground.text,
                 new,
                 row.turn,
+                row.ground,
             )
             found[row.subject, row.ground] = entry
     return list(found.values())
+
+
+def mark_done(chain: Chain, conversation: str, sentence: str) -> None:
+    """For each time that this customer was told it so far."""
+    customer = sql.select(turns.c.subject).where(turns.c.id == storable(conversation)).scalar_subquery()
+    theirs = citations.update().where(citations.c.ground == storable(sentence), citations.c.subject == customer)
+    chain.database.change(theirs.values(done=now()))
 
 
 def as_csv(entries: Iterable[Outdated]) -> str:
     """With the byte order mark by which Excel knows UTF-8."""
     file = io.StringIO()
     writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-    writer.writerow(field.name for field in fields(Outdated))
-    writer.writerows(map(_never_a_formula, astuple(entry)) for entry in entries)
+    writer.writerow(field.name for field in fields(Outdated)[:-1])
+    writer.writerows(map(_never_a_formula, astuple(entry)[:-1]) for entry in entries)
     return "\ufeff" + file.getvalue()
 
 
@@ -93,6 +112,9 @@ class _Pages:
         self._pages: dict[str, list[Passage]] = defaultdict(list)
         for passage in [*(entry.passage for entry in entries), *(one.as_source() for one in chain.lessons.approved())]:
             self._pages[passage.path].append(passage)
+
+    def at(self, path: str | None) -> list[Passage]:
+        return self._pages.get(path or "", [])
 
     def say(self, path: str, section: str, line: str) -> bool:
         passages, wanted = self._around(path, section), _bare(line)

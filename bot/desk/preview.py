@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +13,7 @@ import sqlalchemy as sql
 from bot.answer import Answer
 from bot.chain import Chain
 from bot.desk.dry_run import dry_run
+from bot.desk.teaching import outdated_lines
 from bot.store.backup import copy_tables
 from bot.store.tables import turns
 from bot.turn import Request
@@ -66,8 +67,17 @@ def preview(
             )
             changes += _change(question, times, before, after)
             progress("Replaying", done, len(asked))
+        changes += _outdated_lessons(live, knowledge_base, edited)
     changes.sort(key=lambda change: ("lost", "changed", "gained").index(change.kind))
     return Preview(len(asked), changes, edited, [problem for report in reports for problem in report.problems])
+
+
+def still_asked(chain: Chain, kept: Preview) -> Preview:
+    """Without the questions that have been erased since it was made."""
+    stored = sql.select(turns.c.query).where(turns.c.query.in_([change.question for change in kept.changes]))
+    standing = {row.query for row in chain.database.rows(stored.distinct())}
+    standing |= {lesson.wordings[0] for lesson in chain.lessons.approved()}
+    return replace(kept, changes=[change for change in kept.changes if change.question in standing])
 
 
 @contextmanager
@@ -79,6 +89,16 @@ def _copied(live: Chain, settings: KnowledgeSettings) -> Iterator[tuple[Knowledg
             with database.write() as connection:
                 copy_tables(live.database, connection, metadata.sorted_tables)
             yield knowledge_base, settings
+
+
+def _outdated_lessons(live: Chain, draft: KnowledgeBase, edited: list[str]) -> Iterator[Change]:
+    """A lesson would go on giving the old figure, so no replayed answer shows it."""
+    for lesson in live.lessons.approved():
+        if lesson.path in edited:
+            page = [entry.passage for entry in draft.catalogue.entries(draft.generation(), [lesson.path])]
+            for old, new in outdated_lines(lesson, page).items():
+                source = lesson.as_source().path
+                yield Change("changed", lesson.wordings[0], lesson.uses, old, new or "", source, lesson.path)
 
 
 def _change(question: str, times: int, before: Answer, after: Answer) -> list[Change]:

@@ -57,6 +57,7 @@ class Pack:
         self.is_spelt: bool = grammar["is_spelt"]
         self.ordinals: dict[str, int] = grammar["ordinals"]
         self.stand_ins: dict[str, str] = grammar["stand_ins"]
+        self._sorters: dict[str, Classifier] = {}
 
     @property
     def encoder(self) -> Encoder:
@@ -74,9 +75,11 @@ class Pack:
 
     def is_remark(self, sentence: str) -> bool:
         """Whether an agent's sentence is courtesy or an admission, rather than a claim or a promise."""
-        with _fitting:
-            classifier = self._remarks
-        return next(iter(classifier.guess(sentence, self.vector(sentence)).intents)) == "remark"
+        return next(iter(self._sorted("remarks", sentence))) == "remark"
+
+    def about_ticket(self, clause: str) -> dict[str, float]:
+        """Scores for "status", "cancel" and "other". They mean something only where there is a ticket."""
+        return self._sorted("tickets", clause)
 
     def concept(self, keyword: str) -> ConceptPhrases:
         own, added = (phrases.concepts.get(keyword, ConceptPhrases()) for phrases in (self._own, self._added))
@@ -104,10 +107,14 @@ class Pack:
     def _topics(self) -> Topics:
         return Topics(language_file(self.language, "topics"), self.encoder)
 
-    @cached_property
-    def _remarks(self) -> Classifier:
-        kinds = language_file(self.language, "remarks")
-        return Classifier([Example(text, kind) for kind, texts in kinds.items() for text in texts], [], self.encoder)
+    def _sorted(self, file: str, text: str) -> dict[str, float]:
+        """Into the kinds of which that file has examples, the likeliest first."""
+        with _fitting:
+            if file not in self._sorters:
+                kinds = language_file(self.language, file)
+                examples = [Example(example, kind) for kind, own in kinds.items() for example in own]
+                self._sorters[file] = Classifier(examples, [], self.encoder)
+        return self._sorters[file].guess(text, self.vector(text)).intents
 
     @cached_property
     def _classifier(self) -> Classifier:
@@ -122,8 +129,8 @@ class Packs:
         self._packs = {language: Pack(language, _added(language, settings), settings.device) for language in LANGUAGES}
 
     def judge(self, language: Language) -> EntailmentModel:
-        """The entailment model for an LLM's claims."""
-        name = self._settings.judge or EntailmentModel.for_claims(language)
+        """The entailment model for lessons, and for an LLM's claims."""
+        name = self._settings.judge or EntailmentModel.usual_for(language)
         return load_entailment_model(name, self._settings.device)
 
     def __getitem__(self, language: Language) -> Pack:

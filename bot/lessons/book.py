@@ -12,14 +12,13 @@ import sqlalchemy as sql
 from bot.answer import Source
 from bot.language.grammar import LANGUAGES
 from bot.language.numbers import literals
-from bot.language.pack import Packs
-from bot.settings import Settings
-from bot.store.tables import lessons
+from bot.language.pack import Pack, Packs
+from bot.store.tables import lessons, misses
 from knowledge.base.database import Database, now
 from knowledge.base.errors import NotFoundError
 from knowledge.base.fitted import FITTED
-from knowledge.base.text import Language, split_sentences, widest_language
-from knowledge.encoders.models import EntailmentModel, load_entailment_model
+from knowledge.base.terms import STOP_WORDS, words
+from knowledge.base.text import fold, split_sentences, storable, widest_language
 from knowledge.index.names import Name, Names
 
 FIT = FITTED["lessons"]
@@ -42,10 +41,12 @@ class Lesson:
     turn: str | None = None
     time: datetime = field(default_factory=now)
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:10])
+    excluded: str | None = None  # wordings that it must not apply to, one on each line
+    author: str | None = None  # who approved it
 
     @property
     def wordings(self) -> list[str]:
-        return [line.strip() for line in self.question.splitlines() if line.strip()]
+        return _lines(self.question)
 
     def as_source(self) -> Source:
         support = tuple(sentence.strip() for sentence in split_sentences(self.text))
@@ -65,7 +66,7 @@ class LessonBook:
         return [Lesson(**row._mapping) for row in self.database.rows(query)]
 
     def get(self, lesson_id: str) -> Lesson:
-        if rows := self.database.rows(sql.select(lessons).where(lessons.c.id == lesson_id)):
+        if rows := self.database.rows(sql.select(lessons).where(lessons.c.id == storable(lesson_id))):
             return Lesson(**rows[0]._mapping)
         raise NotFoundError(f"There is no lesson {lesson_id}.")
 
@@ -75,12 +76,19 @@ class LessonBook:
         with self.database.write() as connection:
             connection.execute(_delete_twins(lesson.id))
             connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=edited))
+            connection.execute(_reopen_gaps(lesson.id))
 
     def delete(self, lesson_id: str) -> None:
         self.get(lesson_id)
         with self.database.write() as connection:
             connection.execute(_delete_twins(lesson_id))
             connection.execute(lessons.delete().where(lessons.c.id == lesson_id))
+            connection.execute(_reopen_gaps(lesson_id))
+
+
+def _reopen_gaps(lesson_id: str) -> sql.Executable:
+    """Those that it closed are tried again."""
+    return misses.update().filter_by(nearest=f"lesson:{lesson_id}").values(covered=False, checked="", nearest=None)
 
 
 def _delete_twins(lesson_id: str) -> sql.Executable:
@@ -107,7 +115,6 @@ class Matcher:
     """
 
     packs: Packs
-    settings: Settings
 
     def applying(
         self, lessons: Sequence[Lesson], question: str, names: Names, assumed: Sequence[Name] = ()
@@ -118,27 +125,49 @@ class Matcher:
         near = [one for one in near if one[0] >= FIT["near"] and not _name_others(one[1], question, meant, names)]
         found: dict[str, Lesson] = {}
         for cosine, taught, lesson in sorted(near, key=lambda one: -one[0])[:MOST_JUDGED]:
-            language = widest_language(taught, question)
-            least = FIT["same"][language]
-            if cosine >= FIT["very_near"]:  # then it is enough that one question entails the other
-                least = min(least, FIT["one_way"])
-            if lesson.id not in found and self.model(language).agreement(taught, question) >= least:
+            # Of what staff have included and excluded, the nearer wording decides.
+            is_excluded = any(self._cosine(one, question) >= cosine for one in _lines(lesson.excluded or ""))
+            if lesson.id not in found and not is_excluded and self._mean_the_same(taught, question, cosine):
                 found[lesson.id] = lesson
         return list(found.values())
 
-    def model(self, language: Language) -> EntailmentModel:
-        return load_entailment_model(self.settings.judge or EntailmentModel.usual_for(language), self.settings.device)
+    def _mean_the_same(self, taught: str, question: str, cosine: float) -> bool:
+        if fold(taught) == fold(question):
+            return True
+        language = widest_language(taught, question)
+        ways = [
+            way["entailment"] for way in self.packs.judge(language).chances([(taught, question), (question, taught)])
+        ]
+        # Of two that are very near, it is enough that one entails the other.
+        least = min(FIT["same"][language], FIT["one_way"] if cosine >= FIT["very_near"] else 1)
+        is_doubtful = min(ways) < FIT["beyond_doubt"] and _swap_a_word(taught, question, self.packs[language])
+        return sum(ways) / 2 >= least and not is_doubtful
 
     def prepare(self, lessons: Sequence[Lesson], languages: Collection[str]) -> None:
         """Download and load now what a customer would otherwise wait for."""
         if lessons:
             needed = {widest_language(), *languages, *(widest_language(lesson.question) for lesson in lessons)}
             for language in filter(needed.__contains__, LANGUAGES):
-                self.model(language)
+                self.packs.judge(language)
 
     def _cosine(self, taught: str, question: str) -> float:
         pack = self.packs[widest_language(taught, question)]
         return float(pack.vector(taught) @ pack.vector(question))
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def _swap_a_word(one: str, other: str, pack: Pack) -> bool:
+    """Whether they are much the same but for words that mean different things, as "pause" and "cancel" do."""
+    ours, theirs = (
+        {word.stem: word.text for word in words(fold(text)) if word.stem not in STOP_WORDS} for text in (one, other)
+    )
+    shared = ours.keys() & theirs.keys()
+    swapped = [(" " * pack.is_spelt).join(own[stem] for stem in own if stem not in shared) for own in (ours, theirs)]
+    is_alike = all(swapped) and len(shared) >= FIT["alike"] * len(ours | theirs)
+    return is_alike and bool(pack.vector(swapped[0]) @ pack.vector(swapped[1]) < FIT["synonyms"])
 
 
 def _name_others(taught: str, question: str, meant: set[Name], names: Names) -> bool:

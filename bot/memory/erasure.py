@@ -25,14 +25,15 @@ from knowledge.base.text import fold, fold_in_place, whole_words
 FORGOTTEN = "[forgotten]"
 TIDYING_INTERVAL_S = 3600
 SUBSCRIBER_DIGITS = 8  # the end of a phone number, which is the same with any prefix
-_NOT_THEIR_WORDS = frozenset({"id", "role", "kind", "path", "concept", "noted", "lessons"})
+_NOT_THEIR_WORDS = frozenset({"id", "role", "kind", "path", "concept", "noted", "lessons", "author"})
 _RECITING = ("met", "salutation", "greeting_by_name", "noted", "recalled", "recalled_words", "upheld", "confirm_erase")
 # Where a forgotten value may stand. What is derived from it in other words is dropped instead.
 _QUOTING = {
     tables.turns: ("message", "reply", "query", "comment", "record"),
-    tables.tickets: ("contact", "transcript", "facts"),
+    tables.tickets: ("contact", "transcript", "facts", "problem"),
     tables.lessons: ("question", "went_wrong", "text"),
     tables.misses: ("question", "rejected"),
+    tables.chatwoot_events: ("details",),
 }
 
 
@@ -99,7 +100,7 @@ class Eraser:
             facts = [fact for fact in self.profiles.store.load(subject) if not (keep_hosts and fact.by_host)]
             counts = {
                 table.name: connection.execute(table.delete().where(table.c.subject == subject)).rowcount
-                for table in _personal_tables()
+                for table in personal_tables()
                 if not (keep_hosts and table is tables.members)
             }
             self._finish(subject, facts)
@@ -147,7 +148,7 @@ class Eraser:
             connection.execute(
                 summaries.delete().where(sql.tuple_(summaries.c.subject, summaries.c.session).in_(sessions))
             )
-            for table in _personal_tables():
+            for table in personal_tables():
                 if "time" in table.c:
                     connection.execute(table.delete().where(table.c.time < before, table.c.subject.is_not(None)))
         self.database.scrub()
@@ -155,7 +156,7 @@ class Eraser:
     def export(self, subject: str) -> dict[str, list[dict[str, Any]]]:
         held = {"facts": [vars(fact) for fact in self.profiles.store.load(subject)]}
         with self.database.read() as connection:
-            for table in _personal_tables():
+            for table in personal_tables():
                 columns = [column for column in table.c if column.name != "vector"]
                 query = sql.select(*columns).where(table.c.subject == subject).order_by(*table.primary_key)
                 held[table.name] = [dict(row) for row in connection.execute(query).mappings()]
@@ -191,7 +192,7 @@ class Eraser:
         self.database.after_commit(partial(scratch.sweep, self.settings.home, is_home=True))
 
 
-def _personal_tables() -> list[sql.Table]:
+def personal_tables() -> list[sql.Table]:
     """Any table with a subject, so that a new one can't be overlooked. Facts go through their store."""
     found = [table for table in reversed(tables.metadata.sorted_tables) if "subject" in table.c]
     return [table for table in found if table is not tables.facts]
@@ -205,6 +206,8 @@ def _blot_row(connection: sql.Connection, table: sql.Table, row: dict[str, Any],
             clean |= {"gap": None, "vector": None}
         if table is tables.tickets and clean["contact"] != held["contact"]:
             clean["contact"] = None
+        if table is tables.tickets:
+            clean["version"] = row["version"] + 1
         (key,) = table.primary_key
         connection.execute(table.update().where(key == row[key.name]).values(clean))
 

@@ -133,12 +133,13 @@ class Profiles:
         scope: ScopeLevel | None = None,
         corrects: str = "",
         vouched: bool = False,
+        locked: bool = True,
     ) -> Fact:
-        """The host's word, which customers can't overrule. It also ends the fact whose id it `corrects`.
+        """The host's word, which customers can't overrule if it is `locked`. It ends the fact whose id it `corrects`.
 
         A value that the host has signed is `vouched` for, and may look like a key.
         """
-        concept, value = storable(concept).strip(), storable(str(value)).strip()
+        concept, value = self.spelt(subject, storable(concept).strip()), storable(str(value)).strip()
         if not concept or not value or max(len(concept), len(value)) > LONGEST_VALUE:
             raise InputError(f"A fact needs a concept and a value, each of 1 to {LONGEST_VALUE} characters.")
         if not vouched and mask_secrets(statement := f"{concept}: {value}") != statement:
@@ -146,11 +147,11 @@ class Profiles:
         if scope and scope not in self._scopes:
             raise InputError(f"This bot doesn't read the scope {scope!r}. Choose from: {', '.join(self._scopes)}.")
         where = self._scopes[scope] if scope else self._scope_of(concept)
-        fact = Fact(concept=concept, value=value, quote="", subject=subject, scope=where, by_host=True)
+        fact = Fact(concept=concept, value=value, quote="", subject=subject, scope=where, by_host=locked)
         with self._database.write(about=subject):
-            siblings = [old for old in self.own(subject) if old.concept == concept]
+            siblings = [old for old in self.own(subject) if fold(old.concept) == fold(concept)]
             for old in siblings:
-                if old.by_host and (old.value, old.scope) == (value, where):
+                if (old.value, old.scope, old.by_host) == (value, where, locked):
                     return old
             single = not self.concept(concept).multiple
             ended = [
@@ -160,6 +161,11 @@ class Profiles:
             ]
             self.store.save([*ended, fact])
         return fact
+
+    def spelt(self, subject: str, concept: str) -> str:
+        """ "Plan" is the concept "plan"."""
+        known = [*self.concepts, *(fact.concept for fact in self.own(subject))]
+        return next((one for one in known if fold(one) == fold(concept)), concept)
 
     def concept(self, keyword: str) -> Concept:
         return self.concepts.get(keyword) or Concept(keyword=keyword)

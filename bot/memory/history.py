@@ -42,6 +42,7 @@ class Round:
     awaiting: str | None = None
     noted: tuple[str, ...] = ()  # ids of facts
     id: str = ""
+    author: str | None = None  # the staff member who wrote the reply, if one did
 
 
 @dataclass(frozen=True)
@@ -161,6 +162,7 @@ class Exchange:
     answer: Answer
     time: datetime
     rating: int | None  # 1 or -1
+    author: str | None = field(default=None, kw_only=True)  # the staff member who replied, if one did
 
     @classmethod
     def of(cls, row: Any) -> Self:
@@ -176,7 +178,7 @@ class Exchange:
             tokens=row.tokens,
             lessons=row.record["lessons"],
         )
-        return cls(row.message, answer, row.time, row.rating)
+        return cls(row.message, answer, row.time, row.rating, author=row.author)
 
 
 def recorded_answer(database: Database, turn_id: str) -> Answer | None:
@@ -192,7 +194,8 @@ def _round(row: Any) -> Round:
         status=row.status,
         query=row.query,
         locale=row.locale,
-        awaiting=awaited_by(row.reply),
+        awaiting=None if row.author else awaited_by(row.reply),
         noted=tuple(row.record["noted"]),
         id=row.id,
+        author=row.author,
     )

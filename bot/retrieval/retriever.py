@@ -117,7 +117,7 @@ class Retriever:
         found, query = self._search(asked, condensed, context), condensed.query
         # What a follow-up or "my plan" leaves unsaid is part of its meaning. An earlier topic is not.
         meant = found.query if condensed.is_follow_up else query.text
-        lessons = Matcher(self.packs, self.settings).applying(approved, meant, context.snapshot.names, query.assumed)
+        lessons = Matcher(self.packs).applying(approved, meant, context.snapshot.names, query.assumed)
         preferred, avoided = _steering(lessons)
         if preferred or avoided:
             steered = replace(condensed, query=replace(query, preferred=preferred, avoided=avoided))

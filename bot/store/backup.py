@@ -16,7 +16,10 @@ from knowledge.base.errors import InputError, StoreError
 from knowledge.base.settings import EMBEDDED, KnowledgeSettings
 from knowledge.publisher import Publisher, new_collection
 
-TABLES = [*documents.metadata.sorted_tables, *conversations.metadata.sorted_tables]
+# A restore must not revive a sign-in that has been ended since.
+TABLES = [
+    table for part in (documents, conversations) for table in part.metadata.sorted_tables if table.name != "sign_ins"
+]
 
 
 def back_up(settings: KnowledgeSettings, file: Path) -> dict[str, int]:

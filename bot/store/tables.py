@@ -33,6 +33,7 @@ turns = Table(
     Column("rating", Integer),
     Column("comment", Text),
     Column("record", JSON, nullable=False),
+    Column("author", Text),  # of a staff member's reply, which has no message
     Index("ix_turns_session", "subject", "session", "number"),
     sqlite_autoincrement=True,
 )
@@ -76,6 +77,11 @@ tickets = Table(
     Column("transcript", JSON, nullable=False),
     Column("facts", JSON, nullable=False),
     Column("closed", Timestamp),
+    Column("problem", Text),
+    Column("holder", Text),
+    Column("waiting", Timestamp),
+    Column("seen", Integer),
+    Column("version", Integer, nullable=False, server_default="0"),
 )
 
 deliveries = Table(
@@ -133,6 +139,8 @@ lessons = Table(
     Column("path", Text),
     Column("rests_on", JSON, nullable=False),
     Column("uses", Integer, nullable=False),
+    Column("excluded", Text),
+    Column("author", Text),
 )
 
 # Each sentence or row that an answer has rested on, once, and the turns that did.
@@ -152,6 +160,7 @@ citations = Table(
     Column("turn", String, primary_key=True),
     Column("subject", Text, nullable=False, index=True),
     Column("time", Timestamp, nullable=False, index=True),
+    Column("done", Timestamp),  # when staff dealt with its being outdated
 )
 
 # The questions that were declined or rated down. desk/gaps.py fills in the columns that may be empty.
@@ -168,4 +177,48 @@ misses = Table(
     Column("covered", Boolean, nullable=False),
     Column("gap", String, index=True),
     Column("vector", LargeBinary),  # of the question that stands for its gap
+)
+
+# What Chatwoot has told of: customers' messages to answer, and the moments at which a person took over.
+chatwoot_events = Table(
+    "chatwoot_events",
+    metadata,
+    Column("id", String(200), primary_key=True),
+    Column("subject", String(300), nullable=False, index=True),
+    Column("time", Timestamp, nullable=False, index=True),
+    Column("conversation", String(100), nullable=False, index=True),
+    Column("number", BigInteger, nullable=False),  # Chatwoot's id of the message
+    Column("kind", String(16), nullable=False),
+    Column("details", JSON, nullable=False),  # emptied once it is dealt with
+    Column("sent", Integer, nullable=False),  # the parts of the reply that have gone out
+    Column("attempts", Integer, nullable=False),
+    Column("due", Timestamp, index=True),  # empty once it is dealt with
+)
+
+staff = Table(
+    "staff",
+    metadata,
+    Column("id", String(200), primary_key=True),  # the name, folded
+    Column("name", Text, nullable=False),
+    Column("role", String(16), nullable=False),
+    Column("password", Text, nullable=False),  # its hash
+    Column("time", Timestamp, nullable=False),
+)
+
+sign_ins = Table(
+    "sign_ins",
+    metadata,
+    Column("digest", String(64), primary_key=True),  # of the cookie and the credential that it was given for
+    Column("member", String(200)),  # empty for the admin token
+    Column("time", Timestamp, nullable=False),
+)
+
+# Who did what. It names no customer, so it outlives their erasure.
+actions = Table(
+    "actions",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("time", Timestamp, nullable=False, index=True),
+    Column("author", Text, nullable=False),
+    Column("action", Text, nullable=False),
 )

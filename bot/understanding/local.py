@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from bot import turn
+from bot.handoff.tickets import TICKET_ID
 from bot.language.grammar import matches
 from bot.language.masking import MASK
 from bot.language.pack import Packs
@@ -15,6 +16,7 @@ from bot.memory.facts import Profiles
 from bot.memory.revision import Claim
 from bot.turn import (
     MOST_SUGGESTIONS,
+    AboutTicket,
     Ask,
     Chat,
     Command,
@@ -26,7 +28,16 @@ from bot.turn import (
     State,
 )
 from bot.understanding.claims import claims_of, corrected, is_name, own_contacts
-from bot.understanding.clauses import FORGETTING, LONGEST_READ, SCORES, SMALL_TALK, Clause, clauses_of, read_clauses
+from bot.understanding.clauses import (
+    FORGETTING,
+    LONGEST_READ,
+    MOST_CLAUSES,
+    SCORES,
+    SMALL_TALK,
+    Clause,
+    clauses_of,
+    read_clauses,
+)
 from knowledge.base.terms import length, terms, word_count
 from knowledge.base.text import fold
 from knowledge.knowledge_base import Snapshot
@@ -50,7 +61,27 @@ class LocalUnderstander:
 
     def understand(self, state: State, snapshot: Snapshot) -> list[Command]:
         clauses = read_clauses(state.message, self.packs, snapshot.names)
-        return _Reading(self.profiles, state, snapshot, clauses).commands()
+        about, rest = self._about_ticket(clauses, state) if state.ticket or state.closed_ticket else ([], clauses)
+        return [*about, *(_Reading(self.profiles, state, snapshot, rest).commands() if rest else ())]
+
+    def _about_ticket(self, clauses: Sequence[Clause], state: State) -> tuple[list[Command], Sequence[Clause]]:
+        """Whether the message asks after the ticket or calls it off, and the clauses that are about something else."""
+
+        def read(text: str) -> dict[str, float]:
+            return self.packs.of(text).about_ticket(TICKET_ID.sub("", text)[:LONGEST_READ])
+
+        scores = {clause: read(clause.bare) for clause in clauses[:MOST_CLAUSES]}
+        act, score = next(iter(read(state.message).items()))
+        if act == "other" or score < SCORES["leaving" if state.is_held else "ticket"]:
+            rest = [one for one in clauses if scores.get(one, {}).get("status", 0) < SCORES["leaving"]]
+            return [AboutTicket("status")] * (len(rest) < len(clauses)), rest
+        others = [one for one, own in scores.items() if own["other"] >= SCORES["ticket"]]
+        if any(one.intent in ("handoff", *FORGETTING) and one.is_clear for one in others):
+            return [], clauses
+        rest = [
+            one for one in others if one.is_worded_as_question or one.intent == "statement" or contacts_in(one.text)
+        ]
+        return [AboutTicket("cancel" if act == "cancel" else "status")], rest
 
 
 @dataclass(frozen=True)

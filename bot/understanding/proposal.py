@@ -16,7 +16,20 @@ from bot.language.values import CONTACTS, IDENTITY, NOTE, PATTERNS, VERBATIM
 from bot.llm.prompts import is_echo
 from bot.memory.revision import Claim
 from bot.settings import Concept
-from bot.turn import Ask, Chat, Command, Continue, Escalate, Forget, GiveContact, Note, Recall, Retract, State
+from bot.turn import (
+    AboutTicket,
+    Ask,
+    Chat,
+    Command,
+    Continue,
+    Escalate,
+    Forget,
+    GiveContact,
+    Note,
+    Recall,
+    Retract,
+    State,
+)
 from bot.understanding.clauses import MOST_CLAUSES, clauses_of
 from knowledge.base.terms import terms
 from knowledge.base.text import fold_in_place, language_of, split_sentences, storable, whole_words
@@ -190,7 +203,12 @@ class Reconciler:
 
 
 def is_settled(local: Sequence[Command], state: State) -> bool:
-    """The message picks a page that we listed, or confirms an erasure. A model could only get that wrong."""
+    """The message picks a page that we listed, confirms an erasure, or is about the ticket or for a person.
+
+    A model could only get that wrong.
+    """
+    if state.is_held or any(isinstance(command, AboutTicket) for command in local):
+        return True
     confirms = state.last.awaiting in ("erase", "erase_all") and Chat("yes") in local
     return confirms or any(isinstance(command, Continue) and command.how == "open" for command in local)
 

@@ -1,15 +1,24 @@
 """The routes for conversations, facts and feedback."""
 
+from dataclasses import replace
+from datetime import timedelta
+
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from bot import turn
 from bot.answer import Answer
+from bot.memory.adoption import adopt
 from bot.memory.erasure import Erased
-from bot.web.identity import AnyCaller, client_address, start_visit
-from bot.web.schemas import AnswerBody, ExchangeBody, FactBody, Feedback, Question, Session
+from bot.memory.history import StoredConversation
+from bot.store.subjects import checked_id, subject_of
+from bot.web.identity import AnyCaller, client_address, end_visit, session_of, start_visit
+from bot.web.schemas import Adoption, AnswerBody, ExchangeBody, FactBody, Feedback, Question, Session
 from bot.web.site import ThisSite
 from bot.web.turns import TurnResponse, admit, adopt_claims, event
+from knowledge.base.database import now
 from knowledge.base.errors import InputError, NotFoundError
+
+MID_CHAT = timedelta(hours=1)  # after which whoever signs in may be someone else
 
 router = APIRouter(prefix="/v1")
 
@@ -20,6 +29,23 @@ def start_session(request: Request, site: ThisSite) -> Session:
     return Session(token=start_visit(site.chain, client_address(request, site.settings)))
 
 
+@router.post("/sessions/adopt", status_code=204)
+def adopt_session(adoption: Adoption, caller: AnyCaller, site: ThisSite) -> None:
+    """Go on, as the signed-in user, with an anonymous session that was in use within the hour. Its token ends."""
+    if not caller.user:
+        raise HTTPException(403, "This route is for a signed token.")
+    chain, earlier = site.chain, session_of(adoption.token)
+    visitor, session = chain.settled(subject_of(None, earlier)), checked_id("session", adoption.session)
+    is_recent = any(row.time > now() - MID_CHAT for row in StoredConversation(chain.database, visitor, earlier).rows(1))
+    if not is_recent and not ((ticket := chain.tickets.latest(visitor, earlier)) and not ticket.closed):
+        raise NotFoundError("That session has no conversation under way.")
+    with chain.sessions.hold((visitor, earlier)), chain.database.write():
+        if end_visit(chain, adoption.token):
+            chain.tickets.join(chain.tickets.latest(visitor, earlier), user := caller.subject(None), session)
+            adopt(chain.database, chain.profiles, visitor, user, session)
+            chain.tickets.follow(user, chain.profiles.current(user))
+
+
 @router.post("/chat", response_model=AnswerBody, responses={200: {"content": {"text/event-stream": {}}}})
 def chat(question: Question, caller: AnyCaller, site: ThisSite) -> Response:
     """Answer a message. With `stream`, `text` events come first, then one `answer` or `error` event."""
@@ -28,6 +54,7 @@ def chat(question: Question, caller: AnyCaller, site: ThisSite) -> Response:
     history = None if question.history is None else [message.model_dump() for message in question.history]
     user, session = caller.whom(question.user, question.session)
     request = turn.Request.of(site.settings, question.message, user, session, history, question.request_id)
+    request = replace(request, script=question.script)
 
     def render(item: str | Answer) -> object:
         if isinstance(item, str):
@@ -88,4 +115,4 @@ def erase_fact(
         raise NotFoundError("There is no such fact about this customer.")
     if meant[0].by_host and not caller.is_backend:
         raise HTTPException(403, "The site set that fact, and only it can erase it.")
-    site.chain.eraser.erase_facts(subject, meant)
+    site.chain.forget_facts(subject, meant)

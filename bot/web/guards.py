@@ -1,6 +1,7 @@
 """Refuse early what no route should see: another site's pages, a huge body, one request too many."""
 
 import asyncio
+import logging
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -10,54 +11,66 @@ from bot.settings import Settings
 from bot.web.errors import refusal
 
 BODY_TIMEOUT_S = 30
+UPLOAD_TIMEOUT_S = 600
 PROBES = ("/healthz", "/readyz", "/metrics")  # a busy server is still alive
+WAITING, UPLOAD = "/v1/ticket/changes", "/admin/documents/upload"  # these have limits of their own
+
+log = logging.getLogger("supportbot")
 
 
 class Guards:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app, self._settings = app, settings
-        self._too_large = f"The request is larger than {settings.largest_body:,} bytes."
         self._in_flight = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or (scope["method"] == "GET" and scope["path"].endswith(PROBES)):
+        if scope["type"] != "http" or (scope["method"] in ("GET", "HEAD") and scope["path"].endswith(PROBES)):
             await self._app(scope, receive, send)
             return
-        self._in_flight += 1
+        size, seconds, weight = self._settings.largest_body, BODY_TIMEOUT_S, not scope["path"].endswith(WAITING)
+        too_large = f"The request is larger than {size:,} bytes."
+        if scope["path"].endswith(UPLOAD):
+            size, seconds = self._settings.upload_megabytes * 2**20, UPLOAD_TIMEOUT_S
+            too_large = f"Upload at most {self._settings.upload_megabytes} MB at once."
+        self._in_flight += weight
         try:
-            await (self._refusal(Headers(scope=scope)) or self._app)(scope, self._limited(receive), send)
+            app = self._refusal(Headers(scope=scope), size, too_large) or self._app
+            await app(scope, _limited(receive, size, seconds, too_large), send)
         finally:
-            self._in_flight -= 1
+            self._in_flight -= weight
 
-    def _refusal(self, headers: Headers) -> ASGIApp | None:
+    def _refusal(self, headers: Headers, size: int, too_large: str) -> ASGIApp | None:
         origin, length = headers.get("origin"), headers.get("content-length", "")
         if origin and origin not in self._settings.allowed_origins and not is_same_origin(headers):
-            return refusal(403, "This site may not use the bot. Add it to SUPPORTBOT_ALLOWED_ORIGINS.")
-        if length.isdecimal() and int(length) > self._settings.largest_body:
-            return refusal(413, self._too_large)
+            log.warning("The site %r is not in SUPPORTBOT_ALLOWED_ORIGINS, so it is refused.", origin[:200])
+            readable = {"Access-Control-Allow-Origin": "*"}  # so that the widget can show the owner why
+            return refusal(403, "This site may not use the bot. Add it to SUPPORTBOT_ALLOWED_ORIGINS.", readable)
+        if length.isdecimal() and int(length) > size:
+            return refusal(413, too_large)
         if self._in_flight > self._settings.concurrent_requests:
             return refusal(503, "The bot is busy. Try again shortly.", {"Retry-After": "1"})
         return None
 
-    def _limited(self, receive: Receive) -> Receive:
-        """A body need not state its length, nor ever end."""
-        size = 0
-        deadline: float | None = asyncio.get_running_loop().time() + BODY_TIMEOUT_S
 
-        async def limited() -> Message:
-            nonlocal size, deadline
-            try:
-                async with asyncio.timeout_at(deadline):
-                    message = await receive()
-            except TimeoutError:
-                raise HTTPException(408, f"The request took more than {BODY_TIMEOUT_S} s to arrive.") from None
-            size += len(message.get("body", b""))
-            if size > self._settings.largest_body:
-                raise HTTPException(413, self._too_large)
-            deadline = deadline if message.get("more_body") else None
-            return message
+def _limited(receive: Receive, most: int, seconds: int, too_large: str) -> Receive:
+    """A body need not state its length, nor ever end."""
+    size = 0
+    deadline: float | None = asyncio.get_running_loop().time() + seconds
 
-        return limited
+    async def limited() -> Message:
+        nonlocal size, deadline
+        try:
+            async with asyncio.timeout_at(deadline):
+                message = await receive()
+        except TimeoutError:
+            raise HTTPException(408, f"The request took more than {seconds} s to arrive.") from None
+        size += len(message.get("body", b""))
+        if size > most:
+            raise HTTPException(413, too_large)
+        deadline = deadline if message.get("more_body") else None
+        return message
+
+    return limited
 
 
 def is_same_origin(headers: Headers) -> bool:

@@ -61,6 +61,15 @@ def start_visit(chain: Chain, address: str) -> str:
     return token
 
 
+def end_visit(chain: Chain, token: str) -> bool:
+    """Whether there was one."""
+    return bool(chain.database.change(visits.delete().where(visits.c.digest == _digest(token))))
+
+
+def session_of(token: str) -> str:
+    return f"web-{_digest(token)}"
+
+
 def client_address(request: Request, settings: Settings) -> str:
     """The nearest hop that is no proxy of ours. What stands before it in the header, anyone can write."""
     forwarded = ",".join(request.headers.getlist("x-forwarded-for")).split(",")
@@ -89,7 +98,7 @@ def _caller(request: Request, bearer: Bearer, site: ThisSite) -> Caller:
     if token.startswith(VISIT_PREFIX):
         issued = sql.select(visits).where(visits.c.digest == _digest(token), visits.c.time > now() - VISIT_LIFETIME)
         if site.chain.database.rows(issued):
-            return Caller(address, visit=f"web-{_digest(token)}")
+            return Caller(address, visit=session_of(token))
         raise _unknown("The session has ended. Start another with POST /v1/sessions.")
     if settings.jwt_secret and token.count(".") == 2:
         claims = _verified(token, settings.jwt_secret, settings.jwt_audience)

@@ -22,10 +22,10 @@ class Observer:
         self._fallbacks = Counter("supportbot_fallbacks", "Answers quoted because the LLM failed.", registry=registry)
         self._tokens = Counter("supportbot_tokens", "LLM tokens spent on answers.", registry=registry)
 
-    def request(self, method: str, route: str, code: int, seconds: float) -> None:
+    def request(self, method: str, route: str, code: int, seconds: float, is_polling: bool) -> None:
         self._requests.labels(route, code).inc()
         fields = {"method": method, "route": route, "code": code, "milliseconds": round(1000 * seconds)}
-        log.info("request", extra={"fields": fields})
+        log.log(logging.DEBUG if is_polling else logging.INFO, "request", extra={"fields": fields})
 
     def turn(self, request: Request, answer: Answer, with_text: bool) -> None:
         self._turns.labels(answer.status).observe(time.monotonic() - request.started)
@@ -56,4 +56,5 @@ class Observing:
                 await self._app(scope, receive, noting_code)
         finally:
             route = getattr(scope.get("route"), "path", "other")
-            self._observer.request(scope["method"], route, code, time.monotonic() - started)
+            is_polling = route.endswith("/changes") or scope["query_string"].endswith(b"live=true")
+            self._observer.request(scope["method"], route, code, time.monotonic() - started, is_polling)

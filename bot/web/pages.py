@@ -2,10 +2,12 @@
 
 import json
 from functools import cache
+from html import escape
 from pathlib import Path
 
-from fastapi import APIRouter, Response
-from fastapi.responses import FileResponse
+from fastapi import APIRouter, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import FileResponse, HTMLResponse
 
 WIDGET = Path(__file__).with_name("widget")
 
@@ -18,6 +20,25 @@ def demo() -> Response:
     return FileResponse(WIDGET / "demo.html", headers={"Content-Security-Policy": policy})
 
 
+@router.get("/docs")
+def reference(request: Request) -> Response:
+    """Swagger UI comes from a CDN. Until it has, the page lists the routes itself."""
+    routes = "".join(
+        f"<dt><code>{method.upper()} {escape(path)}</code><dd>{escape(route.get('description', route['summary']))}"
+        for path, methods in request.app.openapi()["paths"].items()
+        for method, route in methods.items()
+    )
+    plain = f"""<main><h1>The API</h1><p>The interactive reference needs cdn.jsdelivr.net. Without a network, open
+        <a href="openapi.json">openapi.json</a> in any OpenAPI viewer.</p><dl>{routes}</dl></main>"""
+    page = bytes(
+        get_swagger_ui_html(openapi_url="openapi.json", title="supportbot", swagger_favicon_url="data:,").body
+    ).decode()
+    page = page.replace("= SwaggerUIBundle(", "= window.SwaggerUIBundle?.(")
+    return HTMLResponse(
+        page.replace("<html>", '<html lang="en">').replace('id="swagger-ui">', f'id="swagger-ui">{plain}')
+    )
+
+
 @router.get("/widget.js")
 def widget() -> Response:
     return Response(_script(), media_type="text/javascript; charset=utf-8", headers={"Cache-Control": "max-age=300"})
@@ -28,6 +49,6 @@ def _script() -> str:
     """The sources one after another, in a scope of their own."""
     style, *scripts = (
         (WIDGET / name).read_text(encoding="utf-8")
-        for name in ("style.css", "strings.js", "render.js", "client.js", "element.js")
+        for name in ("style.css", "strings.js", "render.js", "client.js", "memory.js", "conversation.js", "element.js")
     )
     return "\n".join(['(() => {\n"use strict";', f"const STYLE = {json.dumps(style)};", *scripts, "})();"])

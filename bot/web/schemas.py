@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, HttpUrl
 
 from bot.answer import Answer, Source, SourceKind, Status
+from bot.handoff.tickets import TicketStatus
 from knowledge.links import WEB, page_url
 
 
@@ -24,6 +25,7 @@ class Question(Whom):
     history: list[Message] | None = Field(None, description="In place of the stored turns. Only with the API key.")
     request_id: str | None = Field(None, description="A retry with the same id gets the stored answer.")
     stream: bool = False
+    script: Literal["zh-Hant", "zh-Hans"] | None = Field(None, description="For Chinese that both scripts share.")
 
 
 class Feedback(Whom):
@@ -34,6 +36,24 @@ class Feedback(Whom):
 
 class Session(BaseModel):
     token: str
+
+
+class Adoption(BaseModel, extra="forbid"):
+    token: str = Field(description="The anonymous session's.")
+    session: str = Field(description="The user's session that goes on with it.")
+
+
+class Seen(Whom):
+    answer_id: str = Field(description="The last that the customer has been shown.")
+
+
+class TicketBody(BaseModel):
+    id: str
+    session: str
+    state: TicketStatus
+    holder: str | None
+    version: int
+    unread: int  # replies of staff
 
 
 class FactBody(BaseModel, from_attributes=True):
@@ -88,6 +108,7 @@ class ExchangeBody(BaseModel):
     answer: AnswerBody
     time: datetime
     rating: int | None
+    author: str | None = Field(description="The staff member who wrote the reply, which then follows no message.")
 
 
 def public_url(source: Source, base: HttpUrl | None) -> str | None:

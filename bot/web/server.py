@@ -41,7 +41,7 @@ def serve(bot: SupportBot, listener: socket.socket) -> None:
         logging.getLogger(name).handlers = [handler]
     chain_of(bot).outbox.start()
     config = uvicorn.Config(
-        create_app(bot),
+        app := create_app(bot),
         log_config=None,
         access_log=False,  # it would print query strings
         proxy_headers=False,  # identity.py reads them, from the configured proxies alone
@@ -50,4 +50,10 @@ def serve(bot: SupportBot, listener: socket.socket) -> None:
     # Uvicorn raises the signal again when it is done, which would end the process before the bot is closed.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: None)
-    uvicorn.Server(config).run([listener])
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            app.state.site.lookout.is_closing = True  # or it would wait for every widget that waits
+            await super().shutdown(sockets)
+
+    Server(config).run([listener])

@@ -6,15 +6,19 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from bot.chain import Chain
+from bot.desk.staff import Staff
 from bot.settings import Settings
 from bot.support_bot import SupportBot, chain_of
+from bot.web.lookout import Lookout
 from bot.web.observing import Observer
+from knowledge.catalogue import Page
 
 
 @dataclass(frozen=True)
 class Site:
     bot: SupportBot
     observer: Observer
+    lookout: Lookout
 
     @property
     def chain(self) -> Chain:
@@ -23,6 +27,15 @@ class Site:
     @property
     def settings(self) -> Settings:
         return self.chain.settings
+
+    @property
+    def staff(self) -> Staff:
+        return Staff(self.chain.database, self.settings.admin_token)
+
+    def pages(self) -> dict[str, Page]:
+        """By path. None before the first ingest."""
+        catalogue = self.chain.knowledge_base.catalogue
+        return catalogue.pages(generation) if (generation := catalogue.current()) else {}
 
 
 async def _site(request: Request) -> Site:

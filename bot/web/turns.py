@@ -18,6 +18,7 @@ from bot.web.errors import refusal_for
 from bot.web.identity import Caller
 from bot.web.site import Site
 from knowledge.base.errors import InputError, SupportBotError
+from knowledge.base.text import fold
 
 CUSTOMERS_AT_AN_ADDRESS = 10  # an office shares one, so it gets this many customers' rate
 
@@ -40,9 +41,9 @@ def adopt_claims(chain: Chain, caller: Caller) -> None:
         subject, issued = user_subject(caller.user), float(caller.claims.get("iat", "inf"))
         held = [fact for fact in chain.profiles.own(subject) if fact.by_host]
         for concept, value in claimed.items():
-            siblings = (fact for fact in held if fact.concept == concept)
+            siblings = (fact for fact in held if fold(fact.concept) == fold(concept))
             if not any(fact.value == str(value) or fact.time.timestamp() > issued + 1 for fact in siblings):
-                chain.profiles.set(subject, concept, str(value), vouched=True)
+                chain.remember(subject, concept, str(value), vouched=True)
 
 
 def event(data: object, name: str = "") -> str:
@@ -95,6 +96,10 @@ class TurnResponse(Response):
         await write("", more=False)
 
     async def _stop_on_disconnect(self, receive: Receive) -> None:
-        while (await receive())["type"] != "http.disconnect":
-            pass
+        await disconnection(receive)
         self._request.stop.set()
+
+
+async def disconnection(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import HttpUrl, SecretStr
 
+from ingest.sources import uploads
 from knowledge.base.database import Database
 from knowledge.base.errors import FolderError, InputError
 from knowledge.base.settings import KnowledgeSettings
@@ -18,7 +19,7 @@ from knowledge.links import WEB
 
 S = TypeVar("S", bound=KnowledgeSettings)
 
-OPTIONS = {"folder": (), "site": ("include", "exclude"), "zendesk": ("locales", "drafts", "restricted")}
+OPTIONS = {"folder": (), "site": ("include", "exclude"), "zendesk": ("locales", "drafts", "restricted"), "uploads": ()}
 
 _HOST = re.compile(r"(?:localhost|[\w-]+(?:\.[\w-]+)*\.(?:[a-z]{2,}|\d+\.\d+))(?::\d+)?(?:/|$)")
 _PAGE = re.compile(r"[^/]*\.(?:html?|php|aspx?|jsp|xml|pdf)$", re.IGNORECASE)
@@ -41,6 +42,8 @@ def source_at(
     place: str | Path, settings: KnowledgeSettings, kind: SourceKind | None = None, **options: Any
 ) -> SourceRecord:
     """A source that is held keeps its kind, and each option that is None here."""
+    if place == uploads.SOURCE.location and not Path(place).exists():
+        return uploads.SOURCE
     given = {name: [value] if isinstance(value, str) else value for name, value in options.items() if value is not None}
     source = _web_source(str(place), settings, kind) if kind or WEB.match(str(place)) else folder_at(place)
     if stray := given.keys() - OPTIONS[source.kind]:

@@ -2,12 +2,14 @@
 
 import math
 import re
+import socket
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from importlib.metadata import version
+from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -60,6 +62,11 @@ class Client:
         self.delay = usual if job.settings.site_delay is None else job.settings.site_delay
         self._deadline = time.monotonic() + 60 * job.settings.site_minutes
         self._last, self._failures = -math.inf, 0
+        self._host, self._is_direct = httpx.URL(job.source.location).raw_host.decode(), False
+        self._extensions = {}
+        if job.source.options.get("public") and not job.settings.private_sites:
+            require_public(job.source.location)
+            self._extensions["trace"] = self._check_peer
 
     def request(
         self, url: str, method: str = "GET", wanted: Callable[[Reply], bool] = lambda _: True, **arguments: Any
@@ -92,7 +99,7 @@ class Client:
 
     def _send(self, method: str, url: str, wanted: Callable[[Reply], bool], arguments: dict[str, Any]) -> Reply:
         settings = self._settings
-        with self._http.stream(method, url, **arguments) as response:
+        with self._http.stream(method, url, extensions=self._extensions, **arguments) as response:
             head, body = Reply(response.status_code, response.headers, b""), bytearray()
             is_text = re.search("^text/|html|xml|json", head.kind)
             megabytes = min(TEXT_MB, settings.file_megabytes) if is_text else settings.file_megabytes
@@ -103,6 +110,13 @@ class Client:
                 if time.monotonic() - self._last > settings.file_seconds:
                     raise UnreadableError(f"fetching it took more than {settings.file_seconds:g} s")
             return Reply(head.status, head.headers, bytes(body))
+
+    def _check_peer(self, event: str, details: dict[str, Any]) -> None:
+        """A name may lead elsewhere at the next lookup, so each connection is checked before anything is sent."""
+        if event == "connection.connect_tcp.started":
+            self._is_direct = details["host"] == self._host  # and not to the operator's proxy
+        elif event == "connection.connect_tcp.complete" and self._is_direct:
+            _refuse_private(self._host, details["return_value"].get_extra_info("server_addr")[0])
 
     def _count_failure(self, reason: str) -> None:
         self._failures += 1
@@ -118,6 +132,23 @@ class Client:
             self._job.progress("Waiting, as the server asks", second, int(seconds))
         if seconds > 0:
             time.sleep(seconds % 1)
+
+
+def require_public(url: str) -> None:
+    """Whoever adds a site in the console must not get the server to read its own network."""
+    host = httpx.URL(url).raw_host.decode()
+    try:
+        places = socket.getaddrinfo(host, None)
+    except (OSError, UnicodeError):
+        raise SourceError(f"There is no site at {host}. Check the address.") from None
+    for *_, address in places:
+        _refuse_private(host, str(address[0]))
+
+
+def _refuse_private(host: str, address: str) -> None:
+    found = ip_address(address)
+    if not (getattr(found, "ipv4_mapped", None) or found).is_global:
+        raise SourceError(f"{host} is a private address. To allow such sites, set SUPPORTBOT_PRIVATE_SITES=true.")
 
 
 def _retry_after(reply: Reply) -> float | None:

@@ -47,6 +47,7 @@ class KnowledgeSettings(BaseSettings):
     site_minutes: float = Field(120, gt=0)
     site_delay: float | None = Field(None, ge=0)
     site_headers: dict[str, dict[str, SecretStr]] = Field(default_factory=dict)
+    private_sites: bool = False
     zendesk_client_id: str | None = None
     zendesk_client_secret: SecretStr | None = None
     sync_minutes: float = Field(60, gt=0)

@@ -99,21 +99,15 @@ class EntailmentModel:
 
     @staticmethod
     def usual_for(language: str) -> str:
-        return "cross-encoder/nli-deberta-v3-xsmall" if language == "en" else "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
-
-    @classmethod
-    def for_claims(cls, language: str) -> str:
-        """The small English model takes many a true paraphrase for a contradiction."""
-        return "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli" if language == "en" else cls.usual_for(language)
+        """Smaller ones take pausing for cancelling, and many a true paraphrase for a contradiction."""
+        return "MoritzLaurer/" + (
+            "DeBERTa-v3-base-mnli-fever-anli" if language == "en" else "mDeBERTa-v3-base-mnli-xnli"
+        )
 
     def chances(self, pairs: Sequence[tuple[str, str]]) -> list[dict[str, float]]:
         """For each premise and hypothesis, by label: "entailment", and usually "neutral" and "contradiction"."""
         odds = np.exp(self._runtime.run([(normalise(premise), normalise(claim)) for premise, claim in pairs]))
         return [dict(zip(self._runtime.card.labels, (row / row.sum()).tolist(), strict=True)) for row in odds]
-
-    def agreement(self, one: str, other: str) -> float:
-        """The mean of the chances that each text entails the other."""
-        return sum(way["entailment"] for way in self.chances([(one, other), (other, one)])) / 2
 
 
 Model = TypeVar("Model", Encoder, Reranker, EntailmentModel)

@@ -3,12 +3,22 @@ import email
 import email.policy
 import hmac
 import json
+import ssl
+from contextlib import contextmanager
+from datetime import datetime
 
 import pytest
+import trustme
 from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
+from standardwebhooks import Webhook
 
+from bot import SupportBotError
 from bot.desk import Desk
-from tests.support import eventually, free_port, talk
+from bot.handoff.hours import expected_wait
+from bot.language.replies import Replies
+from bot.settings import Settings
+from tests.support import command, eventually, free_port, readable_in, talk
 
 
 def tickets(bot):
@@ -73,24 +83,139 @@ def test_a_webhook_that_is_down_gets_the_ticket_after_a_restart_signed_and_with_
     assert json.loads(body)["ticket"]["user"] == "ken"
 
 
-def test_a_ticket_goes_by_mail_and_the_customers_text_stays_in_its_body(make_bot):
-    class Inbox(list):
-        async def handle_DATA(self, _server, _session, envelope):
-            self.append(envelope)
-            return "250 OK"
+def test_the_webhook_follows_the_conversation_and_its_specifications_library_verifies_it(make_bot, webhook):
+    secret = "whsec_" + base64.b64encode(b"k" * 32).decode()
+    bot = make_bot(**webhook.settings | {"webhook_secret": secret})
 
-    server = Controller(inbox := Inbox(), "127.0.0.1", free_port(), ready_timeout=60)
+    def last_event():
+        return [Webhook(secret).verify(body, dict(headers)) for _, headers, body in webhook.received][-1:] or [{}]
+
+    talk(bot, "agent please", "my card was charged twice", "ken@example.com", "sorry, my email is ken@example.org")
+    eventually(lambda: last_event()[0].get("ticket", {}).get("contact") == "ken@example.org")
+    assert last_event()[0]["ticket"]["problem"] == "my card was charged twice"
+    Desk(bot).reply(tickets(bot)[0].id, "It is refunded.", author="Dana")
+    Desk(bot).close_ticket(tickets(bot)[0].id)
+    eventually(lambda: last_event()[0]["type"] == "ticket.closed")
+    assert last_event()[0]["ticket"]["transcript"][-1] == {
+        "role": "assistant",
+        "content": "It is refunded.",
+        "author": "Dana",
+    }
+
+
+class Mailbox(list):
+    async def handle_DATA(self, _server, _session, envelope):
+        self.append((envelope.rcpt_tos, email.message_from_bytes(envelope.content, policy=email.policy.default)))
+        return "250 OK"
+
+
+@contextmanager
+def mail_server(scheme="smtp", **options):
+    server = Controller(mailbox := Mailbox(), "127.0.0.1", free_port(), ready_timeout=60, **options)
     server.start()
     try:
-        with make_bot(
-            smtp_url=f"smtp://127.0.0.1:{server.port}", ticket_from="bot@example.com", ticket_to="help@example.com"
-        ) as bot:
-            talk(
-                bot, "my email is ken@example.com", "你們賣獨木舟嗎\r\nBcc: x", "转人工", user="ken\nBcc: x@example.com"
-            )
+        url = f"{scheme}://{'bot:p%40ss@' * bool(options)}127.0.0.1:{server.port}"
+        yield mailbox, {"smtp_url": url, "ticket_from": "bot@example.com", "ticket_to": "help@example.com"}
     finally:
         server.stop()
-    (envelope,) = inbox
-    message = email.message_from_bytes(envelope.content, policy=email.policy.default)
-    assert (envelope.rcpt_tos, message["Reply-To"], message["Bcc"]) == (["help@example.com"], "ken@example.com", None)
+
+
+def test_a_ticket_goes_by_mail_and_the_customers_text_stays_in_its_body(make_bot):
+    with mail_server() as (mailbox, settings), make_bot(**settings) as bot:
+        talk(bot, "my email is ken@example.com", "你們賣獨木舟嗎\r\nBcc: x", "转人工", user="ken\nBcc: x@example.com")
+    ((recipients, message),) = mailbox
+    assert (recipients, message["Reply-To"], message["Bcc"]) == (["help@example.com"], "ken@example.com", None)
     assert "你們賣獨木舟嗎" in message.get_content()
+
+
+@pytest.mark.parametrize(("scheme", "option"), [("smtp", "tls_context"), ("smtps", "ssl_context")])
+def test_a_customer_who_has_left_is_mailed_over_tls_once_the_server_is_trusted(make_bot, monkeypatch, scheme, option):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    options = {option: context, "auth_require_tls": scheme == "smtp"}
+    options["authenticator"] = lambda *given: AuthResult(success=given[-1] == (b"bot", b"p@ss"), handled=False)
+    with mail_server(scheme, **options) as (mailbox, settings):
+        desk = Desk(bot := make_bot(**settings))
+        talk(bot, "I want a person, my email is ken@example.com")
+        eventually(lambda: "SSLCertVerificationError" in desk.tickets()[0].delivery)
+        authority.cert_pem.write_to_path("authority.pem")
+        monkeypatch.setenv("SSL_CERT_FILE", "authority.pem")
+        desk.reply(tickets(bot)[0].id, "It is refunded.", author="Dana")
+        (message,) = eventually(lambda: [message for to, message in mailbox if to == ["ken@example.com"]])
+    assert message["Subject"].startswith("Dana has replied")
+    assert message.get_content().startswith("It is refunded.")
+
+
+def test_a_reply_that_the_widget_has_shown_is_not_mailed(serve, monkeypatch):
+    monkeypatch.setattr("bot.handoff.tickets.SEEING_S", 3)
+    with mail_server() as (mailbox, settings):
+        client, whom = serve(**settings), {"user": "ken", "session": "s1"}
+        answer = talk(client.bot, "I want a person, my email is ken@example.com")
+        client.post("/v1/ticket/seen", json=whom | {"answer_id": answer.id})
+        shown, _ = (Desk(client.bot).reply(tickets(client.bot)[0].id, text) for text in ("Shown", "Missed"))
+        client.post("/v1/ticket/seen", json=whom | {"answer_id": shown.answer.id})
+        assert client.get("/v1/ticket", params=whom).json()["unread"] == 1
+        mailed = eventually(lambda: [message for to, message in mailbox if to == ["ken@example.com"]])
+    assert [message.get_content().split()[0] for message in mailed] == ["Missed"]
+
+
+def test_the_bot_asks_for_what_the_ticket_lacks_and_answers_about_it(make_bot):
+    bot = make_bot(support_team="Riverside Bikes", reply_minutes=30)
+    opening = talk(bot, "I want to talk to a person").text
+    assert all(part in opening for part in ("Riverside Bikes will reply here", "30 minutes", "What is the problem"))
+    talk(bot, "the app took my money twice")
+    (ticket,) = tickets(bot)
+    assert ticket.problem == "the app took my money twice"
+    for message in ("Any update?", "What happens next?", "有進度了嗎"):
+        assert ticket.id in talk(bot, message).text
+    assert talk(bot, "How do I cancel my membership?").status == "answered"
+    assert "closed ticket" in talk(bot, "cancel the ticket").text
+    assert not tickets(bot)
+
+
+@pytest.mark.parametrize(
+    ("hours", "moment", "said"),
+    [
+        ("Mon-Fri 09:00-17:00", "2026-03-06T02:00Z", "in now"),
+        ("Mon-Fri 09:00-17:00", "2026-03-06T09:00Z", "on Monday at 09:00 (Taipei time)"),
+        ("Mon-Fri 09:00-12:00, Mon-Fri 13:30-17:00", "2026-03-06T04:30Z", "today at 13:30"),
+        ("Fri 22:00-06:00", "2026-03-06T20:00Z", "in now"),
+        ("Sat-Sun 10:00-14:00", "2026-03-06T02:00Z", "tomorrow at 10:00"),
+    ],
+)
+def test_opening_hours(hours, moment, said):
+    settings = Settings.load(support_hours=hours, support_timezone="Asia/Taipei")
+    assert said in expected_wait(settings, Replies("en"), datetime.fromisoformat(moment))
+
+
+def test_the_bot_is_silent_while_a_person_has_the_conversation_and_only_there(bot):
+    desk, question = Desk(bot), "What is the lost bike fee?"
+    talk(bot, "agent please")
+    desk.reply(ticket := tickets(bot)[0].id, "Hello", author="Dana")
+    assert [talk(bot, one).text for one in (question, "cancel my membership", "thanks")] == ["", "", ""]
+    assert "$400" in talk(bot, question, session="s2").text
+    assert [(turn.message, turn.author) for turn in bot.transcript("ken", "s1")][1:3] == [
+        ("", "Dana"),
+        (question, None),
+    ]
+    desk.hand_back(ticket)
+    assert "$400" in talk(bot, question).text
+    desk.close_ticket(ticket)
+    with pytest.raises(SupportBotError, match="Reopen it"):
+        desk.reply(ticket, "One more thing")
+
+
+def test_export_erasure_backup_and_retention_cover_a_reply(make_bot, home):
+    bot = make_bot()
+    for user in ("ken", "ann"):
+        talk(bot, "I live in Ghent", "agent please", user=user)
+        Desk(bot).reply(Desk(bot).tickets(user)[0].ticket.id, f"Ghent has a depot, dear {user}.", author="Dana")
+    assert bot.export("ken")["turns"][-1]["author"] == "Dana"
+    assert command("backup", "b").returncode == command("restore", "b", home="restored").returncode == 0
+    assert make_bot(home="restored").transcript("ken", "s1")[-1].author == "Dana"
+    bot.forget("ken", "location")
+    assert "Ghent" not in json.dumps(bot.export("ken"))
+    bot.forget("ken")
+    assert (readable_in(home, "dear ken"), readable_in(home, "dear ann")) == (False, True)
+    make_bot(retention_days=1e-9)
+    assert not readable_in(home, "dear ann")

@@ -12,7 +12,7 @@ from bot.handoff.tickets import Ticket
 from bot.memory.history import Round
 from bot.memory.revision import Claim
 from bot.policy import decide
-from bot.turn import Ask, Chat, Continue, Escalate, Forget, GiveContact, Note, Plan, Recall, Retract, State
+from bot.turn import AboutTicket, Ask, Chat, Continue, Escalate, Forget, GiveContact, Note, Plan, Recall, Retract, State
 
 MESSAGE = "I'm Ken, jo@example.com"
 EMAIL = "jo@example.com"
@@ -22,8 +22,12 @@ def fact(concept, value, **fields):
     return Fact(concept=concept, value=value, quote="", subject="user:ken", scope="", **fields)
 
 
-def after(awaiting=None, reply="", query=None, noted=(), facts=(), contact=...):
-    ticket = Ticket(subject="", session="", contact=contact, transcript=[], facts=[]) if contact is not ... else None
+def after(awaiting=None, reply="", query=None, noted=(), facts=(), contact=..., holder=None):
+    ticket = (
+        Ticket(subject="", session="", contact=contact, transcript=[], facts=[], holder=holder)
+        if contact is not ...
+        else None
+    )
     last = Round("", reply, query=query, awaiting=awaiting, noted=tuple(one.id for one in noted))
     return State(message=MESSAGE, facts=(*facts, *noted), rounds=(last,), ticket=ticket)
 
@@ -39,9 +43,9 @@ TABLE = {
     "a fact, two questions and a person": (
         [Note(NAME), FEE, HOURS, Escalate()],
         after(),
-        Plan(claims=(NAME,), questions=(FEE, HOURS), escalate=True),
+        Plan(claims=(NAME,), questions=(FEE, HOURS), escalate=True, problem=MESSAGE),
     ),
-    "a problem is left to the person": ([PROBLEM, Escalate()], after(), Plan(escalate=True)),
+    "a problem is left to the person": ([PROBLEM, Escalate()], after(), Plan(escalate=True, problem=MESSAGE)),
     "a fourth question joins the third": (
         [FEE, HOURS, Ask("where?"), Ask("when?")],
         after(),
@@ -76,6 +80,11 @@ TABLE = {
     ),
     "a contact unasked": ([GiveContact(EMAIL), FEE], after(), Plan(questions=(FEE,))),
     "a contact that is not in the message": ([GiveContact("x@example.com"), Escalate()], after(), Plan(escalate=True)),
+    "what was asked in vain is the problem": ([Escalate()], after(query="x"), Plan(escalate=True, problem="x")),
+    "an update": ([AboutTicket("status")], after(contact=EMAIL), Plan(report=True)),
+    "cancelling": ([AboutTicket("cancel")], after(contact=EMAIL), Plan(cancel=True)),
+    "a person hears all of it": ([FEE, ORDER], after(contact=EMAIL, holder="Dana"), Plan(is_silent=True)),
+    "but the customer can leave": ([AboutTicket("cancel")], after(contact=EMAIL, holder="Dana"), Plan(cancel=True)),
     "recall": ([Recall((PLAN,))], after(), Plan(recalls=(Recall((PLAN,)),))),
 }
 

@@ -1,23 +1,16 @@
 import re
+import threading
 
 import httpx
+import pytest
 from playwright.sync_api import expect
 
+from bot.desk import Desk
+from bot.lessons.book import Matcher
 from ingest import ingest_folder
 from tests.support import edit, talk, values
-from tests.support.browser import say
+from tests.support.browser import PHONE, click, faults_of, go, say, sign_in, staff_page
 from tests.support.web import ADMIN_TOKEN, signed
-
-
-def staff_page(new_page, client):
-    page = new_page(f"{client.base_url}/admin")
-    page.get_by_label("Admin token").fill(ADMIN_TOKEN)
-    page.keyboard.press("Enter")
-    return page
-
-
-def go(page, section):
-    page.get_by_role("navigation").get_by_role("link", name=section).click()
 
 
 def test_from_a_gap_to_a_lesson_and_from_a_price_edit_to_those_who_were_told(serve, new_page, docs, home):
@@ -25,7 +18,7 @@ def test_from_a_gap_to_a_lesson_and_from_a_price_edit_to_those_who_were_told(ser
 
     def customer(user):
         page = new_page(client.base_url)
-        page.evaluate("token => document.querySelector('support-bot').setAttribute('token', token)", signed(user))
+        sign_in(page, signed(user))
         return page
 
     ann, bob, cy, staff = customer("ann"), customer("bob"), customer("cy"), staff_page(new_page, client)
@@ -47,12 +40,21 @@ def test_from_a_gap_to_a_lesson_and_from_a_price_edit_to_those_who_were_told(ser
     go(staff, "Preview")
     staff.get_by_role("button", name="Run the preview").click()
     expect(staff.locator("del, ins")).to_have_text(["$59", "$65"])
+    staff.reload()
+    expect(staff.locator("del, ins")).to_have_text(["$59", "$65"])
     ingest_folder(docs, home)
     go(staff, "Outdated")
     expect(staff.get_by_role("table").get_by_role("link")).to_have_text(["cy", "ann"])
     with staff.expect_download() as download:
         staff.get_by_role("link", name="Download as CSV").click()
     assert download.value.path().read_text(encoding="utf-8").count("$65") == 2
+    staff.get_by_text("Done", exact=True).first.click()
+    click(staff, "Mark as done")
+    expect(staff.get_by_role("table").get_by_role("link")).to_have_text(["ann"])
+    for user in ("ann", "cy"):
+        client.bot.forget(user)
+    go(staff, "Preview")
+    expect(staff.get_by_text("Answers that differ: 0")).to_be_visible()
 
 
 def test_staff_read_a_conversation_correct_a_fact_and_erase_the_customer(serve, new_page):
@@ -60,7 +62,9 @@ def test_staff_read_a_conversation_correct_a_fact_and_erase_the_customer(serve, 
     talk(client.bot, "I live in Gent", f"Do you sell {trap}?", "agent please", user=trap)
     staff = staff_page(new_page, client)
     expect(staff.get_by_text("1 asked for a person")).to_be_visible()
-    go(staff, "Tickets")
+    go(staff, "Inbox")
+    staff.get_by_role("table").get_by_role("link").click()
+    expect(staff.get_by_role("log")).to_contain_text(trap)
     staff.get_by_role("link", name="Open the conversation").click()
     expect(staff.get_by_role("heading", level=1)).to_have_text(f"Conversation with {trap}")
     assert staff.locator("img").count() == 0
@@ -68,13 +72,93 @@ def test_staff_read_a_conversation_correct_a_fact_and_erase_the_customer(serve, 
         staff.get_by_role("link", name="Download as a test case").click()
     assert "status: declined" in download.value.path().read_text()
     staff.get_by_label("location").fill("Ghent")
-    staff.get_by_role("button", name="Correct").click()
-    expect(staff.get_by_text("Set by staff")).to_be_visible()
+    click(staff, "Correct and lock")
+    expect(staff.get_by_text("and locked")).to_be_visible()
+    talk(client.bot, "I live in Oslo", user=trap)
     assert values(client.bot, trap) == ["Ghent"]
+    click(staff, "Correct")
+    expect(staff.get_by_text("The customer can change it")).to_be_visible()
+    talk(client.bot, "I live in Oslo", user=trap)
+    assert values(client.bot, trap) == ["Oslo"]
     staff.get_by_text("Erase this customer").click()
     staff.get_by_role("button", name="Erase for good").click()
     go(staff, "Conversations")
     expect(staff.get_by_text("No conversation matches")).to_be_visible()
+    go(staff, "Staff")
+    expect(staff.get_by_role("row").first).to_contain_text("Admin tokenErased a customer")
+
+
+def test_a_lesson_is_saved_with_progress_tried_narrowed_and_deleted(serve, new_page, monkeypatch):
+    client, downloaded = serve(), threading.Event()
+    wordings = ["Do you have child seats?", "do you have seats for children"]
+    for user, wording in enumerate(wordings):
+        client.bot.ask(wording, str(user))
+    monkeypatch.setattr(Matcher, "prepare", lambda *_: downloaded.wait(60))
+    staff = staff_page(new_page, client)
+    go(staff, "Gaps")
+    staff.get_by_role("link", name="Write a lesson").click()
+    expect(staff.get_by_label("Question")).to_have_value("\n".join(wordings))
+    staff.get_by_role("textbox", name="Text").fill("They are free.")
+    click(staff, "Save and use")
+    expect(staff.get_by_role("progressbar")).to_be_visible()
+    downloaded.set()
+    staff.get_by_role("link", name=wordings[0]).click()
+    staff.get_by_label("Try a wording").fill(other := "Have you got child seats?")
+    click(staff, "Try it")
+    click(staff, "Don't use it for that")
+    expect(staff.get_by_label("Not for these")).to_have_value(other)
+    assert [bool(client.bot.ask(one).lessons) for one in (wordings[0], other)] == [True, False]
+
+    rival = Desk(client.bot).teach(wordings[1], "They cost $5.")
+    staff.reload()
+    expect(staff.get_by_role("alert")).to_contain_text("Another lesson answers this")
+    Desk(client.bot).delete_lesson(rival.id)
+    staff.get_by_text("Delete this lesson").click()
+    click(staff, "Delete for good")
+    go(staff, "Gaps")
+    expect(staff.get_by_role("row", name="child seats")).to_be_visible()
+
+
+def test_a_number_leads_to_its_conversations(serve, new_page):
+    client = serve()
+    for question in ("Do you sell kayaks?", "你們賣獨木舟嗎？"):
+        client.bot.ask(question)
+    staff = staff_page(new_page, client)
+    staff.get_by_label("Language").select_option("English")
+    click(staff, "Show")
+    staff.get_by_role("link", name="Declined").click()
+    expect(staff.get_by_role("table").get_by_role("link")).to_have_text(["Do you sell kayaks?"])
+
+
+@pytest.mark.parametrize("screen", [{}, {"viewport": PHONE, "color_scheme": "dark"}], ids=["desktop", "phone"])
+def test_every_page_is_accessible_and_in_plain_words(serve, new_page, docs, home, screen):
+    client = serve()
+    answer = talk(client.bot, "I'm Ken", "Do you sell kayaks?", "How much is the annual membership?")
+    client.bot.rate(answer.id, False, "ken", comment="Too dear")
+    talk(client.bot, "agent please")
+    desk = Desk(client.bot)
+    ticket, lesson = desk.tickets()[0].ticket.id, desk.teach("Do you have child seats?", "Yes.").id
+    edit(docs / "memberships/prices.md", "$180", "$190")
+    assert not faults_of(new_page(f"{client.base_url}/admin", **screen))
+    staff = staff_page(new_page, client, **screen)
+
+    def check():
+        assert not faults_of(staff), staff.url
+        assert not re.search(r"\| |\*\*|--force|[0-9a-f]{10}", staff.get_by_role("main").inner_text()), staff.url
+
+    for section, button, result in [("Preview", "Run the preview", "changed"), ("Try", "Ask", "Why the bot")]:
+        go(staff, section)
+        for box in staff.get_by_label("Your question").all():
+            box.fill("How much is the annual membership?")
+        click(staff, button)
+        expect(staff.get_by_text(result)).to_be_visible()
+        check()
+    ingest_folder(docs, home)
+    paths = ["", "tickets", f"tickets/{ticket}", "conversations", f"conversations/{answer.id}", "gaps", "lessons"]
+    paths += [f"lessons/{lesson}", "outdated", "documents", "documents/one?path=memberships/prices.md", "staff"]
+    for path in [*paths, "account", "nowhere"]:
+        assert staff.goto(f"{client.base_url}/admin/{path}").ok == (path != "nowhere")
+        check()
 
 
 def test_it_is_off_without_a_token_and_closed_to_strangers_and_other_sites(serve):

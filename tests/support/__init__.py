@@ -41,9 +41,11 @@ def variables(**settings):
     return os.environ | {f"SUPPORTBOT_{name.upper()}": value for name, value in spelled.items()}
 
 
-def command(*arguments, **settings):
+def command(*arguments, stdin=None, **settings):
     """Run `supportbot` as a process."""
-    return subprocess.run([SUPPORTBOT, *map(str, arguments)], env=variables(**settings), capture_output=True, text=True)
+    return subprocess.run(
+        [SUPPORTBOT, *map(str, arguments)], env=variables(**settings), input=stdin, capture_output=True, text=True
+    )
 
 
 def python(code, *arguments, **settings):

@@ -3,9 +3,13 @@
 import shutil
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support import require
+from tests.support.web import ADMIN_TOKEN
+
+PHONE = {"width": 340, "height": 620}
 
 expect.set_options(timeout=30_000)
 
@@ -22,25 +26,53 @@ def browser():
 
 @pytest.fixture
 def new_page(browser):
-    """Each page has storage of its own, as another customer's would."""
+    """Each page has storage of its own, as another customer's would, unless it is a tab `beside` another."""
     pages, faults = [], []
 
-    def open_page(url, **options):
-        pages.append(browser.new_page(**options))
+    def open_page(url, beside=None, **options):
+        pages.append(beside.context.new_page() if beside else browser.new_context(**options).new_page())
         pages[-1].on("pageerror", faults.append)
         pages[-1].goto(str(url))
         return pages[-1]
 
     yield open_page
     for page in pages:
-        page.close()
+        page.context.close()
     assert not faults
 
 
 def say(page, message):
     """Returns the reply, once it is complete."""
-    before = page.locator(".bot[aria-busy=false]").count()
-    page.get_by_role("textbox").fill(message)
+    page.get_by_role("textbox").last.fill(message)
     page.keyboard.press("Enter")
-    expect(page.locator(".bot[aria-busy=false]")).to_have_count(before + 1)
+    expect(page.locator("[aria-busy=true]")).to_have_count(0)
     return page.locator(".bot").last
+
+
+def sign_in(page, token):
+    page.evaluate("token => document.querySelector('support-bot').setAttribute('token', token)", token)
+
+
+def staff_page(new_page, client, name=None, password=None, **options):
+    page = new_page(f"{client.base_url}/admin", **options)
+    for label, value in ({"Name": name, "Password": password} if name else {"Admin token": ADMIN_TOKEN}).items():
+        page.get_by_label(label).fill(value)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+    return page
+
+
+def go(page, section):
+    page.get_by_role("navigation").get_by_role("link", name=section).click()
+
+
+def click(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def faults_of(page):
+    """What axe-core finds serious, and any control that is off the side."""
+    found = Axe().run(page).response["violations"]
+    faults = [(one["id"], one["nodes"][0]["html"]) for one in found if one["impact"] in ("serious", "critical")]
+    beyond = "all => all.filter(one => one.getBoundingClientRect().right > innerWidth).map(one => one.outerHTML)"
+    return faults + page.locator("a, button, input, select, textarea, summary").evaluate_all(beyond)

@@ -3,11 +3,12 @@ from fastapi import FastAPI
 from fastapi.responses import HTMLResponse
 from playwright.sync_api import expect
 
+from bot.desk import Desk
 from ingest import ingest_folder
 from tests.support import values, write
-from tests.support.browser import say
+from tests.support.browser import PHONE, click, faults_of, say, sign_in
 from tests.support.llm import Endless, citing
-from tests.support.web import serving, signed
+from tests.support.web import bearer, serving, signed
 
 
 def test_a_conversation_with_sources_thumbs_and_a_reload(serve, new_page):
@@ -21,6 +22,11 @@ def test_a_conversation_with_sources_thumbs_and_a_reload(serve, new_page):
     expect(reply.get_by_role("link")).to_have_attribute("href", "https://example.com/help/account#reset-your-password")
     reply.get_by_role("button", name="Not helpful").click()
     expect(reply.get_by_role("status")).to_have_text("Thanks for telling us.")
+    page.keyboard.type("It is the app that I mean")
+    assert not faults_of(page)
+    page.keyboard.press("Enter")
+    expect(reply.get_by_role("textbox")).to_be_hidden()
+    assert Desk(client.bot).conversations("app that I mean", only="down")
     page.reload()
     expect(page.get_by_role("button", name="Not helpful", pressed=True)).to_be_visible()
     page.get_by_role("button", name="Talk to a person").click()
@@ -48,29 +54,115 @@ def test_the_memory_panel_shows_and_erases(serve, new_page):
     page.get_by_role("button", name="What I remember about you").click()
     page.get_by_role("button", name="Erase Ghent").click()
     expect(page.locator(".memory li")).to_have_text(["nameKenErase"])
-    page.get_by_role("button", name="Erase everything").click()
-    page.get_by_role("button", name="Yes, erase everything").click()
+    page.get_by_role("button", name="Erase everything").dblclick()
+    expect(page.locator(".memory li")).to_have_count(1)
+    assert not faults_of(page)
+    page.route("**/v1/facts", lambda route: route.abort(), times=1)
+    click(page, "Yes, erase everything")
+    click(page, "Try again")
     expect(page.get_by_text("I don't remember anything")).to_be_visible()
     expect(page.locator(".customer")).to_have_count(0)
 
 
-def test_a_change_of_identity_drops_the_conversation(serve, new_page):
+def test_an_erasure_by_message_clears_the_screen(serve, new_page):
+    page = new_page(serve().base_url)
+    say(page, "I live in Ghent")
+    expect(say(page, "forget everything about me")).to_contain_text("erased")
+    expect(page.locator(".customer")).to_have_count(0)
+
+
+def test_a_conversation_goes_on_through_a_sign_in_and_never_to_another_customer(serve, new_page):
     client = serve()
     page = new_page(client.base_url)
-
-    def sign_in(token):
-        page.evaluate("token => document.querySelector('support-bot').setAttribute('token', token)", token)
-
-    say(page, "hello")
-    sign_in(token := signed("ken"))
-    expect(page.locator(".customer")).to_have_count(0)
     say(page, "I live in Ghent")
-    sign_in(signed("ken", renewed=True))
-    expect(page.locator(".customer")).to_have_count(1)
+    say(page, "I want to talk to a person")
+    sign_in(page, token := signed("ken"))
+    expect(page.locator(".customer")).to_have_count(2)
+    expect(say(page, "get me a human")).to_contain_text("already saved")
     assert token not in page.evaluate("JSON.stringify(localStorage)")
-    sign_in(signed("ann"))
-    expect(say(page, "where do I live?")).not_to_contain_text("Ghent")
-    assert values(client.bot) == ["Ghent"]
+
+    page.reload()  # which has no token
+    expect(page.get_by_text("aren't signed in on this page")).to_be_visible()
+    expect(page.locator(".customer")).to_have_count(0)
+    say(page, "I want to talk to a person")
+    sign_in(page, signed("ken", renewed=True))
+    expect(page.locator(".customer")).to_have_count(4)
+    assert [state.user for state in Desk(client.bot).tickets()] == ["ken"]
+
+    page.get_by_role("textbox").fill("half a thought")
+    sign_in(page, signed("ann"))
+    expect(page.get_by_role("textbox")).to_be_empty()
+    say(page, "where do I live?")
+    expect(page.get_by_role("log")).not_to_contain_text("Ghent")
+    assert (values(client.bot), values(client.bot, "ann")) == (["Ghent"], [])
+
+    elsewhere = new_page(client.base_url)
+    sign_in(elsewhere, token)
+    expect(elsewhere.get_by_text("Waiting for a person")).to_be_visible()
+
+
+def test_a_site_can_have_the_sign_in_remembered_until_it_signs_the_customer_out(serve, new_page):
+    page = new_page(serve().base_url)
+    page.evaluate("document.querySelector('support-bot').setAttribute('remember', '')")
+    sign_in(page, signed("ken"))
+    say(page, "I live in Ghent")
+    tab = new_page(page.url, beside=page)
+    expect(tab.locator(".customer")).to_have_count(1)
+    sign_in(page, "")
+    expect(tab.locator(".customer")).to_have_count(0)
+
+
+def test_two_tabs_have_one_conversation_and_so_has_a_browser_of_the_first_release(serve, new_page):
+    client = serve()
+    token = client.post("/v1/sessions").json()["token"]
+    client.post("/v1/chat", json={"message": "hello"}, headers=bearer(token))
+    one = new_page(client.base_url)
+    kept = {"key": f"supportbot {client.base_url}/", "state": {"identity": "anonymous", "token": token}}
+    one.evaluate("kept => localStorage.setItem(kept.key, JSON.stringify(kept.state))", kept)
+    one.reload()
+    other = new_page(client.base_url, beside=one)
+    say(one, "I want to talk to a person")
+    expect(other.locator(".customer")).to_have_count(2)
+    click(other, "Cancel the request")
+    expect(one.get_by_text("Your request is closed")).to_be_visible()
+
+
+def test_a_suggested_page_opens_by_its_button(serve, new_page):
+    page = new_page(serve(caution="cautious").base_url)
+    suggestion = say(page, "money back?").locator(".suggestions button").first
+    name = suggestion.inner_text()
+    suggestion.click()
+    expect(page.locator(".source").last).to_contain_text(name.partition(" › ")[0])
+
+
+def test_markdown_is_rendered_and_code_can_be_copied(serve, new_page):
+    client = serve()
+    page = new_page(client.base_url, permissions=["clipboard-read", "clipboard-write"], viewport=PHONE)
+    say(page, "I want to talk to a person")
+    text = """## Steps
+1. Run this:
+
+   ```sh
+   fix --all
+
+   exit
+   ```
+2. Read [the `guide`](https://example.com/a_(b)) *now*
+   - first
+   - second
+
+| Plan | Price
+|---|---
+| Plus | **$59**"""
+    Desk(client.bot).reply(Desk(client.bot).tickets()[0].ticket.id, text)
+    reply = page.locator(".staff")
+    expect(reply.get_by_role("heading")).to_have_text("Steps")
+    expect(reply.locator("ol > li > ul > li")).to_have_text(["first", "second"])
+    expect(reply.get_by_role("link", name="the guide")).to_have_attribute("href", "https://example.com/a_(b)")
+    expect(reply.get_by_role("cell")).to_have_text(["Plus", "$59"])
+    click(page, "Copy")
+    assert page.evaluate("navigator.clipboard.readText()") == "fix --all\n\nexit"
+    assert not faults_of(page)
 
 
 def test_text_from_customers_and_documents_stays_text(serve, new_page, docs, home):
@@ -94,9 +186,58 @@ def test_a_failed_message_can_be_sent_again(serve, new_page):
     expect(page.locator(".customer")).to_have_count(1)
 
 
+def test_a_draft_and_an_unsent_message_outlast_a_reload_and_an_expired_token(serve, new_page):
+    page = new_page(serve().base_url)
+    sign_in(page, signed(exp=1))
+    expect(say(page, "What is the lost bike fee?")).to_contain_text("sign-in has expired")
+    page.get_by_role("textbox").fill("and if")
+    page.reload()
+    sign_in(page, signed())
+    expect(page.get_by_role("textbox")).to_have_value("and if")
+    click(page, "Try again")
+    expect(page.get_by_role("log")).to_contain_text("$400")
+
+
+def test_a_request_that_hangs_and_a_transcript_that_fails_get_a_retry(serve, new_page):
+    page = new_page(serve().base_url)
+    page.clock.install()
+    page.route("**/v1/chat", lambda _: None, times=1)
+    with page.expect_request("**/v1/chat"):
+        page.get_by_role("textbox").fill("What is the lost bike fee?")
+        page.keyboard.press("Enter")
+    page.clock.fast_forward("01:00")
+    click(page, "Try again")
+    expect(page.locator(".bot[aria-busy=false]")).to_contain_text("$400")
+    page.route("**/v1/transcript*", lambda route: route.abort(), times=1)
+    page.reload()
+    expect(page.get_by_role("alert")).to_contain_text("couldn't be loaded")
+    click(page, "Try again")
+    expect(page.get_by_role("log")).to_contain_text("$400")
+
+
+def test_the_reply_is_in_the_customers_script_and_the_source_in_the_authors(serve, new_page, bilingual):
+    url = serve(home=bilingual.status().home).base_url
+    expect(say(new_page(url, locale="zh-CN"), "你好")).to_contain_text("什么")
+    reply = say(new_page(url, locale="zh-TW"), "东西忘在车上了怎么办？")
+    expect(reply.locator(".bubble")).not_to_contain_text("們")
+    expect(reply.locator("summary").first).to_contain_text("失物招領")
+
+
+def test_the_owner_is_told_why_the_widget_or_the_reference_is_not_working(serve, new_page):
+    shop, url = FastAPI(), serve().base_url
+    shop.get("/")(lambda: HTMLResponse(f'<script src="{url}/widget.js" data-token="{signed()}" data-open></script>'))
+    with serving(shop) as site:
+        page = new_page(site.base_url)
+        expect(page.get_by_role("alert")).to_contain_text(f"add {site.base_url} to SUPPORTBOT_ALLOWED_ORIGINS")
+    page.route("https://**", lambda route: route.abort())
+    page.goto(f"{url}/docs")
+    expect(page.get_by_text("POST /v1/chat", exact=True)).to_be_visible()
+    assert not faults_of(page)
+
+
 @pytest.mark.parametrize(("locale", "person"), [("zh-TW", "轉接專人"), ("zh-CN", "转人工")])
 def test_chinese_on_a_phone_with_an_input_method(serve, new_page, locale, person):
-    page = new_page(serve().base_url, locale=locale, viewport={"width": 340, "height": 620})
+    page = new_page(serve().base_url, locale=locale, viewport=PHONE)
     assert page.get_by_role("dialog").bounding_box() == {"x": 0, "y": 0, "width": 340, "height": 620}
     page.get_by_role("textbox").focus()
     page.context.new_cdp_session(page).send(
@@ -106,6 +247,7 @@ def test_chinese_on_a_phone_with_an_input_method(serve, new_page, locale, person
     expect(page.locator(".customer")).to_have_count(0)
     page.get_by_role("button", name=person).click()
     expect(page.get_by_role("log")).to_contain_text("工單" if locale == "zh-TW" else "工单")
+    assert not faults_of(page)
 
 
 def test_one_tag_on_another_site_by_keyboard_in_its_colour_with_no_other_request(serve, new_page):
@@ -125,7 +267,9 @@ def test_one_tag_on_another_site_by_keyboard_in_its_colour_with_no_other_request
         expect(say(page, "What is the lost bike fee?")).to_contain_text("$400")
         expect(page.locator("header")).to_have_css("color", "rgb(0, 0, 0)")
         expect(page.get_by_role("dialog")).to_have_css("background-color", "rgb(27, 29, 34)")
-        page.keyboard.press("Escape")
+        page.reload()
+        expect(page.get_by_role("log")).to_contain_text("$400")
+        page.get_by_role("textbox").press("Escape")
         expect(page.get_by_role("button", name="Open support chat")).to_be_focused()
         assert all(
             url.startswith(bot_url)

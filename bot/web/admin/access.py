@@ -1,34 +1,57 @@
-"""Sign in with the admin token, and keep other sites' pages from acting in staff's name."""
+"""Sign in by name or with the admin token, and keep other sites' pages from acting in staff's name."""
 
 import hmac
-import time
 from typing import Annotated
 
-from fastapi import APIRouter, Form, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
+from starlette.concurrency import run_in_threadpool
 
+from bot.desk import Desk
+from bot.desk.staff import SIGN_IN_LIFETIME, Member, id_of
 from bot.web.admin.rendering import redirect
 from bot.web.guards import is_same_origin
 from bot.web.identity import client_address, is_secret
 from bot.web.site import Site, ThisSite
 
 COOKIE = "supportbot_admin"
-SESSION_S = 12 * 3600
-TRIES_PER_MINUTE = 10
+TRIES_PER_MINUTE = 10  # from one address, and for one name
+
+Field = Annotated[str, Form()]
 
 router = APIRouter()
 
 
 @router.post("/sign-in")
-def sign_in(request: Request, site: ThisSite, token: Annotated[str, Form()] = "") -> Response:
+def sign_in(request: Request, site: ThisSite, name: Field = "", password: Field = "", token: Field = "") -> Response:
     _require_own_page(request)
-    site.chain.counters.limit("tries to sign in", client_address(request, site.settings), TRIES_PER_MINUTE, "minute")
-    if not is_secret(token, site.settings.admin_token):
+    count_try(request, site, name)
+    if name and not site.staff.knows(name, password):
+        raise HTTPException(401, "The name or the password is wrong.")
+    if not name and not is_secret(token, site.settings.admin_token):
         raise HTTPException(401, "That is not the admin token.")
-    expires, response = str(int(time.time()) + SESSION_S), redirect(request, "/")
+    return signed_in(request, site, name or None)
+
+
+@router.post("/sign-out")
+def sign_out(request: Request, site: ThisSite) -> Response:
+    _require_own_page(request)
+    site.staff.sign_out(request.cookies.get(COOKIE, ""))
+    response = redirect(request, "/")
+    response.delete_cookie(COOKIE, path=request.scope["root_path"])
+    return response
+
+
+def count_try(request: Request, site: Site, name: str) -> None:
+    for who in [client_address(request, site.settings), *([f"as {id_of(name)}"] if name else [])]:
+        site.chain.counters.limit("tries to sign in", who, TRIES_PER_MINUTE, "minute")
+
+
+def signed_in(request: Request, site: Site, name: str | None, path: str = "/") -> Response:
+    response = redirect(request, path)
     response.set_cookie(
         COOKIE,
-        f"{expires}.{_signed(site, f'session {expires}')}",
-        max_age=SESSION_S,
+        site.staff.sign_in(name),
+        max_age=int(SIGN_IN_LIFETIME.total_seconds()),
         path=request.scope["root_path"],
         secure=request.headers.get("origin", "").startswith("https:"),  # a proxy may have ended the TLS
         httponly=True,
@@ -37,35 +60,42 @@ def sign_in(request: Request, site: ThisSite, token: Annotated[str, Form()] = ""
     return response
 
 
-@router.post("/sign-out")
-def sign_out(request: Request) -> Response:
-    _require_own_page(request)
-    response = redirect(request, "/")
-    response.delete_cookie(COOKIE, path=request.scope["root_path"])
-    return response
+def require_console(site: ThisSite) -> None:
+    if not site.staff.can_sign_in():
+        raise HTTPException(
+            404, "The console is off. `supportbot staff add NAME --role admin` makes an account for it."
+        )
 
 
-async def require_staff(request: Request, site: ThisSite) -> None:
-    expires, _, signature = request.cookies.get(COOKIE, "").partition(".")
-    if not _same(signature, _signed(site, f"session {expires}")) or int(expires) < time.time():
+async def require_staff(request: Request, site: ThisSite) -> Member:
+    cookie = request.cookies.get(COOKIE, "")
+    if not (member := await run_in_threadpool(site.staff.signed_in, cookie)):
         raise HTTPException(401, "")
-    request.state.csrf = _signed(site, f"form {expires}")
+    request.state.member, request.state.csrf = member, hmac.new(cookie.encode(), b"form", "sha256").hexdigest()
     if request.method != "GET":
         _require_own_page(request)
-        if not _same(str((await request.form()).get("csrf")), request.state.csrf):
+        if not hmac.compare_digest(str((await request.form()).get("csrf")).encode(), request.state.csrf.encode()):
             raise HTTPException(403, "That form is out of date. Go back, reload the page and send it again.")
+    return member
+
+
+Me = Annotated[Member, Depends(require_staff)]
+
+
+async def _require_admin(member: Me) -> None:
+    if member.role != "admin":
+        raise HTTPException(403, "Only an admin can do that.")
+
+
+async def _desk(site: ThisSite, member: Me) -> Desk:
+    return Desk(site.bot, author=member.name)
+
+
+ADMINS_ONLY = [Depends(_require_admin)]
+TheDesk = Annotated[Desk, Depends(_desk)]
 
 
 def _require_own_page(request: Request) -> None:
     """Even the sites that may show the widget have no business here."""
     if "origin" in request.headers and not is_same_origin(request.headers):
         raise HTTPException(403, "That form was sent from another site.")
-
-
-def _signed(site: Site, text: str) -> str:
-    assert site.settings.admin_token
-    return hmac.new(site.settings.admin_token.get_secret_value().encode(), text.encode(), "sha256").hexdigest()
-
-
-def _same(one: str, other: str) -> bool:
-    return hmac.compare_digest(one.encode(), other.encode())

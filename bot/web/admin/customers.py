@@ -1,31 +1,40 @@
-"""The console's pages about customers: conversations, their facts, and tickets."""
+"""The console's pages about customers: their conversations and facts."""
 
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Request, Response
 
 from bot.desk.conversations import Only
-from bot.web.admin.rendering import TheDesk, download, page, redirect
+from bot.web.admin.access import ADMINS_ONLY, Field, Me, TheDesk
+from bot.web.admin.rendering import LANGUAGES, PAGE, download, page, redirect
 from bot.web.site import ThisSite
-
-PAGE = 50
 
 router = APIRouter()
 
 
 @router.get("/conversations")
 def conversations(
-    request: Request, desk: TheDesk, q: str = "", only: Only | Literal[""] = "", before: int | None = None
+    request: Request,
+    desk: TheDesk,
+    q: str = "",
+    only: Only | Literal[""] = "",
+    days: int = 0,
+    language: str = "",
+    before: int | None = None,
 ) -> Response:
-    found = desk.conversations(q, only=only or None, before=before, limit=PAGE)
-    return page(request, "conversations", found=found, q=q, only=only, has_more=len(found) == PAGE)
+    found = desk.conversations(q, only=only or None, before=before, limit=PAGE + 1, days=days, language=language)
+    filters = {"q": q, "only": only, "days": days, "language": language}
+    return page(
+        request, "conversations", found=found[:PAGE], has_more=len(found) > PAGE, filters=filters, languages=LANGUAGES
+    )
 
 
 @router.get("/conversations/{answer_id}")
 def conversation(request: Request, desk: TheDesk, site: ThisSite, answer_id: str) -> Response:
     found = desk.conversation(answer_id)
     facts = site.chain.profiles.current(found.subject)
-    return page(request, "conversation", conversation=found, facts=facts, id=answer_id)
+    ticket = site.chain.tickets.latest(found.subject, found.session)
+    return page(request, "conversation", conversation=found, facts=facts, ticket=ticket, id=answer_id)
 
 
 @router.get("/conversations/{answer_id}/case")
@@ -38,34 +47,26 @@ def change_fact(
     request: Request,
     desk: TheDesk,
     site: ThisSite,
+    me: Me,
     answer_id: str,
-    action: Annotated[Literal["save", "erase"], Form()],
-    fact_id: Annotated[str, Form()] = "",
-    concept: Annotated[str, Form()] = "",
-    value: Annotated[str, Form()] = "",
+    action: Annotated[Literal["save", "note", "erase"], Form()],
+    fact_id: Field = "",
+    concept: Field = "",
+    value: Field = "",
 ) -> Response:
-    subject, profiles = site.chain.settled(desk.conversation(answer_id).subject), site.chain.profiles
-    meant = [fact for fact in profiles.own(subject) if fact.id == fact_id]
+    """What is saved is locked against the customer's own words, and what is noted is not."""
+    chain = site.chain
+    subject = chain.settled(desk.conversation(answer_id).subject)
     if action == "erase":
-        site.chain.eraser.erase_facts(subject, meant)
+        chain.forget_facts(subject, [fact for fact in chain.profiles.own(subject) if fact.id == fact_id])
     else:
-        profiles.set(subject, concept, value, corrects=fact_id)
+        chain.remember(subject, concept, value, corrects=fact_id, locked=action == "save")
+    site.staff.record(me.name, f"{'Erased' if action == 'erase' else 'Set'} a fact about a customer")
     return redirect(request, f"/conversations/{answer_id}")
 
 
-@router.post("/conversations/{answer_id}/erase")
-def erase_customer(request: Request, desk: TheDesk, site: ThisSite, answer_id: str) -> Response:
+@router.post("/conversations/{answer_id}/erase", dependencies=ADMINS_ONLY)
+def erase_customer(request: Request, desk: TheDesk, site: ThisSite, me: Me, answer_id: str) -> Response:
     erased = site.chain.forget(desk.conversation(answer_id).subject)
-    request.app.state.jobs.last.pop("preview", None)  # it holds customers' questions
+    site.staff.record(me.name, "Erased a customer")
     return page(request, "erased", erased=erased)
-
-
-@router.get("/tickets")
-def tickets(request: Request, desk: TheDesk, q: str = "", closed: bool = False) -> Response:
-    return page(request, "tickets", found=desk.tickets(q, closed=closed), q=q, closed=closed)
-
-
-@router.post("/tickets/{ticket_id}/close")
-def close_ticket(request: Request, desk: TheDesk, ticket_id: str) -> Response:
-    desk.close_ticket(ticket_id)
-    return redirect(request, "/tickets")

@@ -1,47 +1,133 @@
-"""The console's pages about changes to the documents: before they are published, and after."""
+"""The console's pages about the documents: where they come from, and what the bot has read of each."""
 
-from pathlib import Path
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Form, Request, Response
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import UploadFile
 
-from bot.desk.outdated import as_csv
-from bot.web.admin.jobs import Jobs
-from bot.web.admin.rendering import TheDesk, download, page, redirect
+from bot.web.admin.access import ADMINS_ONLY, Field, Me
+from bot.web.admin.jobs import Jobs, TheJobs
+from bot.web.admin.rendering import PAGE, PageNumber, page, redirect
 from bot.web.site import Site, ThisSite
+from ingest.readers import READERS
+from ingest.report import IngestReport, Progress
+from ingest.sources import uploads
+from ingest.sources.naming import source_at
+from ingest.sources.web import require_public
+from ingest.sync import remove, sync, sync_each
+from knowledge.base.errors import InputError, NotFoundError, SourceError
+from knowledge.base.text import fold, storable
+from knowledge.catalogue import SourceRecord
 
-MOST_SHOWN = 200
-
-router = APIRouter()
-
-
-@router.get("/preview")
-def preview(request: Request, site: ThisSite) -> Response:
-    jobs: Jobs = request.app.state.jobs
-    job = jobs.last.get("preview")
-    if job and job.is_done_soon():
-        del jobs.last["preview"]  # it holds customers' questions, which erasure could not reach here
-        return page(request, "preview", folder=_folder(site), running=None, preview=job.outcome.result())
-    return page(request, "preview", folder=_folder(site), running=job, preview=None)
+router = APIRouter(prefix="/documents", dependencies=ADMINS_ONLY)
 
 
-@router.post("/preview")
-def start_preview(request: Request, desk: TheDesk, site: ThisSite) -> Response:
-    folder = _folder(site)
-    request.app.state.jobs.start("preview", lambda progress: desk.preview(folder, progress=progress))
-    return redirect(request, "/preview")
+@router.get("")
+def documents(request: Request, site: ThisSite, jobs: TheJobs, q: str = "", number: PageNumber = 1) -> Response:
+    job = jobs.last.get("sync")
+    is_running = job and not job.is_done_soon()  # asked first, so that a finished sync never shows older documents
+    catalogue, pages = site.chain.knowledge_base.catalogue, site.pages()
+    sources, records = catalogue.sources(), catalogue.documents()
+    problems = {path: "; ".join(record.warnings) for path, record in records.items() if record.warnings}
+    problems |= {path: reason for source in sources for path, reason in source.problems.items()}
+    titles = {path: pages[path].title if path in pages else "" for path in [*records, *problems]}
+    found = sorted(
+        (path for path in titles if fold(q) in fold(f"{path} {titles[path]}")),
+        key=lambda path: (path not in problems, path),
+    )
+    return page(
+        request,
+        "documents",
+        job=job,
+        is_running=is_running,
+        sources=sources,
+        counts=Counter(record.source for record in records.values()),
+        pages=pages,
+        problems=problems,
+        paths=found[(number - 1) * PAGE : number * PAGE],
+        q=q,
+        number=number,
+        has_more=len(found) > number * PAGE,
+        settings=site.settings,
+        suffixes=sorted(READERS),
+    )
 
 
-@router.get("/outdated")
-def outdated(request: Request, desk: TheDesk) -> Response:
-    found = desk.outdated(limit=MOST_SHOWN)
-    return page(request, "outdated", found=found, has_more=len(found) == MOST_SHOWN)
+@router.get("/one")
+def document(request: Request, site: ThisSite, path: str) -> Response:
+    catalogue = site.chain.knowledge_base.catalogue
+    record, generation = catalogue.documents().get(path := storable(path)), catalogue.current()
+    problems = [source.problems[path] for source in catalogue.sources() if path in source.problems]
+    if not record and not problems:
+        raise NotFoundError("There is no such document. It may have been removed.")
+    passages = [entry.passage for entry in catalogue.entries(generation, [path])] if generation else []
+    problems += record.warnings if record else []
+    is_uploaded = record.source == uploads.SOURCE.id if record else path.startswith(uploads.PREFIX)
+    return page(request, "document", path=path, passages=passages, problems=problems, is_uploaded=is_uploaded)
 
 
-@router.get("/outdated.csv")
-def outdated_csv(desk: TheDesk) -> Response:
-    return download("outdated.csv", "text/csv", as_csv(desk.outdated()))
+@router.post("/site")
+def add_site(request: Request, site: ThisSite, jobs: TheJobs, me: Me, address: Field = "") -> Response:
+    address = address.strip() if "://" in address else f"https://{address.strip()}"
+    source = source_at(address, site.settings) if address.lower().startswith(("http://", "https://")) else None
+    if not source:
+        raise InputError("That is no web address. Write it as https://example.com/help/.")
+    try:
+        if not site.settings.private_sites:
+            require_public(source.location)
+    except SourceError as error:
+        raise InputError(str(error)) from error
+    site.staff.record(me.name, f"Added the site {source.location}")
+    return _sync(request, site, jobs, replace(source, options=source.options | {"public": True}))
 
 
-def _folder(site: Site) -> Path | None:
-    """Never one that a form names: the console must not read the server's other files."""
-    return site.settings.draft_folder
+@router.post("/upload")
+async def upload(request: Request, site: ThisSite, jobs: TheJobs, me: Me) -> Response:
+    """It declares no field, or the files would be taken in before the sender is known."""
+    given = [one for one in (await request.form()).getlist("files") if isinstance(one, UploadFile) and one.filename]
+    if not (files := {str(file.filename): await file.read() for file in given}):
+        raise InputError("Choose a file to upload.")
+    await run_in_threadpool(uploads.save, site.settings, files)
+    await run_in_threadpool(site.staff.record, me.name, f"Uploaded {len(files)} file{'s' * (len(files) > 1)}")
+    return _sync(request, site, jobs, uploads.SOURCE)
+
+
+@router.post("/delete")
+def delete_upload(request: Request, site: ThisSite, jobs: TheJobs, me: Me, path: Field) -> Response:
+    uploads.delete(site.settings, path)
+    site.staff.record(me.name, f"Deleted the file {storable(path).removeprefix(uploads.PREFIX)}")
+    return _sync(request, site, jobs, uploads.SOURCE)
+
+
+@router.post("/sync")
+def sync_all(request: Request, site: ThisSite, jobs: TheJobs, force: Annotated[bool, Form()] = False) -> Response:
+    return _start(request, site, jobs, lambda progress: sync_each(site.settings, force, progress))
+
+
+@router.post("/remove")
+def remove_source(request: Request, site: ThisSite, jobs: TheJobs, me: Me, source: Field) -> Response:
+    held = next((one for one in site.chain.knowledge_base.catalogue.sources() if one.id == source), None)
+    if not held:
+        raise NotFoundError("That source has been removed already.")
+    site.staff.record(me.name, f"Removed the source {held.location}")
+    return _start(request, site, jobs, lambda _: [remove(held, site.settings)])
+
+
+def _sync(request: Request, site: Site, jobs: Jobs, source: SourceRecord) -> Response:
+    return _start(request, site, jobs, lambda progress: [sync(source, site.settings, False, progress)])
+
+
+def _start(request: Request, site: Site, jobs: Jobs, work: Callable[[Progress], Iterable[IngestReport]]) -> Response:
+    def run(progress: Progress) -> list[IngestReport]:
+        reports = list(work(progress))
+        if any(report.passages for report in reports):
+            progress("Getting ready", 0, 0)
+            site.chain.warm_up()
+        return reports
+
+    jobs.queue("sync", run)
+    return redirect(request, "/documents")

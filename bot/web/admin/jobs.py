@@ -5,8 +5,11 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
+from fastapi import Depends, Request
+
+from bot.web.admin.rendering import in_plain_words
 from ingest.report import Progress
 from knowledge.base.errors import SupportBotError
 
@@ -18,7 +21,15 @@ log = logging.getLogger("supportbot")
 @dataclass
 class Job:
     outcome: Future[Any] = field(default_factory=Future)
-    stage: tuple[str, int, int] = ("Starting", 0, 1)
+    stage: tuple[str, int, int] = ("Starting", 0, 0)
+
+    @property
+    def fault(self) -> str:
+        """Of one that is done."""
+        error = self.outcome.exception()
+        if error is None or isinstance(error, SupportBotError):
+            return in_plain_words(error or "")
+        return "That failed. The server's log says why."
 
     def is_done_soon(self) -> bool:
         return bool(wait([self.outcome], PATIENCE_S).done)
@@ -29,20 +40,33 @@ class Jobs:
 
     def __init__(self) -> None:
         self.last: dict[str, Job] = {}
-        self._guard = threading.Lock()
+        self._guard = threading.RLock()
 
     def start(self, name: str, work: Callable[[Progress], object]) -> Job:
         """Unless one of that name is still running."""
         with self._guard:
-            if name not in self.last or self.last[name].outcome.done():
-                self.last[name] = Job()
-                threading.Thread(target=_run, args=(self.last[name], work), daemon=True).start()
+            return job if (job := self.last.get(name)) and not job.outcome.done() else self.queue(name, work)
+
+    def queue(self, name: str, work: Callable[[Progress], object]) -> Job:
+        """After any of that name."""
+        with self._guard:
+            earlier, self.last[name] = self.last.get(name), Job()
+            threading.Thread(target=_run, args=(self.last[name], work, earlier), daemon=True).start()
             return self.last[name]
 
 
-def _run(job: Job, work: Callable[[Progress], object]) -> None:
+def _run(job: Job, work: Callable[[Progress], object], earlier: Job | None) -> None:
+    wait([earlier.outcome] if earlier else [])
     try:
         job.outcome.set_result(work(lambda *stage: setattr(job, "stage", stage)))
     except Exception as error:
         log.warning("A job of the console failed. %s", error, exc_info=not isinstance(error, SupportBotError))
         job.outcome.set_exception(error)
+
+
+async def _jobs(request: Request) -> Jobs:
+    jobs: Jobs = request.app.state.jobs
+    return jobs
+
+
+TheJobs = Annotated[Jobs, Depends(_jobs)]

@@ -3,13 +3,18 @@
 from dataclasses import replace
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Form, Query, Request, Response
 
+from bot.desk import Desk
+from bot.desk.gaps import questions_of
+from bot.desk.teaching import applies, rivals_of
 from bot.lessons.book import Kind, Lesson
-from bot.web.admin.jobs import Jobs
-from bot.web.admin.rendering import TheDesk, page, redirect
+from bot.web.admin.access import Field, TheDesk
+from bot.web.admin.jobs import Jobs, TheJobs
+from bot.web.admin.rendering import in_plain_words, page, redirect
 from bot.web.site import Site, ThisSite
-from knowledge.base.errors import InputError
+from ingest.report import Progress
+from knowledge.base.errors import SupportBotError
 
 NEW = "new"
 
@@ -17,34 +22,52 @@ router = APIRouter()
 
 
 @router.get("/gaps")
-def gaps(request: Request, desk: TheDesk, waiting: bool = False) -> Response:
-    jobs: Jobs = request.app.state.jobs
-    # A page that reloads itself waits for the job that it started, and starts no other.
-    job = (jobs.last.get("gaps") if waiting else None) or jobs.start("gaps", lambda _: len(desk.gaps()))
+def gaps(request: Request, desk: TheDesk, site: ThisSite, jobs: TheJobs, live: bool = False) -> Response:
+    # A page that refreshes itself waits for the job that it started, and starts no other.
+    job = (jobs.last.get("gaps") if live else None) or jobs.start("gaps", lambda _: len(desk.gaps()))
     if is_done := job.is_done_soon():
         job.outcome.result()
-    return page(request, "gaps", gaps=desk.gaps(refresh=False), is_done=is_done)
+    return page(request, "gaps", gaps=desk.gaps(refresh=False), is_done=is_done, pages=site.pages())
 
 
 @router.get("/lessons")
-def lessons(request: Request, desk: TheDesk) -> Response:
-    return page(request, "lessons", lessons=desk.lessons())
+def lessons(request: Request, desk: TheDesk, site: ThisSite) -> Response:
+    return page(request, "lessons", lessons=desk.lessons(), pages=site.pages())
+
+
+@router.get("/lessons/saving")
+def saving(request: Request, site: ThisSite, jobs: TheJobs) -> Response:
+    if not (job := jobs.last.get(_saving(request))):
+        return redirect(request, "/lessons")
+    if not job.is_done_soon():
+        return page(request, "saving", job=job)
+    lesson, fault, is_shown = job.outcome.result()
+    if fault:  # what was typed stays in the form
+        return lesson_form(request, site, lesson, fault)
+    return redirect(request, f"/lessons/{lesson.id}?saved=true" if is_shown else "/lessons")
 
 
 @router.get("/lessons/{lesson_id}")
-def lesson_form(
-    request: Request, desk: TheDesk, site: ThisSite, lesson_id: str, gap: str = "", turn: str = ""
+def lesson(
+    request: Request,
+    desk: TheDesk,
+    site: ThisSite,
+    lesson_id: str,
+    gap: str = "",
+    turn: str = "",
+    wording: Annotated[str, Query(max_length=1000)] = "",
+    saved: bool = False,
 ) -> Response:
-    """A new lesson can start from a gap's or a turn's question."""
+    """A new lesson can start from a gap, a turn or a `wording`. One in use is tried with the `wording`."""
     if lesson_id != NEW:
-        return _form(request, site, site.chain.lessons.get(lesson_id))
-    questions = [one.questions[0] for one in desk.gaps(refresh=False) if one.id == gap] if gap else []
-    questions += (
-        [one.answer.query or one.message for one in desk.conversation(turn).turns if one.answer.id == turn]
-        if turn
-        else []
-    )
-    return _form(request, site, Lesson(id=NEW, question=" ".join("".join(questions).split())))
+        found = site.chain.lessons.get(lesson_id)
+        is_used = wording.strip() and applies(site.chain, found, wording)
+        rivals = rivals_of(site.chain, found) if found.status == "approved" else []
+        return lesson_form(request, site, found, wording=wording.strip(), is_used=is_used, rivals=rivals, saved=saved)
+    questions = questions_of(site.chain.database, gap) if gap else [wording] * bool(wording)
+    turns = desk.conversation(turn).turns if turn else []
+    questions += [one.answer.query or one.message for one in turns if one.answer.id == turn]
+    return lesson_form(request, site, Lesson(id=NEW, question="\n".join(" ".join(one.split()) for one in questions)))
 
 
 @router.post("/lessons/{lesson_id}")
@@ -54,19 +77,27 @@ def save_lesson(
     site: ThisSite,
     lesson_id: str,
     kind: Annotated[Kind, Form()],
-    question: Annotated[str, Form()] = "",
-    text: Annotated[str, Form()] = "",
-    path: Annotated[str, Form()] = "",
+    question: Field = "",
+    text: Field = "",
+    path: Field = "",
+    excluded: Field = "",
 ) -> Response:
-    lesson = Lesson(id=NEW, question="") if lesson_id == NEW else site.chain.lessons.get(lesson_id)
-    try:
-        if lesson_id == NEW:
-            desk.teach(question, text, kind=kind, path=path)
-        else:
-            desk.approve(lesson_id, question=question, text=text, kind=kind, path=path)
-    except InputError as error:  # what was typed stays in the form
-        return _form(request, site, replace(lesson, question=question, text=text, kind=kind, path=path), str(error))
-    return redirect(request, "/lessons")
+    held = Lesson(id=NEW, question="") if lesson_id == NEW else site.chain.lessons.get(lesson_id)
+    edited = replace(held, question=question, text=text, kind=kind, path=path, excluded=excluded)
+    return save_in_background(request, desk, site, edited)
+
+
+@router.post("/lessons/{lesson_id}/wording")
+def sort_wording(
+    request: Request, desk: TheDesk, site: ThisSite, lesson_id: str, wording: Field, wanted: Annotated[bool, Form()]
+) -> Response:
+    """It moves to the wordings that the lesson is for, or to those that it is not for."""
+    held, wording = site.chain.lessons.get(lesson_id), " ".join(wording.split())
+    question, excluded = (
+        "\n".join([*(line for line in lines.splitlines() if line != wording), *[wording] * is_its_place])
+        for lines, is_its_place in [(held.question, wanted), (held.excluded or "", not wanted)]
+    )
+    return save_in_background(request, desk, site, replace(held, question=question, excluded=excluded), then_show=True)
 
 
 @router.post("/lessons/{lesson_id}/delete")
@@ -75,8 +106,32 @@ def delete_lesson(request: Request, desk: TheDesk, lesson_id: str) -> Response:
     return redirect(request, "/lessons")
 
 
-def _form(request: Request, site: Site, lesson: Lesson, fault: str = "") -> Response:
-    pages = sorted(site.chain.knowledge_base.catalogue.documents())
-    return page(
-        request, "lesson", 400 if fault else 200, lesson=lesson, pages=pages, fault=fault, has_llm=bool(site.chain.llm)
-    )
+def save_in_background(request: Request, desk: Desk, site: Site, lesson: Lesson, then_show: bool = False) -> Response:
+    """The first lesson downloads the model that compares questions."""
+
+    def save(progress: Progress) -> tuple[Lesson, str, bool]:
+        progress("Saving. The first lesson also downloads a model, which can take some minutes.", 0, 0)
+        kind, path, excluded = lesson.kind, lesson.path or "", lesson.excluded or ""
+        try:
+            if lesson.id == NEW:
+                saved = desk.teach(lesson.question, lesson.text, kind=kind, path=path, excluded=excluded)
+            else:
+                saved = desk.approve(
+                    lesson.id, question=lesson.question, text=lesson.text, kind=kind, path=path, excluded=excluded
+                )
+        except SupportBotError as error:
+            return lesson, in_plain_words(error), True
+        return saved, "", then_show or bool(rivals_of(site.chain, saved))
+
+    jobs: Jobs = request.app.state.jobs
+    job = jobs.queue(_saving(request), save)
+    return saving(request, site, jobs) if job.is_done_soon() else redirect(request, "/lessons/saving")
+
+
+def lesson_form(request: Request, site: Site, lesson: Lesson, fault: str = "", **more: object) -> Response:
+    shown = {"lesson": lesson, "pages": site.pages(), "fault": fault, "has_llm": bool(site.chain.llm)}
+    return page(request, "lesson", 400 if fault else 200, **shown, **more)
+
+
+def _saving(request: Request) -> str:
+    return f"lesson of {request.state.csrf}"

@@ -1,3 +1,37 @@
+const PATIENCE_MS = 45_000; // of silence, after which a request has failed
+const ANONYMOUS = "anonymous";
+
+// What this browser keeps for one identity. It is read anew each time, since another tab may have changed it.
+class Shelf {
+  #held = {}; // for a browser whose storage is off
+
+  constructor(server, identity) {
+    this.key = `supportbot ${server} ${identity}`;
+    const shared = Shelf.#read(`supportbot ${server}`); // where version 1 kept whoever came last
+    if (shared?.identity !== identity) return;
+    this.keep(shared);
+    localStorage.removeItem(`supportbot ${server}`);
+  }
+
+  static #read(key) {
+    return attempt(() => JSON.parse(localStorage.getItem(key)) ?? {});
+  }
+
+  get kept() {
+    return Shelf.#read(this.key) ?? this.#held;
+  }
+
+  keep(changes) {
+    this.#held = { ...this.kept, ...changes };
+    attempt(() => localStorage.setItem(this.key, JSON.stringify(this.#held)));
+  }
+
+  clear() {
+    this.#held = {};
+    attempt(() => localStorage.removeItem(this.key));
+  }
+}
+
 // One customer's side of the API. A new identity gets a new Client, and nothing of the old one.
 class Client {
   #aborter = new AbortController();
@@ -6,81 +40,145 @@ class Client {
     this.server = server;
     this.signedToken = signedToken;
     this.identity = identityOf(signedToken);
-    const kept = attempt(() => JSON.parse(localStorage.getItem(`supportbot ${server}`)));
-    this.#keep(kept?.identity === this.identity ? kept : null);
+    this.shelf = new Shelf(server, this.identity);
+  }
+
+  get isAbandoned() {
+    return this.#aborter.signal.aborted;
   }
 
   abandon() {
     this.#aborter.abort();
   }
 
-  async transcript() {
-    if (!this.kept.session && !this.kept.token) return [];
-    return (await this.#call("GET", `transcript${this.signedToken ? `?session=${this.kept.session}` : ""}`)).json();
-  }
-
-  async facts() {
-    return this.signedToken || this.kept.token ? (await this.#call("GET", "facts")).json() : [];
-  }
-
-  erase(fact) {
-    return this.#call("DELETE", fact ? `facts/${fact.id}` : "facts");
-  }
-
-  rate(answer, helpful) {
-    return this.#call("POST", "feedback", { answer_id: answer.id, helpful });
-  }
-
-  async ask(message, requestId, onText) {
-    if (this.signedToken && !this.kept.session) this.#keep({ session: randomId() });
-    const body = { message, session: this.kept.session, request_id: requestId, stream: true };
-    const reader = (await this.#call("POST", "chat", body)).body.pipeThrough(new TextDecoderStream()).getReader();
-    let rest = "";
-    for (let chunk; !(chunk = await reader.read()).done; ) {
-      const events = (rest + chunk.value).split("\n\n");
-      rest = events.pop();
-      for (const event of events) {
-        const [, name, data] = event.match(/^event: (\w+)\ndata: (.*)/);
-        if (name === "answer") return JSON.parse(data);
-        if (name === "text") onText(JSON.parse(data).text);
-      }
+  // The transcript and the ticket. A signed-in customer's ticket follows them from another device.
+  async conversation() {
+    if (this.signedToken) await this.#adopt();
+    let ticket = await this.#read("ticket", null);
+    if (this.signedToken && ticket && ticket.session !== this.shelf.kept.session) {
+      if (ticket.state !== "closed" || ticket.unread) this.shelf.keep({ session: ticket.session });
+      else ticket = null;
     }
-    throw new Error("The answer was cut off.");
+    const isNew = this.signedToken && !this.shelf.kept.session;
+    return { ticket, exchanges: isNew ? [] : await this.#read(this.#inSession("transcript"), []) };
   }
 
-  async #call(method, path, body, isSecondTry = false) {
-    if (!this.signedToken && !this.kept.token) this.#keep(await (await this.#fetch("POST", "sessions")).json());
+  async hasChanged(ticket, signal) {
+    const path = this.#inSession("ticket/changes", { version: ticket.version });
+    return this.#call("GET", path, { signal }).then(() => true, (error) => error.status !== 304 && Promise.reject(error));
+  }
+
+  markSeen(answer) {
+    return this.#call("POST", "ticket/seen", { body: { answer_id: answer.id, session: this.shelf.kept.session } });
+  }
+
+  leave() {
+    return this.#call("DELETE", this.#inSession("ticket"));
+  }
+
+  facts() {
+    return this.#read("facts", []);
+  }
+
+  async erase(fact) {
+    // An earlier try may have got through.
+    await this.#call("DELETE", fact ? `facts/${fact.id}` : "facts").catch((error) => error.status === 404 || Promise.reject(error));
+  }
+
+  rate(answer, helpful, comment) {
+    return this.#call("POST", "feedback", { body: { answer_id: answer.id, helpful, comment } });
+  }
+
+  async ask({ message, id }, script, onText) {
+    if (this.signedToken && !this.shelf.kept.session) this.shelf.keep({ session: randomId() });
+    const body = { message, session: this.shelf.kept.session, request_id: id, script, stream: true };
+    let answer;
+    const onEvent = (name, data) => (name === "answer" ? (answer = data) : name === "text" && onText(data.text));
+    await this.#call("POST", "chat", { body, onEvent });
+    return answer ?? Promise.reject(new Error("The answer was cut off."));
+  }
+
+  // What was said before signing in goes on under the customer's name. The server refuses a stale session.
+  async #adopt() {
+    const visitor = new Shelf(this.server, ANONYMOUS);
+    const { token, draft, unsent = [] } = visitor.kept;
+    if (token) {
+      if (!this.shelf.kept.session) this.shelf.keep({ session: randomId() });
+      const body = { token, session: this.shelf.kept.session };
+      await this.#call("POST", "sessions/adopt", { body }).catch((error) => error.status === 404 || Promise.reject(error));
+    }
+    if (draft || unsent.length) this.shelf.keep({ draft, unsent: [...(this.shelf.kept.unsent ?? []), ...unsent] });
+    visitor.clear();
+  }
+
+  #inSession(path, query = {}) {
+    return `${path}?${new URLSearchParams({ ...query, ...(this.signedToken && { session: this.shelf.kept.session }) })}`;
+  }
+
+  // Reading starts no session.
+  async #read(path, nothing) {
+    return this.signedToken || this.shelf.kept.token ? ((await this.#call("GET", path)) ?? nothing) : nothing;
+  }
+
+  async #call(method, path, options = {}, isSecondTry = false) {
+    if (!this.signedToken && !this.shelf.kept.token) {
+      const started = await this.#fetch("POST", "sessions");
+      this.shelf.keep({ token: this.shelf.kept.token ?? started.token }); // another tab may have been quicker
+    }
     try {
-      return await this.#fetch(method, path, body, this.signedToken ?? this.kept.token);
+      return await this.#fetch(method, path, { ...options, token: this.signedToken ?? this.shelf.kept.token });
     } catch (error) {
       if (error.status !== 401 || this.signedToken || isSecondTry) throw error;
-      this.#keep(null); // the anonymous session has expired
-      return this.#call(method, path, body, true);
+      this.shelf.keep({ token: undefined }); // the anonymous session has ended
+      return method === "GET" ? null : this.#call(method, path, options, true);
     }
   }
 
-  async #fetch(method, path, body, token) {
-    const response = await fetch(`${this.server}v1/${path}`, {
-      method,
-      headers: { ...(token && { Authorization: `Bearer ${token}` }), ...(body && { "Content-Type": "application/json" }) },
-      body: body && JSON.stringify(body),
-      cache: "no-store",
-      signal: this.#aborter.signal,
-    });
-    if (!response.ok) throw Object.assign(new Error(await response.text()), { status: response.status });
-    return response;
-  }
-
-  // A signed token is never stored: the page brings it each time.
-  #keep(state) {
-    this.kept = { ...state, identity: this.identity };
-    attempt(() => localStorage.setItem(`supportbot ${this.server}`, JSON.stringify(this.kept)));
+  async #fetch(method, path, { token, body, signal, onEvent } = {}) {
+    const stalled = new AbortController();
+    let timer;
+    const wait = () => (clearTimeout(timer), (timer = setTimeout(() => stalled.abort(), PATIENCE_MS)));
+    wait();
+    try {
+      const response = await fetch(`${this.server}v1/${path}`, {
+        method,
+        headers: { ...(token && { Authorization: `Bearer ${token}` }), ...(body && { "Content-Type": "application/json" }) },
+        body: body && JSON.stringify(body),
+        cache: "no-store",
+        signal: AbortSignal.any([this.#aborter.signal, stalled.signal, ...(signal ? [signal] : [])]),
+      });
+      if (!response.ok) throw Object.assign(new Error(await response.text()), { status: response.status });
+      if (!onEvent) return response.status === 204 ? null : await response.json();
+      for await (const [name, data] of eventsOf(response)) wait(), onEvent(name, data);
+    } catch (error) {
+      // A browser hides why a request with a token was refused. One without a token gets the reason.
+      if (error instanceof TypeError && token) await this.#fetch("GET", "ticket").catch((bare) => bare.status === 403 && Promise.reject(bare));
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
   }
 }
 
+async function* eventsOf(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let chunk; !(chunk = await reader.read()).done; ) {
+    const events = (rest + chunk.value).split("\n\n");
+    rest = events.pop();
+    for (const event of events) {
+      const [, name, data] = event.match(/^event: (\w+)\ndata: (.*)/);
+      yield [name, JSON.parse(data)];
+    }
+  }
+}
+
+function claimsOf(token) {
+  return attempt(() => JSON.parse(atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"))));
+}
+
 function identityOf(token) {
-  if (!token) return "anonymous";
-  return `user ${attempt(() => JSON.parse(atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"))).sub)}`;
+  return token ? `user ${claimsOf(token)?.sub}` : ANONYMOUS;
 }
 
 function randomId() {

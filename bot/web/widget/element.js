@@ -1,46 +1,60 @@
 const SCRIPT = document.currentScript;
 const SERVER = new URL(".", SCRIPT.src).href;
-const ERRORS = { 401: "signedOut", 413: "tooLong", 429: "tooFast" };
+const OPEN = `supportbot ${SERVER} open`;
 
 class SupportBot extends HTMLElement {
   static observedAttributes = ["token", "color", "open"];
-  #client;
+  #conversation;
+  #memory;
+  #locale;
   #say;
   #ui;
-  #queue = Promise.resolve(); // keeps the transcript and the messages in order
+  #signIn = new Shelf(SERVER, "sign-in");
 
   connectedCallback() {
     if (this.#ui) return;
-    const locale = localeOf(this.lang || document.documentElement.lang || navigator.language);
-    this.#say = STRINGS[locale];
-    this.#build(locale);
+    if (attempt(() => sessionStorage.getItem(OPEN))) this.toggleAttribute("open", true);
+    this.#locale = localeOf((this.lang || document.documentElement.lang).replace(/^browser$/, "") || navigator.language);
+    this.lang = this.#locale;
+    this.#say = STRINGS[this.#locale];
+    this.#build();
     this.#identify();
     this.#paint();
     this.#toggle();
+    addEventListener("storage", (event) => this.#onOtherTab(event));
+    addEventListener("online", () => this.#conversation.refresh());
+    document.addEventListener("visibilitychange", () => (document.hidden ? this.#conversation.attend() : this.#conversation.refresh()));
   }
 
-  attributeChangedCallback(name) {
+  attributeChangedCallback(name, before, after) {
     if (!this.#ui) return;
+    if (name === "token" && before && !after) this.#signIn.clear();
     if (name === "token") this.#identify();
     if (name === "color") this.#paint();
     if (name === "open") this.#toggle();
   }
 
-  #build(locale) {
+  #build() {
     const say = this.#say;
     const title = this.getAttribute("heading") || say.title;
     const button = (name, label, onclick) => el("button", { type: "button", class: name, "aria-label": label, onclick }, icon(name));
+    const oninput = () => this.#conversation.client.shelf.keep({ draft: ui.input.value });
     const ui = (this.#ui = {
       launcher: button("chat", say.open, () => this.#setOpen(true)),
-      log: el("div", { class: "log", role: "log", "aria-label": say.log, tabindex: 0 }),
-      input: el("textarea", { rows: 1, placeholder: say.placeholder, "aria-label": say.placeholder, onkeydown: (e) => this.#onKey(e) }),
-      recall: el("button", { type: "button", onclick: () => this.#showMemory() }, say.memory),
-      memory: el("div", { class: "memory", hidden: true }),
+      unread: el("span", { class: "unread", hidden: true }),
+      elsewhere: el("p", { class: "bar", hidden: true }, say.elsewhere),
+      log: el("div", { class: "group" }),
+      input: el("textarea", { rows: 1, placeholder: say.placeholder, "aria-label": say.placeholder, oninput, onkeydown: (e) => this.#onKey(e) }),
+      person: el("button", { type: "button", onclick: () => (this.#conversation.send(say.askPerson), ui.input.focus()) }, say.person),
+      recall: el("button", { type: "button", onclick: () => this.#showMemory(true) }, say.memory),
+      memory: el("div", { class: "group" }),
     });
+    ui.launcher.append(ui.unread);
     ui.talk = el("div", { class: "talk" },
+      ui.elsewhere,
       ui.log,
       el("div", { class: "composer" }, ui.input, button("send", say.send, () => this.#submit())),
-      el("footer", {}, el("button", { type: "button", onclick: () => this.#send(say.askPerson) }, say.person), ui.recall),
+      el("div", { class: "footer" }, ui.person, ui.recall),
     );
     const onkeydown = (event) => event.key === "Escape" && !event.isComposing && this.#setOpen(false);
     ui.panel = el("section", { class: "panel", role: "dialog", "aria-label": title, onkeydown },
@@ -52,7 +66,7 @@ class SupportBot extends HTMLElement {
     const sheet = new CSSStyleSheet(); // unlike a style element, this passes a strict content security policy
     sheet.replaceSync(STYLE);
     root.adoptedStyleSheets = [sheet];
-    root.append(el("div", { class: "widget", lang: locale }, ui.launcher, ui.panel));
+    root.append(el("div", { class: "widget", lang: this.#locale }, ui.launcher, ui.panel));
   }
 
   #paint() {
@@ -70,37 +84,62 @@ class SupportBot extends HTMLElement {
     const isOpen = this.hasAttribute("open");
     this.#ui.panel.hidden = !isOpen;
     this.#ui.launcher.hidden = isOpen;
-    this.#scroll();
+    this.#conversation.scroll();
+    this.#conversation.attend();
   }
 
   #setOpen(isOpen) {
     this.toggleAttribute("open", isOpen);
+    attempt(() => (isOpen ? sessionStorage.setItem(OPEN, "yes") : sessionStorage.removeItem(OPEN)));
     (isOpen ? this.#ui.input : this.#ui.launcher).focus();
   }
 
-  #identify() {
-    const token = this.getAttribute("token") || null;
-    if (this.#client?.identity === identityOf(token)) {
-      this.#client.signedToken = token; // it was only renewed
-      return;
-    }
-    this.#client?.abandon();
-    this.#client = new Client(SERVER, token);
-    this.#ui.input.value = "";
-    this.#ui.memory.replaceChildren();
-    this.#showTalk();
-    this.#restore();
+  // A page with no token may mean that the customer has signed out, so a token is kept only if the site asks.
+  #token() {
+    const given = this.getAttribute("token");
+    if (given) this.#signIn.keep({ expires: claimsOf(given)?.exp, token: this.hasAttribute("remember") ? given : undefined });
+    if (given === "") this.#signIn.clear();
+    const { token, expires } = this.#signIn.kept;
+    const isValid = expires > Date.now() / 1000;
+    this.#ui.elsewhere.hidden = Boolean(given || token) || !isValid;
+    return given || (isValid && token) || null;
   }
 
-  #restore() {
-    const earlier = el("div", { class: "earlier" });
-    this.#ui.log.replaceChildren(el("div", { class: "bot" }, this.#bubble("said", this.#say.welcome)), earlier);
-    this.#queue = this.#client.transcript().then((exchanges) => {
-      for (const { message, answer, rating } of exchanges) {
-        earlier.append(this.#question(message), el("div", { class: "bot" }, this.#answer(answer, rating)));
-      }
-      this.#scroll();
-    }, () => {}); // the next message will show what is wrong
+  #identify() {
+    const [ui, token] = [this.#ui, this.#token()];
+    if (this.#conversation?.client.identity === identityOf(token)) {
+      this.#conversation.client.signedToken = token; // it was only renewed
+      return this.#conversation.refresh();
+    }
+    this.#conversation?.end();
+    const client = new Client(SERVER, token);
+    const conversation = (this.#conversation = new Conversation(client, this.#locale, {
+      isOpen: () => this.hasAttribute("open"),
+      onUnread: (count) => this.#showUnread(count),
+      onRefused: (message) => (ui.input.value ||= message),
+      onLoad: () => {
+        ui.input.value ||= client.shelf.kept.draft ?? "";
+        ui.person.hidden = conversation.isHandedOver;
+      },
+    }));
+    const onErased = (isAll) => {
+      if (isAll) ui.input.value = "";
+      client.shelf.keep({ changed: randomId(), ...(isAll && { draft: "", unsent: [] }) });
+      return conversation.refresh();
+    };
+    this.#memory = new Memory(client, this.#say, { onBack: () => this.#showMemory(false), onErased });
+    ui.input.value = client.shelf.kept.draft ?? "";
+    ui.log.replaceChildren(conversation.log, conversation.bar);
+    ui.memory.replaceChildren(this.#memory.node);
+    ui.talk.hidden = ui.person.hidden = false;
+    this.#showUnread(0);
+    conversation.refresh();
+  }
+
+  #onOtherTab({ key, oldValue, newValue }) {
+    const changed = (value) => attempt(() => JSON.parse(value).changed);
+    if (key === this.#signIn.key && !this.hasAttribute("token")) this.#identify();
+    if (key === this.#conversation.client.shelf.key && changed(oldValue) !== changed(newValue)) this.#conversation.refresh();
   }
 
   #onKey(event) {
@@ -114,105 +153,20 @@ class SupportBot extends HTMLElement {
     const message = this.#ui.input.value.trim();
     this.#ui.input.value = "";
     this.#ui.input.focus();
-    if (message) this.#send(message);
+    this.#conversation.client.shelf.keep({ draft: "" });
+    if (message) this.#conversation.send(message);
   }
 
-  #send(message) {
-    const reply = el("div", { class: "bot" });
-    this.#ui.log.append(this.#question(message), reply);
-    this.#request(message, randomId(), reply);
+  #showUnread(count) {
+    Object.assign(this.#ui.unread, { hidden: !count, textContent: count });
+    this.#ui.launcher.ariaLabel = count ? this.#say.unread(count) : this.#say.open;
   }
 
-  #request(message, id, reply) {
-    const client = this.#client;
-    const show = (...nodes) => {
-      reply.replaceChildren(...nodes.filter(Boolean));
-      this.#scroll();
-    };
-    reply.ariaBusy = "true"; // a screen reader waits for the whole answer
-    show(el("div", { class: "bubble typing", role: "img", "aria-label": this.#say.thinking }, el("i"), el("i"), el("i")));
-    this.#queue = this.#queue.then(async () => {
-      let text = "";
-      try {
-        show(...this.#answer(await client.ask(message, id, (piece) => show(this.#bubble("said", markdown((text += piece)))))));
-      } catch (error) {
-        if (error.status === 413 && client === this.#client) this.#ui.input.value ||= message;
-        show(this.#failure(error, () => this.#request(message, id, reply)));
-      }
-      reply.ariaBusy = "false";
-    });
-  }
-
-  #bubble(speaker, content) {
-    return el("div", { class: "bubble" }, el("span", { class: "unseen" }, this.#say[speaker]), content);
-  }
-
-  #question(message) {
-    return el("div", { class: "customer" }, this.#bubble("you", message));
-  }
-
-  #answer(answer, rating) {
-    const sources = answer.sources.map((source, index) => sourceView(source, index + 1, this.#say));
-    const isRated = answer.status === "answered" || answer.status === "declined";
-    return [this.#bubble("said", markdown(answer.text)), ...sources, isRated && this.#thumbs(answer, rating)];
-  }
-
-  #thumbs(answer, rating) {
-    const note = el("span", { role: "status" });
-    const thumbs = [["up", 1], ["down", -1]].map(([name, value]) => {
-      const onclick = () => this.#client.rate(answer, value > 0).then(() => {
-        thumbs.forEach((other) => (other.ariaPressed = `${other === thumb}`));
-        note.textContent = this.#say.thanks;
-      }, () => (note.textContent = this.#say.failed));
-      const thumb = el("button", { type: "button", "aria-label": this.#say[name], "aria-pressed": `${rating === value}`, onclick }, icon(name));
-      return thumb;
-    });
-    return el("div", { class: "thumbs" }, thumbs, note);
-  }
-
-  #failure(error, retry) {
-    const again = error.status !== 413 && el("button", { type: "button", onclick: retry }, this.#say.retry);
-    return el("p", { class: "failure", role: "alert" }, this.#say[ERRORS[error.status] ?? "failed"], " ", again);
-  }
-
-  #showTalk() {
-    this.#ui.talk.hidden = false;
-    this.#ui.memory.hidden = true;
-  }
-
-  async #showMemory(erasing) {
-    const [say, ui, client] = [this.#say, this.#ui, this.#client];
-    const back = el("button", { type: "button", class: "back", onclick: () => (this.#showTalk(), this.#scroll(), ui.recall.focus()) }, say.back);
-    let content;
-    try {
-      if (erasing) await erasing.then(() => this.#restore());
-      content = this.#facts(await client.facts());
-    } catch (error) {
-      content = [this.#failure(error, () => this.#showMemory())];
-    }
-    if (client !== this.#client) return;
-    ui.memory.replaceChildren(back, el("h3", {}, say.memory), ...content);
-    ui.talk.hidden = true;
-    ui.memory.hidden = false;
-    back.focus();
-  }
-
-  #facts(facts) {
-    const say = this.#say;
-    const erase = (fact) => this.#showMemory(this.#client.erase(fact));
-    const items = facts.map((fact) => el("li", {},
-      el("div", {}, el("small", {}, Object.hasOwn(say.concepts, fact.concept) ? say.concepts[fact.concept] : fact.concept), fact.value),
-      fact.by_host
-        ? el("small", {}, say.byHost)
-        : el("button", { type: "button", "aria-label": `${say.erase} ${fact.value}`, onclick: () => erase(fact) }, say.erase),
-    ));
-    const onclick = () => (all.textContent === say.confirm ? erase() : (all.textContent = say.confirm));
-    const all = el("button", { type: "button", class: "danger", onclick }, say.eraseAll);
-    return [items.length ? el("ul", {}, items) : el("p", {}, say.nothing), all, el("small", {}, say.eraseNote)];
-  }
-
-  #scroll() {
-    this.#ui.log.scrollTop = this.#ui.log.scrollHeight;
+  #showMemory(isShown) {
+    [this.#ui.talk.hidden, this.#memory.node.hidden] = [isShown, !isShown];
+    if (isShown) return this.#memory.show();
+    this.#conversation.scroll();
+    this.#ui.recall.focus();
   }
 }
 

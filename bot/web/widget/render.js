@@ -30,46 +30,92 @@ function link(url, label) {
   return el("a", { href: url, target: "_blank", rel: "noopener noreferrer" }, label);
 }
 
-const INLINE = /`([^`]+)`|\*\*(.+?)\*\*|!?\[([^\]]+)\]\((https?:\/\/[^\s)]+)\)| ?\[(\d{1,2})\]|(https?:\/\/[!-~]*[\w/])/g;
-const TABLE = /^\|.*\n\|[ :]*---/;
-const ITEM = /^\s*(?:[-*•]|(\d{1,3})[.)])\s+(.*)/;
+function bubble(speaker, content) {
+  return el("div", { class: "bubble" }, speaker && el("span", { class: "unseen" }, speaker), content);
+}
 
-function inline(text) {
+const ERRORS = { 401: "signedOut", 403: "notAllowed", 413: "tooLong", 429: "tooFast" };
+
+function failure(error, say, otherwise, retry) {
+  const text = say[ERRORS[error.status] ?? otherwise].replace("{origin}", location.origin);
+  return el("p", { class: "failure", role: "alert" }, text, " ", retry && el("button", { type: "button", onclick: retry }, say.retry));
+}
+
+const INLINE = new RegExp([
+  /(?<ticks>`+)(?<code>.+?)\k<ticks>/,
+  /\*\*(?<bold>.+?)\*\*/,
+  /(?<![\w*])\*(?<italic>[^\s*](?:[^*]*[^\s*])?)\*(?![\w*])/,
+  /!?\[(?<label>[^\]]+)\]\((?<target>(?:https?:\/\/|mailto:)(?:[^\s()]|\([^\s()]*\))+)\)/,
+  / ?\[(?<citation>\d{1,2})\]/,
+  /(?<address>https?:\/\/[!-~]*[\w/])/,
+].map((kind) => kind.source).join("|"), "g");
+const TABLE = /^\|.*\n\|[ :]*---/;
+const ITEM = /^( *)(?:[-*•]|(\d{1,3})[.)]) +/;
+const FENCE = /^( *)```/;
+const HEADING = /^#{1,6} +/;
+const DEEPEST = 8; // lists within lists
+
+function inline(text, isLabel = false) {
   const nodes = [];
   let shown = 0;
   for (const match of text.matchAll(INLINE)) {
-    const [whole, code, bold, label, target, citation, address] = match;
+    const { code, bold, italic, label, target, citation, address } = match.groups;
     nodes.push(text.slice(shown, match.index));
     if (code) nodes.push(el("code", {}, code));
-    else if (bold) nodes.push(el("strong", {}, bold));
+    else if (bold || italic) nodes.push(el(bold ? "strong" : "em", {}, inline(bold ?? italic, isLabel)));
     else if (citation) nodes.push(el("sup", {}, citation));
-    else nodes.push(link(target ?? address, label ?? address));
-    shown = match.index + whole.length;
+    else nodes.push(isLabel ? match[0] : link(target ?? address, label ? inline(label, true) : address));
+    shown = match.index + match[0].length;
   }
   return [...nodes, text.slice(shown)];
 }
 
-// Paragraphs, lists, tables, code, bold and web links. An image becomes a link, so that nothing is fetched.
-function markdown(text) {
-  return text.split(/^```.*\n?/m).flatMap((part, index) => (index % 2 ? el("pre", {}, part.trimEnd()) : prose(part)));
-}
-
-function prose(text) {
-  return text.split("\n\n").flatMap((block) => (TABLE.test(block) ? table(block, []) : blocks(block)));
-}
-
-function blocks(text) {
-  const found = [];
-  let open = null;
-  for (const line of text.split("\n")) {
-    const item = line.match(ITEM);
-    const tag = !line.trim() ? null : !item ? "p" : item[1] ? "ol" : "ul";
-    if (!tag) open = null;
-    else if (open?.localName !== tag) found.push((open = el(tag, { start: item?.[1] })));
-    else if (!item) open.append(el("br"));
-    open?.append(...(item ? [el("li", {}, inline(item[2]))] : inline(line)));
+// Paragraphs, headings, lists, quotes, tables, code and links. An image becomes a link, so that nothing is fetched.
+function markdown(text, say, depth = 0) {
+  const [lines, found] = [text.split("\n"), []];
+  const takeWhile = (test) => lines.splice(0, lines.findIndex((line) => !test(line)) >>> 0);
+  const nested = (own) => (depth < DEEPEST ? markdown(own.join("\n"), say, depth + 1) : own.join(" "));
+  const isTable = () => TABLE.test(lines.slice(0, 2).join("\n"));
+  const unindented = (line, by) => line.replace(new RegExp(`^ {0,${by}}`), "");
+  while (lines.length) {
+    const [line] = lines;
+    const [fence, item] = [line.match(FENCE), line.match(ITEM)];
+    if (!line.trim()) lines.shift();
+    else if (fence) {
+      lines.shift();
+      found.push(codeView(takeWhile((next) => !FENCE.test(next)).map((next) => unindented(next, fence[1].length)).join("\n"), say));
+      lines.shift();
+    } else if (item) {
+      const tag = item[2] ? "ol" : "ul";
+      const isInside = (next) => !next.trim() || next.search(/\S/) > item[1].length + 1;
+      const own = [lines.shift().slice(item[0].length), ...takeWhile(isInside).map((next) => unindented(next, item[0].length))];
+      if (found.at(-1)?.localName !== tag) found.push(el(tag, { start: item[2] }));
+      found.at(-1).append(el("li", { value: item[2] }, nested(own)));
+    } else if (HEADING.test(line)) found.push(el("h3", {}, inline(lines.shift().replace(HEADING, ""))));
+    else if (line.startsWith("> ")) found.push(el("blockquote", {}, nested(takeWhile((next) => /^>( |$)/.test(next)).map((next) => next.slice(2)))));
+    else if (isTable()) found.push(table(takeWhile((next) => next.startsWith("|")).join("\n"), []));
+    else {
+      const paragraph = el("p", {}, inline(lines.shift()));
+      while (lines[0]?.trim() && !isTable() && ![FENCE, ITEM, HEADING].some((start) => start.test(lines[0]))) paragraph.append(el("br"), ...inline(lines.shift()));
+      found.push(paragraph);
+    }
   }
   return found;
+}
+
+function codeView(code, say) {
+  const block = el("pre", {}, code);
+  const onclick = async ({ target }) => {
+    try {
+      await navigator.clipboard.writeText(code);
+    } catch {
+      getSelection().selectAllChildren(block); // a page without HTTPS has no clipboard
+      if (!document.execCommand("copy")) return;
+    }
+    target.textContent = say.copied;
+    setTimeout(() => (target.textContent = say.copy), 2000);
+  };
+  return el("div", { class: "code" }, el("button", { type: "button", onclick }, say.copy), block);
 }
 
 function sourceView(source, number, say) {
@@ -77,21 +123,22 @@ function sourceView(source, number, say) {
   const label = source.kind === "document" ? place + (source.page ? ` (${say.page} ${source.page})` : "") : say[source.kind];
   const heading = [el("span", { class: "number" }, `${number}`), label];
   if (!source.text) return el("p", { class: "source" }, heading);
-  const quoted = el("blockquote", {}, source.text.split("\n\n").map((block) => passageBlock(block, source.support)));
+  const quoted = el("blockquote", {}, source.text.split(/(```\n[^]*?\n```)|\n\n/).filter(Boolean).map((block) => passageBlock(block, source.support, say)));
   const ontoggle = ({ target }) => target.open && target.scrollIntoView({ block: "nearest" });
   return el("details", { class: "source", ontoggle }, el("summary", {}, heading), quoted, source.url && link(source.url, say.visit));
 }
 
-function passageBlock(block, support) {
+function passageBlock(block, support, say) {
+  if (FENCE.test(block)) return markdown(block, say)[0];
   return TABLE.test(block) ? table(block, support) : el("p", {}, marked(block, support));
 }
 
 function table(block, support) {
   const rows = block.trim().split("\n").filter((_, index) => index !== 1).map((line, index) => {
-    const cells = line.split(/(?<!\\)\|/).slice(1, -1).map((cell) => el(index ? "td" : "th", {}, inline(cell.trim().replaceAll("\\|", "|"))));
+    const cells = line.trim().replace(/(?<!\\)\|$/, "").split(/(?<!\\)\|/).slice(1).map((cell) => el(index ? "td" : "th", {}, inline(cell.trim().replaceAll("\\|", "|"))));
     return el("tr", { class: support.includes(line) && "marked" }, cells);
   });
-  return el("table", {}, rows);
+  return el("div", { class: "table", tabindex: 0 }, el("table", {}, rows));
 }
 
 function marked(text, support) {

@@ -1,0 +1,179 @@
+"""Tickets as staff work them: who has waited longest, what it is about, and a person's part in the conversation."""
+
+import re
+import uuid
+from dataclasses import dataclass, replace
+from itertools import dropwhile
+
+import sqlalchemy as sql
+
+from bot.answer import Answer
+from bot.chain import Chain
+from bot.desk.conversations import LARGEST, LONGEST_LIST, Conversation, Explained, conversation_in, holding, user_in
+from bot.desk.dry_run import dry_run
+from bot.handoff.tickets import CUSTOMER, Ticket
+from bot.language.replies import Replies
+from bot.language.values import contacts_in
+from bot.lessons.book import Lesson
+from bot.memory.history import Exchange, StoredConversation
+from bot.store.subjects import user_of, user_subject
+from bot.store.tables import deliveries, tickets, turns
+from bot.turn import Messages, Request
+from knowledge.base.database import Database, now
+from knowledge.base.errors import InputError
+from knowledge.base.text import LOCALES, fold, locale_of, storable, whole_words
+
+# How the keys of a transcript's JSON are spelt, which a search must not find.
+_KEYS = ('{"role": "user", "content": ', '{"role": "assistant", "content": ', '"author": ')
+_REFERENCE = re.compile(r"[A-Za-z-]*\d{5,}")  # an order's, say
+
+
+@dataclass(frozen=True)
+class TicketState:
+    ticket: Ticket
+    user: str | None
+    delivery: str  # in words
+    conversation: str | None  # the id of one of its turns
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a person needs before replying, in the customer's words."""
+
+    problem: str | None
+    answered: list[tuple[str, str]]  # each question with the page that the bot gave
+    unanswered: list[str]
+    complaints: list[str]
+
+
+def find_tickets(database: Database, search: str, closed: bool, limit: int, offset: int) -> list[TicketState]:
+    """The longest wait first, then those that nobody waits on. Closed ones, the newest first."""
+    same_session = (turns.c.subject == tickets.c.subject) & (turns.c.session == tickets.c.session)
+    a_turn = sql.select(turns.c.id).where(same_session).limit(1).scalar_subquery()
+    order = [tickets.c.closed.desc()] if closed else [tickets.c.waiting.is_(None), tickets.c.waiting, tickets.c.time]
+    query = sql.select(tickets, a_turn).where(_matching(database, search, closed)).order_by(*order, tickets.c.id)
+    states = []
+    for *fields, turn_id in database.rows(query.limit(min(limit, LONGEST_LIST)).offset(min(offset, LARGEST))):
+        ticket = Ticket(**dict(zip(tickets.c.keys(), fields, strict=True)))
+        states.append(TicketState(ticket, user_of(ticket.subject), delivery_of(database, ticket), turn_id))
+    return states
+
+
+def count_tickets(database: Database, search: str = "", closed: bool = False) -> int:
+    query = sql.select(sql.func.count()).select_from(tickets).where(_matching(database, search, closed))
+    return int(database.rows(query)[0][0])
+
+
+def delivery_of(database: Database, ticket: Ticket) -> str:
+    rows = database.rows(sql.select(deliveries).filter_by(ticket=ticket.id))
+    if failed := [row.error for row in rows if row.error]:
+        return f"Not delivered yet: {failed[0]}"
+    rows = [row for row in rows if row.receiver != CUSTOMER]
+    if any(row.due and (row.due <= now() or row.attempts) for row in rows):
+        return "Not delivered yet: being sent"
+    return f"Delivered by {' and '.join(sorted({row.receiver for row in rows}))}" if rows else "Stored here only"
+
+
+def reply(chain: Chain, ticket_id: str, text: str, author: str) -> Exchange:
+    """It is a turn with no message, so whatever covers a customer's turns covers it."""
+    text, longest = storable(text).replace("\r\n", "\n").strip(), chain.settings.longest_message
+    if not 0 < len(text) <= longest:
+        raise InputError(f"Write a reply of 1 to {longest:,} characters.")
+    ticket = chain.tickets.get(ticket_id)
+    conversation = StoredConversation(chain.database, ticket.subject, ticket.session)
+
+    def answered(ticket: Ticket) -> Ticket:
+        _require_open(ticket)
+        return replace(
+            ticket.after({"role": "assistant", "content": text, "author": author}), holder=author, waiting=None
+        )
+
+    with chain.database.write(about=ticket.subject) as connection:
+        ticket = chain.tickets.change(ticket, answered)
+        row = {"id": uuid.uuid4().hex, "subject": ticket.subject, "session": ticket.session, "time": now()}
+        row |= {"message": "", "reply": text, "author": author, "status": "handoff", "milliseconds": 0, "tokens": 0}
+        row["locale"] = next((past.locale for past in conversation.last(1)), locale_of(text))
+        row["record"] = {"sources": [], "passages": [], "facts": [], "noted": [], "lessons": [], "cached": False}
+        connection.execute(turns.insert(), row)
+        chain.tickets.mail_unless_seen(ticket, str(row["id"]))
+        return Exchange.of(conversation.rows(1)[0])
+
+
+def handed_back(ticket: Ticket) -> Ticket:
+    _require_open(ticket)
+    return replace(ticket, holder=None, waiting=None)
+
+
+def reopen(chain: Chain, ticket: Ticket) -> Ticket:
+    with chain.database.write(about=ticket.subject):
+        if (other := chain.tickets.latest(ticket.subject, ticket.session)) and not other.closed:
+            raise InputError(f"This conversation has an open ticket already, {other.id}. Go on with that one.")
+        return chain.tickets.change(ticket, lambda held: replace(held, closed=None, waiting=now()))
+
+
+def summary_of(ticket: Ticket, conversation: Conversation) -> Summary:
+    asked = [turn for turn in conversation.turns if turn.answer.query]
+    return Summary(
+        ticket.problem,
+        [(turn.message, turn.answer.sources[0].label) for turn in asked if turn.answer.sources],
+        [turn.message for turn in asked if turn.answer.status == "declined"],
+        [turn.comment for turn in conversation.turns if turn.comment],
+    )
+
+
+def draft_for(chain: Chain, ticket: Ticket) -> Answer | None:
+    """What the documents say to the customer's last words to a person, or else to their problem."""
+    said = [one["content"] for one in ticket.transcript if one["role"] == "user"]
+    facts = {fact["concept"]: fact["value"] for fact in ticket.facts}
+    for question in dict.fromkeys(filter(None, [*(said[-1:] if ticket.holder else []), ticket.problem])):
+        if (answer := try_out(chain, question, [], facts).answer).sources or answer.suggestions:
+            return answer
+    return None
+
+
+def as_reply(draft: Answer) -> str:
+    """Without the markers of its sources, or the bot's offer to read on."""
+    cut = {Replies(locale).say("cut") for locale in LOCALES}
+    return "\n\n".join(part for part in re.sub(r" ?\[\d{1,2}\](?!\()", "", draft.text).split("\n\n") if part not in cut)
+
+
+def lesson_from(ticket: Ticket, place: int) -> tuple[Lesson, list[str]]:
+    """From a staff reply in the transcript, with what in it belongs to this customer alone."""
+    if not (0 <= place < len(ticket.transcript) and ticket.transcript[place].get("author")):
+        raise InputError("That reply is no longer on the ticket. Reload the page.")
+    with_staff = dropwhile(lambda one: not one.get("author"), ticket.transcript[:place])
+    said = [ticket.problem or "", *(one["content"] for one in with_staff if one["role"] == "user")]
+    question = " ".join(said[-1].split())
+    whole = f"{question}\n{ticket.transcript[place]['content']}"
+    known = [ticket.id, ticket.contact, user_of(ticket.subject)]
+    known += [part for fact in ticket.facts if fact["concept"] != "plan" for part in _parts(fact)]
+    personal = [one for one in known if one and re.search(whole_words(re.escape(fold(one))), fold(whole))]
+    personal += [found[0] for _, found in contacts_in(question)] + _REFERENCE.findall(whole)
+    return Lesson(id="new", question=question, text=ticket.transcript[place]["content"]), [*dict.fromkeys(personal)]
+
+
+def _parts(fact: dict[str, str]) -> list[str]:
+    return fact["value"].split() if fact["concept"] == "name" else [fact["value"]]
+
+
+def try_out(chain: Chain, question: str, history: Messages, facts: dict[str, str]) -> Explained:
+    """A turn that leaves nothing behind. It calls no tool, since a tool may act."""
+    with dry_run(replace(chain, brought=replace(chain.brought, tools=())), with_llm=True) as trial:
+        for concept, value in facts.items():
+            trial.profiles.set(user_subject("trial"), concept, value, vouched=True, locked=False)
+        request = Request.of(trial.settings, question[: trial.settings.longest_message], "trial", "trial", history)
+        trial.ask(request)
+        return conversation_in(trial.database, request.subject, request.session).turns[-1]
+
+
+def _matching(database: Database, search: str, closed: bool) -> sql.ColumnElement[bool]:
+    said: sql.ColumnElement[str] = sql.cast(tickets.c.transcript, sql.Text)
+    for key in _KEYS:
+        said = sql.func.replace(said, key, "")
+    texts = (tickets.c.id, user_in(tickets.c.subject), tickets.c.contact, said)
+    return (tickets.c.closed.is_not(None) == closed) & holding(database, search, *texts)
+
+
+def _require_open(ticket: Ticket) -> None:
+    if ticket.closed:
+        raise InputError(f"Ticket {ticket.id} is closed. Reopen it first.")

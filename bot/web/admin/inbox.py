@@ -1,0 +1,105 @@
+"""The console's inbox: the tickets that wait, and a person's part in each."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, Request, Response
+
+from bot.desk import inbox
+from bot.desk.conversations import conversation_in
+from bot.handoff.tickets import CUSTOMER
+from bot.store.subjects import user_of
+from bot.web.admin.access import Field, Me, TheDesk
+from bot.web.admin.rendering import PAGE, PageNumber, page, redirect
+from bot.web.admin.teaching import lesson_form, save_in_background
+from bot.web.schemas import public_url
+from bot.web.site import Site, ThisSite
+from knowledge.base.errors import InputError
+
+router = APIRouter(prefix="/tickets")
+
+
+@router.get("")
+def tickets(
+    request: Request,
+    desk: TheDesk,
+    site: ThisSite,
+    q: str = "",
+    closed: bool = False,
+    number: PageNumber = 1,
+    undo: str = "",
+) -> Response:
+    found = desk.tickets(q, closed=closed, limit=PAGE, offset=(number - 1) * PAGE)
+    total = inbox.count_tickets(site.chain.database, q, closed)
+    return page(
+        request,
+        "tickets",
+        found=found,
+        total=total,
+        q=q,
+        closed=closed,
+        undo=undo,
+        number=number,
+        has_more=total > number * PAGE,
+    )
+
+
+@router.get("/{ticket_id}")
+def ticket(request: Request, site: ThisSite, ticket_id: str) -> Response:
+    return _ticket_page(request, site, ticket_id)
+
+
+@router.get("/{ticket_id}/draft")
+def draft(request: Request, site: ThisSite, ticket_id: str) -> Response:
+    """A page of its own, since an LLM may take seconds over it."""
+    answer = inbox.draft_for(site.chain, site.chain.tickets.get(ticket_id))
+    urls = dict.fromkeys(public_url(source, site.settings.base_url) for source in (answer.sources if answer else ()))
+    return page(
+        request, "draft", answer=answer, text=answer and "\n\n".join([inbox.as_reply(answer), *filter(None, urls)])
+    )
+
+
+@router.post("/{ticket_id}/reply")
+def reply(
+    request: Request, desk: TheDesk, site: ThisSite, me: Me, ticket_id: str, text: Field = "", author: Field = ""
+) -> Response:
+    try:
+        desk.reply(ticket_id, text, author=None if me.has_account else author)
+    except InputError as error:  # what was typed stays in the form
+        return _ticket_page(request, site, ticket_id, text, str(error))
+    return redirect(request, f"/tickets/{ticket_id}#reply")
+
+
+@router.post("/{ticket_id}/lesson")
+def teach(request: Request, desk: TheDesk, site: ThisSite, ticket_id: str, place: Annotated[int, Form()]) -> Response:
+    lesson, personal = inbox.lesson_from(site.chain.tickets.get(ticket_id), place)
+    if personal:
+        warning = f"Every customer may be shown a lesson. Take out what is this one's own: {', '.join(personal)}."
+        return lesson_form(request, site, lesson, warning)
+    return save_in_background(request, desk, site, lesson, then_show=True)
+
+
+@router.post("/{ticket_id}/{act}")
+def change(request: Request, desk: TheDesk, ticket_id: str, act: Literal["close", "reopen", "hand-back"]) -> Response:
+    changed = {"close": desk.close_ticket, "reopen": desk.reopen_ticket, "hand-back": desk.hand_back}[act](ticket_id)
+    return redirect(request, f"/tickets?undo={changed.id}" if changed.closed else f"/tickets/{changed.id}")
+
+
+def _ticket_page(request: Request, site: Site, ticket_id: str, text: str = "", fault: str = "") -> Response:
+    chain = site.chain
+    found = chain.tickets.get(ticket_id)
+    conversation = conversation_in(chain.database, found.subject, found.session)
+    return page(
+        request,
+        "ticket",
+        400 if fault else 200,
+        ticket=found,
+        user=user_of(found.subject),
+        conversation=conversation,
+        summary=inbox.summary_of(found, conversation),
+        facts=[vars(fact) for fact in chain.profiles.current(found.subject)] or found.facts,
+        delivery=inbox.delivery_of(chain.database, found),
+        mails=CUSTOMER in chain.tickets.receivers and "@" in (found.contact or ""),
+        longest=site.settings.longest_message,
+        text=text,
+        fault=fault,
+    )

@@ -1,0 +1,107 @@
+"""Which of Chatwoot's events concern the bot, and whom they are about."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from bot.language.masking import mask_secrets
+from bot.store.subjects import user_subject
+from knowledge.base.errors import InputError
+from knowledge.base.text import storable
+
+# In these a customer types their own email address, and Chatwoot joins them to the contact that has it.
+SELF_DECLARED = ("Channel::WebWidget", "Channel::Api")
+
+Id = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class _Thing(BaseModel):
+    id: Id = 0
+    type: str | None = None
+    account_id: Id = 0
+
+
+class _Meta(BaseModel):
+    sender: _Thing
+    hmac_verified: bool | None = None
+
+
+class _Conversation(BaseModel):
+    id: Id
+    status: str
+    channel: str | None = None
+    meta: _Meta
+    contact_inbox: _Thing | None = None
+    messages: list[_Thing] = []  # the last one
+    account: _Thing | None = None
+
+
+class _Message(BaseModel):
+    id: Id
+    content: str | None = None
+    message_type: str
+    private: bool | None = False
+    sender: _Thing | None = None
+    account: _Thing
+    conversation: _Conversation
+
+
+class _Named(BaseModel):
+    event: str
+
+
+@dataclass(frozen=True)
+class Event:
+    # A customer's message; a person's, in a conversation that is still the bot's; or its being opened or resolved.
+    kind: Literal["message", "interruption", "takeover"]
+    conversation: str  # its path in the API
+    number: int  # the id of the message, or of the last one before
+    subject: str
+    details: dict[str, str]
+
+    @property
+    def id(self) -> str:
+        return f"{self.conversation}/{self.kind}/{self.number}"
+
+
+def event_of(body: bytes, longest: int) -> Event | None:
+    try:
+        match _Named.model_validate_json(body).event:
+            case "message_created":
+                return _of_message(_Message.model_validate_json(body), longest)
+            case "conversation_opened" | "conversation_resolved":
+                conversation = _Conversation.model_validate_json(body)
+                for last in conversation.messages[-1:]:
+                    account = conversation.account.id if conversation.account else last.account_id
+                    return Event("takeover", _path(account, conversation), last.id, _subject(account, conversation), {})
+    except ValidationError as error:
+        raise InputError(
+            f"That is no event of Chatwoot's: see {'.'.join(map(str, error.errors()[0]['loc']))}."
+        ) from None
+    return None
+
+
+def _of_message(message: _Message, longest: int) -> Event | None:
+    account, conversation = message.account.id, message.conversation
+    place = _path(account, conversation), message.id, _subject(account, conversation)
+    if message.private or conversation.status != "pending":
+        return None
+    if message.message_type == "incoming":
+        text = mask_secrets(storable(message.content or "").strip()[:longest])
+        return Event("message", *place, {"text": text, "channel": conversation.channel or ""})
+    is_by_staff = message.message_type == "outgoing" and message.sender and message.sender.type == "user"
+    return Event("interruption", *place, {}) if is_by_staff else None
+
+
+def _path(account: int, conversation: _Conversation) -> str:
+    return f"accounts/{account}/conversations/{conversation.id}"
+
+
+def _subject(account: int, conversation: _Conversation) -> str:
+    """The contact, unless anyone could pass for them. Then each browser is a customer of its own."""
+    user = f"chatwoot:{account}:{conversation.meta.sender.id}"
+    is_unproven = conversation.channel in SELF_DECLARED and not conversation.meta.hmac_verified
+    return user_subject(
+        f"{user}:{conversation.contact_inbox.id}" if is_unproven and conversation.contact_inbox else user
+    )

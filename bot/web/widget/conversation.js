@@ -1,0 +1,237 @@
+const PAUSE_MS = 3000; // before waiting for a change is tried again
+const ERASED = "[forgotten]";
+
+// One customer's conversation: the server's transcript, then what is not yet sent, and the ticket.
+class Conversation {
+  #exchanges = new Map(); // by the answer's id
+  #sending = new Map(); // by the request's id
+  #queue = Promise.resolve(); // keeps the transcript and the messages in order
+  #ticket = null;
+  #hasWatched = false;
+  #watching;
+  #lastAnswer;
+  #seen;
+
+  // `host` has isOpen(), onUnread(count), onLoad() and onRefused(message).
+  constructor(client, locale, host) {
+    Object.assign(this, { client, locale, host, say: STRINGS[locale] });
+    const say = this.say;
+    this.told = el("div", { class: "group" });
+    this.unsent = el("div", { class: "group" });
+    this.fault = el("div", { class: "group" });
+    this.bar = el("div", { class: "bar", role: "status" });
+    const welcome = el("div", { class: "bot" }, bubble(say.said, say.welcome));
+    this.log = el("div", { class: "log", role: "log", "aria-label": say.log, tabindex: 0 }, welcome, this.told, this.unsent, this.fault);
+  }
+
+  get isHandedOver() {
+    return ["waiting", "with_person"].includes(this.#ticket?.state);
+  }
+
+  end() {
+    this.client.abandon();
+  }
+
+  // It never fails: the log shows why it couldn't, with a retry.
+  refresh() {
+    return (this.#queue = this.#queue.then(() => this.#load()));
+  }
+
+  send(message) {
+    const entry = { message, id: randomId(), after: this.#lastAnswer?.id };
+    this.#shelve((unsent) => [...unsent, entry]);
+    this.#request(entry);
+  }
+
+  // Only a tab in view holds a connection, since a browser has six to a host.
+  attend() {
+    this.#watching?.abort();
+    const ticket = this.#ticket;
+    if (!ticket) return this.host.onUnread(0);
+    const isSeen = this.host.isOpen() && !document.hidden;
+    if (isSeen && this.#lastAnswer && this.#seen !== this.#lastAnswer.id && (ticket.unread || ticket.state !== "closed")) {
+      [this.#seen, ticket.unread] = [this.#lastAnswer.id, 0];
+      this.client.markSeen(this.#lastAnswer).catch(() => (this.#seen = null));
+    }
+    this.host.onUnread(ticket.unread);
+    this.#hasWatched ||= ticket.state !== "closed"; // staff may reopen one that has just been closed
+    if (this.#hasWatched && !document.hidden) this.#watch(ticket, (this.#watching = new AbortController()).signal);
+  }
+
+  // An answer that is taller than the log is read from its top.
+  scroll(node = this.unsent.lastChild ?? this.told.lastChild) {
+    this.log.scrollTop = node?.lastChild.offsetHeight ? node.lastChild.offsetTop - 56 : this.log.scrollHeight;
+  }
+
+  async #watch(ticket, signal) {
+    while (!signal.aborted && !this.client.isAbandoned) {
+      try {
+        if (!(await this.client.hasChanged(ticket, signal))) continue;
+        await this.refresh(); // which starts another watch, unless it fails
+      } catch (error) {
+        if (error.status === 401) return this.refresh();
+      }
+      await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
+    }
+  }
+
+  async #load() {
+    try {
+      const { ticket, exchanges } = await this.client.conversation();
+      if (this.client.isAbandoned) return;
+      this.fault.replaceChildren();
+      this.#showTranscript(exchanges);
+      this.#showTicket(ticket);
+      this.#showUnsent(exchanges);
+      this.attend();
+      this.host.onLoad();
+    } catch (error) {
+      this.#showUnsent([]);
+      this.fault.replaceChildren(failure(error, this.say, "notLoaded", () => this.refresh()));
+    }
+  }
+
+  // What is on show stays as it is, with its open sources and half-written comment.
+  #showTranscript(exchanges) {
+    const wanted = new Map(exchanges.map((exchange) => [exchange.answer.id, exchange]));
+    const wording = ({ message, answer }) => JSON.stringify([message, answer.text]);
+    for (const [id, shown] of this.#exchanges) {
+      if (wanted.has(id) && wording(wanted.get(id)) === wording(shown)) continue;
+      shown.node.remove();
+      this.#exchanges.delete(id);
+    }
+    const hasNews = exchanges.length && !this.#exchanges.has(exchanges.at(-1).answer.id);
+    let next = null;
+    for (const exchange of exchanges.toReversed()) {
+      if (!this.#exchanges.has(exchange.answer.id)) this.#show(exchange, this.told.insertBefore(this.#round(exchange.message), next));
+      next = this.#exchanges.get(exchange.answer.id).node;
+    }
+    this.#lastAnswer = exchanges.at(-1)?.answer;
+    if (hasNews) this.scroll();
+  }
+
+  // A message may have arrived though its answer didn't.
+  #showUnsent(exchanges) {
+    const hasArrived = ({ message, after }) =>
+      exchanges.slice(exchanges.findIndex(({ answer }) => answer.id === after) + 1).some((one) => one.message === message);
+    const isUnderWay = (entry) => this.#sending.get(entry.id)?.lastChild.ariaBusy === "true";
+    const unsent = this.#shelve((all) => all.filter((entry) => isUnderWay(entry) || !hasArrived(entry)));
+    for (const [id, node] of this.#sending) {
+      if (isUnderWay({ id }) || unsent.some((entry) => entry.id === id)) continue;
+      node.remove();
+      this.#sending.delete(id);
+    }
+    for (const entry of unsent.filter(({ id }) => !this.#sending.has(id))) this.#fail(entry, {});
+  }
+
+  #showTicket(ticket) {
+    const [say, before] = [this.say, this.#ticket];
+    this.#ticket = ticket;
+    if (ticket?.state === before?.state && ticket?.holder === before?.holder) return;
+    const leave = () => this.client.leave().then(() => this.#announce(), () => {}).then(() => this.refresh());
+    const isNews = ticket && (before || ticket.unread || this.isHandedOver);
+    this.bar.replaceChildren(
+      ...(isNews ? [el("span", {}, say[ticket.state](ticket.holder))] : []),
+      ...(this.isHandedOver ? [el("button", { type: "button", onclick: leave }, ticket.holder ? say.leave : say.cancel)] : []),
+    );
+    this.scroll();
+  }
+
+  #request(entry) {
+    const [node, say] = [this.#pending(entry), this.say];
+    const reply = node.lastChild;
+    const show = (content) => (reply.replaceChildren(content), this.scroll(node));
+    reply.ariaBusy = "true"; // a screen reader waits for the whole answer
+    show(el("div", { class: "bubble typing", role: "img", "aria-label": say.thinking }, el("i"), el("i"), el("i")));
+    this.#queue = this.#queue.then(async () => {
+      let text = "";
+      try {
+        const script = this.locale === "en" ? undefined : this.locale;
+        const answer = await this.client.ask(entry, script, (piece) => piece && show(bubble(say.said, markdown((text += piece), say))));
+        this.#shelve((unsent) => unsent.filter(({ id }) => id !== entry.id));
+        this.#sending.delete(entry.id);
+        this.#exchanges.get(answer.id)?.node.remove();
+        this.#show({ message: entry.message, answer }, this.told.appendChild(node));
+        this.scroll(node);
+        this.#announce();
+        await this.#load(); // the turn may have opened a ticket, or erased what is on show
+      } catch (error) {
+        this.#fail(entry, error);
+      }
+      reply.ariaBusy = "false";
+    });
+  }
+
+  #fail(entry, error) {
+    const node = this.#pending(entry);
+    if (error.status === 413) {
+      this.#shelve((unsent) => unsent.filter(({ id }) => id !== entry.id));
+      if (!this.client.isAbandoned) this.host.onRefused(entry.message);
+    }
+    node.lastChild.replaceChildren(failure(error, this.say, "failed", error.status !== 413 && (() => this.#request(entry))));
+    this.scroll(node);
+  }
+
+  #pending({ id, message }) {
+    if (!this.#sending.has(id)) this.#sending.set(id, this.unsent.appendChild(this.#round(message)));
+    return this.#sending.get(id);
+  }
+
+  #shelve(change) {
+    const before = this.client.shelf.kept.unsent ?? [];
+    const unsent = change(before);
+    if (unsent.length !== before.length) this.client.shelf.keep({ unsent });
+    return unsent;
+  }
+
+  // To the other tabs.
+  #announce() {
+    this.client.shelf.keep({ changed: randomId() });
+  }
+
+  #round(message) {
+    const asked = message && message !== ERASED && el("div", { class: "customer" }, bubble(this.say.you, message));
+    return el("div", { class: "group" }, asked, el("div", { class: "bot" }));
+  }
+
+  #show(exchange, node) {
+    const { answer, author, rating } = exchange;
+    const say = this.say;
+    const content = markdown(answer.text, say);
+    if (answer.suggestions.length) this.#offer(content.findLast((block) => block.localName === "ol"));
+    node.lastChild.replaceChildren(...[
+      author && el("p", { class: "author" }, author),
+      answer.text && bubble(author ? "" : say.said, content),
+      ...answer.sources.map((source, index) => sourceView(source, index + 1, say)),
+      ["answered", "declined"].includes(answer.status) && this.#thumbs(answer, rating),
+    ].filter(Boolean));
+    node.lastChild.classList.toggle("staff", Boolean(author));
+    this.#exchanges.set(answer.id, { ...exchange, node });
+  }
+
+  // The reply lists the suggested pages, and a page's name opens it.
+  #offer(list) {
+    list?.classList.add("suggestions");
+    for (const item of list?.children ?? []) {
+      const name = item.textContent;
+      item.replaceChildren(el("button", { type: "button", onclick: () => this.send(name) }, name));
+    }
+  }
+
+  #thumbs(answer, rating) {
+    const say = this.say;
+    const note = el("span", { role: "status" });
+    const rate = (value, comment) => this.client.rate(answer, value > 0, comment).then(() => {
+      thumbs.forEach((thumb, index) => (thumb.ariaPressed = `${value === [1, -1][index]}`));
+      note.textContent = say.thanks;
+      why.hidden = value > 0 || comment !== undefined;
+      (why.hidden ? thumbs[+(value < 0)] : reason).focus();
+    }, () => (note.textContent = say.failed));
+    const thumbs = [["up", 1], ["down", -1]].map(([name, value]) =>
+      el("button", { type: "button", "aria-label": say[name], "aria-pressed": `${rating === value}`, onclick: () => rate(value) }, icon(name)));
+    const reason = el("input", { placeholder: say.why, "aria-label": say.why, maxlength: 1000 });
+    const onsubmit = (event) => (event.preventDefault(), rate(-1, reason.value));
+    const why = el("form", { class: "why", hidden: true, onsubmit }, reason, el("button", {}, say.tell));
+    return el("div", {}, el("div", { class: "thumbs" }, thumbs, note), why);
+  }
+}
