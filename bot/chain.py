@@ -7,15 +7,13 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
-
-import sqlalchemy as sql
 
 from bot.answer import Answer, Fact, Source
 from bot.handoff.outbox import Outbox
@@ -30,6 +28,7 @@ from bot.llm.client import Call
 from bot.memory.erasure import FORGOTTEN, Blotter, Erased, Eraser
 from bot.memory.facts import FactStore, Learned, NoFactStore, Profiles
 from bot.memory.history import (
+    CachedConversation,
     Conversation,
     History,
     HistoryStrategy,
@@ -47,7 +46,8 @@ from bot.retrieval.condense import Condenser
 from bot.retrieval.retriever import Retriever
 from bot.settings import Settings
 from bot.store.counters import Counters
-from bot.store.ordering import Background, KeyedLocks
+from bot.store.ordering import Background, Queue
+from bot.store.redis import Redis
 from bot.store.tables import citations, grounds, lessons, misses, turns
 from bot.turn import RECENT_ROUNDS, Changes, Command, Context, Note, Plan, Reply, Request, Retrieved, State
 from bot.understanding.llm import LLMUnderstander
@@ -57,12 +57,15 @@ from knowledge.base.database import Database, now
 from knowledge.base.errors import ModelError, NotFoundError
 from knowledge.base.fitted import FITTED
 from knowledge.base.text import Locale, fold, locale_of, split_sentences
+from knowledge.encoders.runtime import usable_cores
 from knowledge.knowledge_base import KnowledgeBase, Snapshot
 from knowledge.search import Query, search
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langchain_core.tools import BaseTool
+
+SESSION_WAIT_S = 120  # a stream that is left open and unread must not block its session for good
 
 log = logging.getLogger("supportbot")
 
@@ -83,6 +86,7 @@ class Chain:
     settings: Settings
     brought: Brought
     database: Database
+    redis: Redis
     knowledge_base: KnowledgeBase
     packs: Packs
     counters: Counters
@@ -99,25 +103,30 @@ class Chain:
     responder: Responder
     llm: LLM | None
     background: Background
-    sessions: KeyedLocks = field(default_factory=KeyedLocks)
+    queue: Queue = field(default_factory=lambda: Queue(2 * usable_cores()))  # half of a turn waits for the GIL
     closing: threading.Event = field(default_factory=threading.Event)
 
     def _turn(self, request: Request) -> Generator[str, None, Answer]:
         call = Call(stop=request.stop)
-        context = self._load(request)
-        commands, own = self._understand(context, call)
-        plan = decide(commands, context.state)
-        request.stop_if_abandoned()
-        context = self._commit(plan, context)
-        retrieved = self.retriever.retrieve(plan, context, own)
+        with ExitStack() as place:  # it is given up wherever the turn waits for an LLM or its reader
+            place.enter_context(self.queue.place())
+            request.stop_if_abandoned()
+            context = self._load(request)
+            commands, own = self._understand(context, call, place)
+            plan = decide(commands, context.state)
+            request.stop_if_abandoned()
+            context = self.database.retried(partial(self._commit, plan, context))
+            retrieved = self.retriever.retrieve(plan, context, own)
         reply = yield from self.responder.respond(plan, retrieved, context, call)
         return self._record(reply, retrieved, plan, context)
 
     def run(self, request: Request) -> Generator[str | Answer]:
         """The text as it comes, and the Answer once the turn is stored."""
         self.outbox.start()
-        with self.sessions.hold((request.subject, request.session)):
-            request.stop_if_abandoned()
+        self.redis.start()
+        is_unnamed = request.stands_alone and not request.may_repeat  # so no other call can be in its session
+        with nullcontext() if is_unnamed else self.session(request.subject, request.session):
+            self.settled(request.subject)
             if answer := request.may_repeat and recorded_answer(self.database, request.id):
                 yield answer.text
             else:
@@ -128,6 +137,10 @@ class Chain:
         *_, answer = self.run(request)
         assert isinstance(answer, Answer)
         return answer
+
+    def session(self, subject: str, session: str) -> AbstractContextManager[bool]:
+        """Its turns run one after another, whichever replicas they reach."""
+        return self.database.lock(repr((subject, session)), SESSION_WAIT_S)
 
     def settled(self, subject: str) -> str:
         """The subject, once what their last turn left to do is done."""
@@ -157,26 +170,33 @@ class Chain:
     def replay(self, snapshot: Snapshot) -> Replay:
         return Replay(self.understander, self.profiles, Condenser(self.packs, snapshot.names), snapshot)
 
+    @property
+    def optional_stores(self) -> dict[str, Callable[[], None]]:
+        """A check for each that is named, and that a turn can do without."""
+        checks = {"redis": self.redis.check} if self.redis.is_named else {}
+        if self.settings.vector_url.get_secret_value():
+            checks["vectors"] = lambda: self.knowledge_base.snapshot().vectors.check(again=True)
+        return checks
+
     def warm_up(self) -> None:
         """Load now what the first customer would otherwise wait for."""
         snapshot = self.knowledge_base.snapshot()
         search(snapshot, Query("hello"), 1)
         Matcher(self.packs).prepare(self.lessons.approved(), snapshot.generation.languages)
-        for language in LANGUAGES:
+        for language in (one for one in LANGUAGES if one in snapshot.generation.languages):  # others load on use
             try:
-                self.packs[language].guess("hello")
-                self.packs[language].topics("hello", 1)
-                self.packs[language].about_ticket("hello")
-                if self.llm and language in {"en", *snapshot.generation.languages}:
-                    self.packs[language].is_remark("hello")
+                self.packs[language].warm_up(bool(self.llm))
+                if self.llm:
                     self.packs.judge(language)
             except ModelError as error:
                 log.warning("Messages in the language %r will fail. %s", language, error)
 
     def _load(self, request: Request) -> Context:
-        subject, snapshot = self.settled(request.subject), self.knowledge_base.snapshot()
-        erasures, facts = self.eraser.erasures(subject), tuple(self.profiles.current(subject))
+        subject, snapshot = request.subject, self.knowledge_base.snapshot()
+        erasures, facts = self.counters.erasures(subject), tuple(self.profiles.current(subject))
         conversation: Conversation = StoredConversation(self.database, subject, request.session)
+        if self.redis.is_named:
+            conversation = CachedConversation(self.database, subject, request.session, self.redis, erasures)
         if request.given:
             conversation, facts = self.replay(snapshot).run(request.given, facts if request.keeps_facts else None)
         rounds = tuple(conversation.last(RECENT_ROUNDS))
@@ -201,7 +221,9 @@ class Chain:
             erasures=erasures,
         )
 
-    def _understand(self, context: Context, call: Call) -> tuple[Sequence[Command], Sequence[Retrieved]]:
+    def _understand(
+        self, context: Context, call: Call, place: ExitStack
+    ) -> tuple[Sequence[Command], Sequence[Retrieved]]:
         """The commands, and what the customer's own words found if they were searched meanwhile."""
         state, local = context.state, self.understander.understand(context.state, context.snapshot)
         if not self.llm_understander or is_settled(local, state):
@@ -217,7 +239,9 @@ class Chain:
         with ThreadPoolExecutor(1) as pool:
             proposal = pool.submit(copy_context().run, self.llm_understander.propose, context, call)
             own = own or self.retriever.retrieve(plan, context)
-        if self.eraser.erasures(context.request.subject) != context.erasures:  # the model read what is gone now
+            place.close()
+        place.enter_context(self.queue.place(is_returning=True))
+        if self.counters.erasures(context.request.subject) != context.erasures:  # the model read what is gone now
             return [command for command in local if not isinstance(command, Note)], ()
         reconciler = Reconciler(state, local, self.packs, self.profiles.concepts)
         return reconciler.commands(proposal.result(), any(found.margin >= 0 for found in own)), own
@@ -229,7 +253,7 @@ class Chain:
         if not (plan.claims or plan.withdraw or plan.erase or hands_off):
             return context
         with self.database.write(about=subject):
-            if self.eraser.erasures(subject) != context.erasures:  # what the turn read has been erased meanwhile
+            if self.counters.erasures(subject) != context.erasures:  # what the turn read has been erased meanwhile
                 context = self._load(request)
             blotter, gone = Blotter(), [fact for fact in (plan.erase.facts if plan.erase else ()) if not fact.by_host]
             if erased_all := bool(plan.erase and plan.erase.everything):
@@ -253,7 +277,7 @@ class Chain:
                     for one in history.rounds
                 ]
                 history = History(rounds, blotter.text(history.summary))
-            return replace(context, changes=changes, history=history, erasures=self.eraser.erasures(subject))
+            return replace(context, changes=changes, history=history, erasures=self.counters.erasures(subject))
 
     def _hand_off(self, plan: Plan, context: Context, blotter: Blotter) -> Ticket | None:
         request, earlier = context.request, context.state.ticket
@@ -289,20 +313,27 @@ class Chain:
 
     def _record(self, reply: Reply, retrieved: Sequence[Retrieved], plan: Plan, context: Context) -> Answer:
         request, last, answer = context.request, context.state.last, replace(reply.answer, id=context.request.id)
-        with self.database.write(about=request.subject):
-            if self.eraser.erasures(request.subject) != context.erasures:  # storing it would bring their words back
-                return answer
-            if not _store_turn(self.database, context, answer, retrieved):
-                return answer
-            if ticket := context.changes.ticket or context.state.ticket:
-                self._follow(ticket, context, answer)
-            for entry in () if plan.erase else reply.to_cache:
-                keep(entry, self.database, self.settings)
+
+        def store() -> bool:
+            with self.database.write(about=request.subject):
+                if self.counters.erasures(request.subject) != context.erasures:  # it would bring their words back
+                    return False
+                if not _store_turn(self.database, context, answer, retrieved):
+                    return False
+                if ticket := context.changes.ticket or context.state.ticket:
+                    self._follow(ticket, context, answer)
+                for entry in () if plan.erase else reply.to_cache:
+                    keep(entry, self.database, self.settings)
+                return True
+
+        if not self.database.retried(store):
+            return answer
         if "wrong" in plan.chat and last.query and last.id:
             with suppress(NotFoundError):  # the same message may have erased it
                 self.reflection.rate(request.subject, last.id, helpful=False, comment=request.message)
         if not request.given and not isinstance(self.strategy, LastRounds):
-            self.background.start(request.subject, partial(self.strategy.compress, context.conversation))
+            conversation = StoredConversation(self.database, request.subject, request.session)
+            self.background.start(request.subject, partial(self.strategy.compress, conversation))
         return answer
 
 
@@ -355,9 +386,9 @@ def _store_turn(database: Database, context: Context, answer: Answer, retrieved:
         "record": record,
     }
     with database.write() as connection:
-        if not connection.scalar(database.insert(turns).on_conflict_do_nothing().returning(turns.c.id), row):
+        if not database.add_new(turns, row):
             return False
-        _store_grounds(database, connection, row, answer.sources)
+        _store_grounds(database, row, answer.sources)
         if answer.status == "declined":
             seen = {
                 "checked": retrieved[0].knowledge_version,
@@ -369,15 +400,15 @@ def _store_turn(database: Database, context: Context, answer: Answer, retrieved:
     return True
 
 
-def _store_grounds(database: Database, connection: sql.Connection, row: dict[str, Any], sources: list[Source]) -> None:
+def _store_grounds(database: Database, row: dict[str, Any], sources: list[Source]) -> None:
     # A tool's result is the customer's own, and no document can outdate it.
     places = {
         (source.path, source.section, line) for source in sources if source.kind != "tool" for line in source.support
     }
-    for path, section, text in sorted(places):  # in one order, or two commits could deadlock
-        digest = hashlib.sha256(repr((path, section, text)).encode()).hexdigest()[:32]
-        ground = {"digest": digest, "path": path, "section": section, "text": text}
-        connection.execute(database.insert(grounds).on_conflict_do_nothing(), ground)
-        connection.execute(
-            citations.insert(), {"ground": digest, "turn": row["id"], "subject": row["subject"], "time": row["time"]}
-        )
+    named = {hashlib.sha256(repr(place).encode()).hexdigest()[:32]: place for place in sorted(places)}
+    # In one order, or two commits could deadlock.
+    database.add_new(
+        grounds, *(dict(zip(grounds.c.keys(), [key, *place], strict=True)) for key, place in named.items())
+    )
+    told = {"turn": row["id"], "subject": row["subject"], "time": row["time"]}
+    database.add_new(citations, *(told | {"ground": key} for key in named))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from bot.language.replies import Replies
+from bot.language.replies import Replies, said
 from bot.language.values import CONTACTS, IDENTITY, contacts_in
 from bot.memory.erasure import FORGOTTEN
 from bot.memory.revision import Claim
@@ -79,7 +79,8 @@ def decide(commands: Sequence[Command], state: State) -> Plan:
         escalate=escalate,
         contact=contact,
         problem=problem,
-        report=bool(acts) and not (cancel or escalate),
+        report=bool(acts - {"no_contact"}) and not (cancel or escalate),
+        waive_contact="no_contact" in acts,
         cancel=cancel,
         recalls=tuple(_of(Recall, commands)),
         questions=tuple(questions),
@@ -109,7 +110,8 @@ def _problem(
         tells |= Chat("aside") in commands or any(one.claim.concept not in IDENTITY for one in _of(Note, commands))
     if tells and not _of(Forget, commands):
         return state.message
-    return next((past.query for past in reversed(state.rounds[-PROBLEM_ROUNDS:]) if past.query and escalate), None)
+    asked = next((past for past in reversed(state.rounds[-PROBLEM_ROUNDS:]) if past.query and escalate), None)
+    return asked.query if asked and (asked.status != "answered" or said(asked.reply, "try_next")) else None
 
 
 def _questions(commands: Sequence[Command], state: State) -> list[Ask | Continue]:

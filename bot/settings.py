@@ -159,6 +159,7 @@ class Settings(KnowledgeSettings):
     sessions_per_hour: int = Field(120, ge=0)
     largest_body: int = Field(1_000_000, ge=1000)
     concurrent_requests: int = Field(200, ge=1)
+    queue_seconds: float = Field(3, gt=0)
     log_messages: bool = False
     waiting_widgets: int = Field(5000, ge=1)
     draft_folder: Path | None = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import AsyncGenerator, Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -32,6 +32,7 @@ from bot.retrieval.retriever import Retriever
 from bot.settings import ScopeLevel, Settings
 from bot.store.counters import Counters
 from bot.store.ordering import Background
+from bot.store.redis import Redis
 from bot.store.subjects import checked_id, organisation_subject, subject_of, user_subject
 from bot.store.tables import MIGRATIONS
 from bot.turn import Messages, Request, checked_message
@@ -76,7 +77,8 @@ class Status:
     encoder: str
     reranker: str
     llm: str | None
-    sources: list[SourceStatus]
+    sources: list[SourceStatus] = field(default_factory=list)
+    stores: list[str] = field(default_factory=list)  # their kinds
 
 
 class SupportBot:
@@ -105,6 +107,7 @@ class SupportBot:
         self._request = partial(Request.of, self._chain.settings)
         self._chain.eraser.tidy()
         self._chain.outbox.resume()
+        self._chain.redis.start()
 
     def ask(
         self,
@@ -237,6 +240,7 @@ class SupportBot:
             generation.reranker,
             self._chain.llm.name if self._chain.llm else None,
             [SourceStatus(**vars(source), documents=documents[source.id]) for source in catalogue.sources()],
+            self._chain.settings.stores,
         )
 
     def check(self, *, call_llm: bool = True) -> None:
@@ -253,6 +257,7 @@ class SupportBot:
         self._chain.closing.set()
         self._chain.background.wait()
         self._chain.outbox.stop()
+        self._chain.redis.close()
         self._chain.knowledge_base.close()
         self._chain.database.close()
 
@@ -275,7 +280,8 @@ def assemble(
     packs, database = Packs(settings), Database(settings)
     knowledge_base, lessons = knowledge_base or KnowledgeBase(database, settings), lessons or LessonBook(database)
     database.migrate("bot", MIGRATIONS)
-    counters, background, receivers = Counters(database), Background(), receivers_of(settings, database)
+    redis = Redis(database, settings)
+    counters, background, receivers = Counters(database, redis), Background(), receivers_of(settings, database)
     llm, condense_llm = (
         LLM(model, options, settings, counters) if model else None
         for model, options in [
@@ -287,11 +293,17 @@ def assemble(
     if brought.tools and not llm:
         raise SettingsError("Tools need an LLM to call them. Pass llm=, or set SUPPORTBOT_LLM.")
     profiles = Profiles(_fact_store(settings, brought, database), database, packs, settings)
-    tickets = Tickets(database, list(receivers), counters, settings.tickets_per_hour)
+    tickets = Tickets(database, list(receivers), counters, settings.tickets_per_hour, redis)
+    generative = None
+    if llm:
+        model = " ".join([llm.name, *(tool.name for tool in brought.tools)])
+        toolbox = Toolbox(brought.tools, settings.llm_timeout, settings.tracing)
+        generative = Generative(settings, packs, llm, AnswerCache(database, redis, counters, settings, model), toolbox)
     return Chain(
         settings=settings,
         brought=brought,
         database=database,
+        redis=redis,
         knowledge_base=knowledge_base,
         packs=packs,
         counters=counters,
@@ -305,19 +317,10 @@ def assemble(
         understander=LocalUnderstander(packs, profiles),
         llm_understander=LLMUnderstander(reader, settings, profiles.concepts) if reader else None,
         retriever=Retriever(settings, packs, lessons, has_writer=llm is not None),
-        responder=Responder(
-            settings, packs, _generative(settings, brought.tools, database, packs, llm) if llm else None
-        ),
+        responder=Responder(settings, packs, generative),
         llm=llm,
         background=background,
     )
-
-
-def _generative(
-    settings: Settings, tools: Sequence[BaseTool], database: Database, packs: Packs, llm: LLM
-) -> Generative:
-    cache = AnswerCache(database, settings, " ".join([llm.name, *(tool.name for tool in tools)]))
-    return Generative(settings, packs, llm, cache, Toolbox(tools, settings.llm_timeout, settings.tracing))
 
 
 def _fact_store(settings: Settings, brought: Brought, database: Database) -> FactStore:

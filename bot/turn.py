@@ -61,9 +61,10 @@ class Request:
     ) -> Self:
         message = checked_message(question, settings.longest_message)
         key = uuid.uuid4().hex if request_id is None else checked_id("request", request_id)
-        name = uuid.uuid4().hex if session is None else checked_id("session", session)
+        own = hashlib.sha256(repr((key, message)).encode()).hexdigest()[:32]  # the same for a retry
+        name = own if session is None else checked_id("session", session)
         subject = subject_of(user, name)
-        # A retry names no new session, and another customer's id never matches.
+        # Another customer's id never matches.
         identity = repr((user and subject, session and name, key, message))
         return cls(
             message=message,
@@ -185,7 +186,7 @@ class Escalate:
 
 @dataclass(frozen=True)
 class AboutTicket:
-    act: Literal["status", "cancel"]
+    act: Literal["status", "cancel", "no_contact"]
 
 
 @dataclass(frozen=True)
@@ -216,6 +217,7 @@ class Plan:
     problem: str | None = None  # likewise
     report: bool = False  # say where the ticket stands
     cancel: bool = False
+    waive_contact: bool = False  # the customer will give none
     is_silent: bool = False  # the message is for the person who has the conversation
     recalls: tuple[Recall, ...] = ()
     questions: tuple[Ask | Continue, ...] = ()

@@ -144,13 +144,19 @@ class Catalogue:
             for row in self._database.rows(sql.select(tables.vectors).where(tables.vectors.c.key.in_(batch)))
         }
 
+    def matrix(self, generation: Generation) -> tuple[list[int], Vectors]:
+        """The passages' ids, and a row for each."""
+        query = sql.select(tables.passages.c.id, tables.vectors.c.vector).where(_current_in(generation))
+        rows = self._database.rows(query.where(tables.passages.c.vector_key == tables.vectors.c.key))
+        numbers = np.frombuffer(b"".join(vector for _, vector in rows), dtype="<f4")
+        return [number for number, _ in rows], numbers.reshape(len(rows), -1 if rows else 0)
+
     def vector_keys(self) -> set[str]:
         return {row.key for row in self._database.rows(sql.select(tables.vectors.c.key))}
 
     def save_vectors(self, vectors: Mapping[str, Vectors]) -> None:
         rows = [{"key": key, "vector": vector.astype("<f4").tobytes()} for key, vector in vectors.items()]
-        with self._database.write() as connection:
-            connection.execute(self._database.insert(tables.vectors).on_conflict_do_nothing(), rows)
+        self._database.add_new(tables.vectors, *rows)
 
     def publish(
         self,
@@ -167,9 +173,8 @@ class Catalogue:
             | {"born": generation.id, "vector_key": entry.vector_key}
             for entry in entries
         ]
-        with self._database.write() as connection:
-            insert = self._database.insert(tables.generations).on_conflict_do_nothing()
-            if not connection.scalar(insert.returning(tables.generations.c.id), asdict(generation)):
+        with self._database.unhurried(), self._database.write() as connection:
+            if not self._database.add_new(tables.generations, asdict(generation)):
                 # The lock on ingesting is lost when the database restarts.
                 raise StoreError("Another ingest was published meanwhile. Run this one again.")
             # Passages outlive their generation by one, for the questions that are being answered from it.
@@ -182,7 +187,8 @@ class Catalogue:
             if passage_rows:
                 connection.execute(passages.insert(), passage_rows)
             unused = sql.select(tables.vectors.c.key).except_(sql.select(passages.c.vector_key))
-            connection.execute(tables.vectors.delete().where(tables.vectors.c.key.in_(unused)))
+            for keys in batches(connection.scalars(unused).all(), 5000):
+                connection.execute(tables.vectors.delete().where(tables.vectors.c.key.in_(keys)))
             alongside()
 
     def _entries(self, condition: sql.ColumnElement[bool]) -> list[Entry]:

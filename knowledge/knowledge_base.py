@@ -1,16 +1,17 @@
 """The reader's way in: always the generation that is current, opened for searching."""
 
 import ctypes
+import logging
 import os
 import threading
 import time
 import weakref
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from knowledge.base.database import Database
-from knowledge.base.errors import NoIndexError
+from knowledge.base.errors import NoIndexError, StoreError
 from knowledge.base.settings import KnowledgeSettings
 from knowledge.base.text import Locale, usual_script
 from knowledge.catalogue import Catalogue, Generation
@@ -23,22 +24,34 @@ from knowledge.index.names import Names
 from knowledge.index.neighbours import Exact, Indexed
 from knowledge.index.vectors import VectorIndex, chroma, shared_index
 from knowledge.passage import Passage
+from knowledge.publisher import Publisher
 
 CROSS_SECTION = 12
+MOST_SCANNED = 30_000  # passages, up to which reading their vectors is quicker than opening Chroma
 PATIENCE_S = 5  # with another thread that is opening a new generation
+
+log = logging.getLogger("supportbot")
 
 
 class Snapshot:
     """One generation. It closes itself once the last question lets go, so a switch never cuts one short."""
 
-    def __init__(self, generation: Generation, catalogue: Catalogue, settings: KnowledgeSettings) -> None:
+    def __init__(
+        self,
+        generation: Generation,
+        database: Database,
+        catalogue: Catalogue,
+        settings: KnowledgeSettings,
+        is_brief: bool,
+    ) -> None:
         self.generation, self.catalogue, self.process = generation, catalogue, os.getpid()
         self.encoder = load_encoder(generation.encoder, settings.device)
         self.reranker = load_reranker(generation.reranker, settings.device)
         files, index = IndexFiles(settings), shared_index(settings, generation.collection)
-        opens_chroma = not index and chroma.can_open()
-        if not (copy := files.copy(generation.token)):  # they are damaged, or on another machine
-            copy = files.blank()
+        is_scanned = is_brief and catalogue.count_passages(generation) <= MOST_SCANNED
+        opens_chroma = not index and chroma.can_open() and not is_scanned
+        if not (copy := files.copy(generation.token, without="" if opens_chroma else VECTORS)):
+            copy = files.blank()  # they are damaged, or on another machine
             build_files(copy.path, catalogue.entries(generation), catalogue, with_vectors=opens_chroma)
         if opens_chroma:
             index = chroma.Embedded(copy.path / VECTORS)
@@ -46,7 +59,8 @@ class Snapshot:
         self.keywords = KeywordIndex(copy.path / KEYWORDS)
         self.names = Names.read(copy.path / NAMES)
         self.sample: Vectors = np.load(copy.path / SAMPLE)
-        self.vectors = Indexed(index, self.keywords.ids) if index else Exact(catalogue.entries(generation), catalogue)
+        refill = partial(_refill, database, settings)
+        self.vectors = Indexed(index, self.keywords.ids, refill) if index else Exact(generation, catalogue)
 
     def around(self, passage: Passage, reach: int) -> list[Passage]:
         """The passages of its page, up to `reach` before and after it."""
@@ -70,6 +84,14 @@ class Snapshot:
         return [entry.passage for entry in self.catalogue.fetch(ids.tolist())]
 
 
+def _refill(database: Database, settings: KnowledgeSettings) -> None:
+    with database.lock("ingest", patience=0) as is_ours:
+        if not is_ours:
+            raise StoreError("The vector index lacks passages, and another process is writing to it.")
+        log.info("Filling the vector index from the database.")
+        Publisher(Catalogue(database), settings).mend()
+
+
 def _close(index: VectorIndex | None, copy: PrivateCopy, owner: int) -> None:
     if os.getpid() != owner:
         # After a fork, Chroma's destructor would hang and the copy's would unlock it. So they must never run.
@@ -87,6 +109,7 @@ class KnowledgeBase:
         self._snapshot: Snapshot | None = None  # opened by the first question, which may follow a fork
         self._opening = threading.Lock()
         self._patient_until = 0.0
+        self.is_brief = False  # the process ends after one question
 
     def generation(self) -> Generation:
         if generation := self.catalogue.current():
@@ -113,7 +136,9 @@ class KnowledgeBase:
             generation, held = self.generation(), self._held()
             if not held or held.generation != generation:
                 with self._database.explained():
-                    self._snapshot = held = Snapshot(generation, self.catalogue, self._settings)
+                    self._snapshot = held = Snapshot(
+                        generation, self._database, self.catalogue, self._settings, self.is_brief
+                    )
             return held
         finally:
             self._opening.release()

@@ -9,6 +9,7 @@ import knowledge
 from bot import SupportBot
 from bot.cli.show import progress_bars
 from bot.settings import Settings
+from bot.support_bot import chain_of
 from ingest import ingest_folder
 from knowledge.base.settings import EMBEDDED
 from knowledge.encoders.runtime import cache_folder
@@ -54,8 +55,10 @@ def located(home: Path | None, demo: bool) -> dict[str, Any]:
     return place
 
 
-def open_bot(home: Path | None, demo: bool = False) -> SupportBot:
-    return SupportBot(**located(home, demo))
+def open_bot(home: Path | None, demo: bool = False, for_one_question: bool = False) -> SupportBot:
+    bot = SupportBot(**located(home, demo))
+    chain_of(bot).knowledge_base.is_brief = for_one_question
+    return bot
 
 
 def load_settings(home: Path | None) -> Settings:

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 
-from bot.cli import checks, conversation, desk, documents, lessons, memory, serving, staff, store
+from bot.cli import checks, conversation, desk, documents, lessons, memory, models, serving, staff, store
 from bot.cli.app import app
 from bot.cli.show import StatusLines, complain
 from knowledge import SupportBotError
@@ -30,7 +30,7 @@ _add(
     desk.outdated,
 )
 _add("Support desk", checks.preview)
-_add("Store", store.backup, store.restore)
+_add("Store", store.backup, store.restore, models.download)
 app.command("eval", rich_help_panel="Support desk")(checks.evaluate)
 app.add_typer(memory.app, name="memory", rich_help_panel="Conversations")
 app.add_typer(lessons.app, name="lessons", rich_help_panel="Support desk")
@@ -46,8 +46,8 @@ def run() -> None:
     log.propagate = False
     try:
         app(prog_name="supportbot")
-    except SupportBotError as error:
+    except (SupportBotError, OSError) as error:
         if os.environ.get("SUPPORTBOT_DEBUG"):
             raise
-        complain(str(error))
+        complain(str(error) if isinstance(error, SupportBotError) else f"{error}. Check that file's name and place.")
         sys.exit(1)

@@ -38,7 +38,7 @@ def ask(
     as_json: Json = False,
 ) -> None:
     """Answer one question."""
-    with open_bot(home, demo) as bot:
+    with open_bot(home, demo, for_one_question=True) as bot:
         if as_json:
             answer = bot.ask(question, user, session)
             show_json(answer.as_dict())

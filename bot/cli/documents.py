@@ -11,6 +11,7 @@ import typer
 from bot.answer import passage_as_dict
 from bot.cli.app import Cookie, Demo, Headers, Home, Json, headers_of, load_settings, open_bot
 from bot.cli.show import complain, counted, err, progress_bars, say, show_json, show_passages, show_table
+from bot.support_bot import chain_of
 from ingest import IngestReport, remove_source
 from ingest import watch as watching
 from ingest.sources.naming import folder_at, held_sources, source_at, with_headers
@@ -89,7 +90,7 @@ def search(
     as_json: Json = False,
 ) -> None:
     """Show the passages that best match a question."""
-    with open_bot(home, demo) as bot:
+    with open_bot(home, demo, for_one_question=True) as bot:
         passages = bot.search(question, k=k)
     if as_json:
         show_json(list(map(passage_as_dict, passages)))
@@ -98,13 +99,14 @@ def search(
 
 
 def status(home: Home = None, demo: Demo = False, as_json: Json = False) -> None:
-    """Show what is indexed, and check that the LLM replies."""
+    """Show what is indexed, and check that the stores and the LLM reply."""
     with open_bot(home, demo) as bot:
         fields = asdict(bot.status())
         if as_json:
             show_json(fields)
         else:
-            fields |= {"languages": ", ".join(fields["languages"]), "llm": fields["llm"] or "none: answers are quoted"}
+            fields |= {name: ", ".join(fields[name]) for name in ("languages", "stores")}
+            fields |= {"llm": fields["llm"] or "none: answers are quoted"}
             show_table(["", ""], [field for field in fields.items() if field[0] not in ("folder", "sources")])
             say()
             rows = [
@@ -112,6 +114,8 @@ def status(home: Home = None, demo: Demo = False, as_json: Json = False) -> None
                 for one in fields["sources"]
             ]
             show_table(["Source", "Kind", "Documents", "Synced", ""], rows)
+        for check in chain_of(bot).optional_stores.values():
+            check()
         bot.check()
 
 

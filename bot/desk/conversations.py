@@ -10,15 +10,14 @@ from bot.desk.numbers import first_day
 from bot.memory.history import Exchange, StoredConversation
 from bot.store.subjects import user_of
 from bot.store.tables import turns
-from knowledge.base.database import Database
-from knowledge.base.errors import NotFoundError
+from knowledge.base.database import LARGEST, Database
+from knowledge.base.errors import InputError, NotFoundError
 from knowledge.base.text import storable, to_simplified, to_traditional
 
 Only = Literal["answered", "declined", "handoff", "up", "down", "fallback"]
 
-LONGEST_CONVERSATION = 500  # turns that are shown
 LONGEST_LIST = 10_000
-LARGEST = 2**31 - 1  # that every database takes as an integer
+LONGEST_CONVERSATION = 500  # turns that are shown
 
 
 @dataclass(frozen=True)
@@ -76,8 +75,8 @@ def find_conversations(
     wanted += [turns.c.locale == language] if language else []
     last = sql.func.max(turns.c.number)
     newest = sql.select(last).where(*wanted).group_by(turns.c.subject, turns.c.session).order_by(last.desc())
-    newest = newest.having(last < min(before, LARGEST)) if before else newest
-    numbers = [row[0] for row in database.rows(newest.limit(min(limit, LONGEST_LIST)))]
+    newest = newest.having(last < max(0, min(before, LARGEST))) if before else newest
+    numbers = [row[0] for row in database.rows(newest.limit(min(checked_limit(limit), LONGEST_LIST)))]
     return [
         Heading(row.id, row.number, user_of(row.subject), row.time, row.message or row.reply, row.status, row.rating)
         for row in database.rows(sql.select(turns).where(turns.c.number.in_(numbers)).order_by(turns.c.number.desc()))
@@ -98,6 +97,12 @@ def conversation_in(database: Database, subject: str, session: str) -> Conversat
         session,
         [*map(Explained.of, StoredConversation(database, subject, session).rows(LONGEST_CONVERSATION))],
     )
+
+
+def checked_limit(limit: int) -> int:
+    if limit < 0:
+        raise InputError("A limit or an offset can't be negative.")
+    return min(limit, LARGEST)
 
 
 def user_in(subject: sql.ColumnElement[str]) -> sql.ColumnElement[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bot.desk import conversations, evaluation, inbox, numbers, outdated, preview, teaching
-from bot.desk.conversations import Conversation, Heading, Only
+from bot.desk.conversations import Conversation, Heading, Only, checked_limit
 from bot.desk.evaluation import Evaluation
 from bot.desk.gaps import Gap, Gaps
 from bot.desk.inbox import TicketState
@@ -89,7 +89,7 @@ class Desk:
 
     def gaps(self, *, days: int = 90, limit: int = 50, refresh: bool = True) -> list[Gap]:
         """Without `refresh` it returns at once, leaving out what happened since the last one."""
-        gaps = Gaps(self._chain, _checked(days), limit)
+        gaps = Gaps(self._chain, _checked(days), checked_limit(limit))
         if refresh:
             gaps.refresh()
         return gaps.listed()
@@ -149,7 +149,7 @@ class Desk:
         sources = held_sources(settings) if folder is None else [source_at(folder, settings, drafts=drafts or None)]
         if folder and (headers or sources[0].kind == "site"):
             settings = with_headers(settings, str(folder), headers or {})
-        return preview.preview(self._chain, sources, settings, _checked(days), limit, progress)
+        return preview.preview(self._chain, sources, settings, _checked(days), checked_limit(limit), progress)
 
     def outdated(self, *, limit: int | None = None) -> list[Outdated]:
         return outdated.outdated(self._chain, limit)

@@ -104,7 +104,9 @@ class Gaps:
         database = self.chain.database
         standing = sql.select(misses.c.gap).where(misses.c.vector.is_not(None))
         # A gap whose first asker was erased is grouped afresh.
-        database.change(misses.update().where(misses.c.gap.not_in(standing)).values(gap=None))
+        orphans = [row.gap for row in database.rows(sql.select(misses.c.gap).except_(standing)) if row.gap]
+        for some in batches(orphans, 5000):
+            database.change(misses.update().where(misses.c.gap.in_(some)).values(gap=None))
         if not (new := self._ungrouped()):
             return
         leaders = database.rows(standing.add_columns(misses.c.vector, misses.c.question))

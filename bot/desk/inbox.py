@@ -3,13 +3,12 @@
 import re
 import uuid
 from dataclasses import dataclass, replace
-from itertools import dropwhile
 
 import sqlalchemy as sql
 
 from bot.answer import Answer
 from bot.chain import Chain
-from bot.desk.conversations import LARGEST, LONGEST_LIST, Conversation, Explained, conversation_in, holding, user_in
+from bot.desk.conversations import Conversation, Explained, checked_limit, conversation_in, holding, user_in
 from bot.desk.dry_run import dry_run
 from bot.handoff.tickets import CUSTOMER, Ticket
 from bot.language.replies import Replies
@@ -53,7 +52,7 @@ def find_tickets(database: Database, search: str, closed: bool, limit: int, offs
     order = [tickets.c.closed.desc()] if closed else [tickets.c.waiting.is_(None), tickets.c.waiting, tickets.c.time]
     query = sql.select(tickets, a_turn).where(_matching(database, search, closed)).order_by(*order, tickets.c.id)
     states = []
-    for *fields, turn_id in database.rows(query.limit(min(limit, LONGEST_LIST)).offset(min(offset, LARGEST))):
+    for *fields, turn_id in database.rows(query.limit(checked_limit(limit)).offset(checked_limit(offset))):
         ticket = Ticket(**dict(zip(tickets.c.keys(), fields, strict=True)))
         states.append(TicketState(ticket, user_of(ticket.subject), delivery_of(database, ticket), turn_id))
     return states
@@ -122,10 +121,12 @@ def summary_of(ticket: Ticket, conversation: Conversation) -> Summary:
 
 
 def draft_for(chain: Chain, ticket: Ticket) -> Answer | None:
-    """What the documents say to the customer's last words to a person, or else to their problem."""
+    """What the documents say to the customer's last question or words to a person, or else to their problem."""
     said = [one["content"] for one in ticket.transcript if one["role"] == "user"]
     facts = {fact["concept"]: fact["value"] for fact in ticket.facts}
-    for question in dict.fromkeys(filter(None, [*(said[-1:] if ticket.holder else []), ticket.problem])):
+    asked = [turn.answer.query for turn in conversation_in(chain.database, ticket.subject, ticket.session).turns]
+    last = said[-1:] if ticket.holder else [*filter(None, asked)][-1:]
+    for question in dict.fromkeys(filter(None, [*last, ticket.problem])):
         if (answer := try_out(chain, question, [], facts).answer).sources or answer.suggestions:
             return answer
     return None
@@ -137,19 +138,27 @@ def as_reply(draft: Answer) -> str:
     return "\n\n".join(part for part in re.sub(r" ?\[\d{1,2}\](?!\()", "", draft.text).split("\n\n") if part not in cut)
 
 
-def lesson_from(ticket: Ticket, place: int) -> tuple[Lesson, list[str]]:
-    """From a staff reply in the transcript, with what in it belongs to this customer alone."""
+def lesson_from(ticket: Ticket, conversation: Conversation, place: int) -> tuple[Lesson, str]:
+    """From a staff reply in the transcript, with why a person should read it first, if one should."""
     if not (0 <= place < len(ticket.transcript) and ticket.transcript[place].get("author")):
         raise InputError("That reply is no longer on the ticket. Reload the page.")
-    with_staff = dropwhile(lambda one: not one.get("author"), ticket.transcript[:place])
-    said = [ticket.problem or "", *(one["content"] for one in with_staff if one["role"] == "user")]
-    question = " ".join(said[-1].split())
+    asked = {turn.message for turn in conversation.turns if turn.answer.query}
+    earlier, candidates = ticket.transcript[:place], [ticket.problem] if ticket.problem else []
+    for number, one in enumerate(earlier):
+        is_held = any(before.get("author") for before in earlier[:number])
+        is_on_ticket = any(ticket.id in before["content"] for before in earlier[:number])
+        if one["role"] == "user" and (is_held or (is_on_ticket and one["content"] in asked)):
+            candidates = [*([] if earlier[number - 1].get("author") else candidates), one["content"]]
+    question = " ".join("".join(candidates[-1:]).split())
     whole = f"{question}\n{ticket.transcript[place]['content']}"
     known = [ticket.id, ticket.contact, user_of(ticket.subject)]
     known += [part for fact in ticket.facts if fact["concept"] != "plan" for part in _parts(fact)]
     personal = [one for one in known if one and re.search(whole_words(re.escape(fold(one))), fold(whole))]
     personal += [found[0] for _, found in contacts_in(question)] + _REFERENCE.findall(whole)
-    return Lesson(id="new", question=question, text=ticket.transcript[place]["content"]), [*dict.fromkeys(personal)]
+    lesson = Lesson(id="new", question=question, text=ticket.transcript[place]["content"])
+    if personal:
+        return lesson, f"Any customer may get a lesson. Take out this one's own: {', '.join(dict.fromkeys(personal))}."
+    return lesson, "" if len({*candidates}) == 1 else "Check that this is the question that the reply answers."
 
 
 def _parts(fact: dict[str, str]) -> list[str]:

@@ -62,8 +62,8 @@ def numbers(database: Database, days: int, language: str | None) -> Numbers:
     ]
     sums = [
         sql.func.count().label("turns"),
-        sql.func.count().filter(turns.c.rating == 1).label("up"),
-        sql.func.count().filter(turns.c.rating == -1).label("down"),
+        sql.func.count(sql.case((turns.c.rating == 1, 1))).label("up"),
+        sql.func.count(sql.case((turns.c.rating == -1, 1))).label("down"),
         sql.func.count(turns.c.fallback).label("fallbacks"),
         sql.func.sum(turns.c.tokens).label("tokens"),
     ]
@@ -89,9 +89,9 @@ def _tally(groups: Sequence[Any]) -> Tally:
     counts: Counter[str] = Counter()
     times: Counter[int] = Counter()
     for _day, _locale, status, bucket, count, up, down, fallbacks, tokens in groups:
-        counts.update({status: count, "up": up, "down": down, "fallbacks": fallbacks, "tokens": tokens})
+        counts.update({status: count, "up": up, "down": down, "fallbacks": fallbacks, "tokens": int(tokens)})
         if status in ("answered", "declined"):
-            times[(bucket + 1) * BUCKET_MS] += count
+            times[(int(bucket) + 1) * BUCKET_MS] += count
     return Tally(
         answered=counts["answered"],
         declined=counts["declined"],

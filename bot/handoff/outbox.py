@@ -2,8 +2,10 @@
 
 import logging
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sql
@@ -15,6 +17,7 @@ from knowledge.base.database import now
 from knowledge.base.errors import NotFoundError, StoreError
 
 POLL_S = 2
+LONGEST_DELIVERY_S = 15
 LEASE_S = 60  # after which another process takes over a delivery whose sender died
 LONGEST_PAUSE_S = 3600
 
@@ -46,7 +49,7 @@ class Outbox:
         """After one more round, so that a short-lived process delivers its own tickets."""
         self._stopping.set()
         if self._thread:
-            self._thread.join()
+            self._thread.join(LONGEST_DELIVERY_S + 1)  # what is left waits in the database
 
     def _run(self) -> None:
         stopping = False
@@ -71,7 +74,7 @@ class Outbox:
         if not self._database.change(claim.values(attempts=row.attempts + 1, due=now() + timedelta(seconds=LEASE_S))):
             return True
         try:
-            self._receivers[row.receiver](row.id, row.event, self._tickets.get(row.ticket))
+            _in_time(partial(self._receivers[row.receiver], row.id, row.event, self._tickets.get(row.ticket)))
         except NotFoundError:  # it was erased meanwhile
             pass
         except DeliveryError as error:
@@ -81,3 +84,21 @@ class Outbox:
             return False
         self._database.change(update.values(due=None, error=None))
         return True
+
+
+def _in_time(deliver: Callable[[], None]) -> None:
+    """A socket's time-out starts anew with each byte, so it doesn't end a reply that trickles."""
+    outcome = Future[None]()
+
+    def run() -> None:
+        try:
+            deliver()
+            outcome.set_result(None)
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name="supportbot-delivery", daemon=True).start()
+    try:
+        outcome.result(LONGEST_DELIVERY_S)
+    except TimeoutError:
+        raise DeliveryError(f"the receiver took more than {LONGEST_DELIVERY_S} s") from None

@@ -14,6 +14,7 @@ from bot.answer import Fact
 from bot.language.masking import EMAIL
 from bot.language.values import CONTACTS
 from bot.store.counters import Counters
+from bot.store.redis import Redis
 from bot.store.subjects import user_of
 from bot.store.tables import deliveries, tickets
 from knowledge.base.database import Database, now
@@ -85,6 +86,7 @@ class Tickets:
     receivers: Sequence[str]
     counters: Counters
     most_per_hour: int
+    redis: Redis
 
     def get(self, ticket_id: str) -> Ticket:
         if found := self._where(tickets.c.id == storable(ticket_id)):
@@ -124,6 +126,7 @@ class Tickets:
                 return before
             ticket = replace(ticket, version=before.version + 1)
             connection.execute(tickets.update().filter_by(id=ticket.id).values(vars(ticket)))
+            self.database.after_commit(self.redis.announce)
             if not quietly:
                 self._tell(before, ticket)
         return ticket

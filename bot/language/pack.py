@@ -48,8 +48,8 @@ class Phrases(BaseModel, extra="forbid"):
 
 
 class Pack:
-    def __init__(self, language: Language, added: Phrases, device: str) -> None:
-        self.language, self._added, self._device = language, added, device
+    def __init__(self, language: Language, added: Phrases, settings: Settings) -> None:
+        self.language, self._added, self._settings = language, added, settings
         grammar = language_file(language, "grammar")
         self.grammar = Grammar({kind: own + added.words.get(kind, []) for kind, own in grammar["words"].items()})
         own = {name: re.compile(for_folded_text(source)) for name, source in grammar["attributes"].items()}
@@ -57,11 +57,22 @@ class Pack:
         self.is_spelt: bool = grammar["is_spelt"]
         self.ordinals: dict[str, int] = grammar["ordinals"]
         self.stand_ins: dict[str, str] = grammar["stand_ins"]
+        self._encoder: Encoder | None = None
         self._sorters: dict[str, Classifier] = {}
 
     @property
     def encoder(self) -> Encoder:
-        return load_encoder(Encoder.for_phrases(self.language), self._device)
+        if not self._encoder:
+            name = Encoder.for_phrases(self.language, self._settings.encoder)
+            self._encoder = load_encoder(name, self._settings.device)
+        return self._encoder
+
+    def warm_up(self, has_llm: bool) -> None:
+        self.guess("hello")
+        self.topics("hello", 1)
+        self.about_ticket("hello")
+        if has_llm:
+            self.is_remark("hello")
 
     def guess(self, text: str) -> Guess:
         with _fitting:
@@ -78,7 +89,7 @@ class Pack:
         return next(iter(self._sorted("remarks", sentence))) == "remark"
 
     def about_ticket(self, clause: str) -> dict[str, float]:
-        """Scores for "status", "cancel" and "other". They mean something only where there is a ticket."""
+        """Scores for the kinds in tickets.toml. They mean something only where there is a ticket."""
         return self._sorted("tickets", clause)
 
     def concept(self, keyword: str) -> ConceptPhrases:
@@ -126,7 +137,7 @@ class Packs:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._packs = {language: Pack(language, _added(language, settings), settings.device) for language in LANGUAGES}
+        self._packs = {language: Pack(language, _added(language, settings), settings) for language in LANGUAGES}
 
     def judge(self, language: Language) -> EntailmentModel:
         """The entailment model for lessons, and for an LLM's claims."""

@@ -72,16 +72,15 @@ class LessonBook:
 
     def save(self, lesson: Lesson) -> None:
         edited = {name: value for name, value in vars(lesson).items() if name != "uses"}
-        insert = self.database.insert(lessons).values(vars(lesson))
         with self.database.write() as connection:
-            connection.execute(_delete_twins(lesson.id))
-            connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=edited))
+            _delete_twins(connection, lesson.id)
+            self.database.put(lessons, vars(lesson), edited)
             connection.execute(_reopen_gaps(lesson.id))
 
     def delete(self, lesson_id: str) -> None:
         self.get(lesson_id)
         with self.database.write() as connection:
-            connection.execute(_delete_twins(lesson_id))
+            _delete_twins(connection, lesson_id)
             connection.execute(lessons.delete().where(lessons.c.id == lesson_id))
             connection.execute(_reopen_gaps(lesson_id))
 
@@ -91,13 +90,12 @@ def _reopen_gaps(lesson_id: str) -> sql.Executable:
     return misses.update().filter_by(nearest=f"lesson:{lesson_id}").values(covered=False, checked="", nearest=None)
 
 
-def _delete_twins(lesson_id: str) -> sql.Executable:
+def _delete_twins(connection: sql.Connection, lesson_id: str) -> None:
     """Dealing with one draft deals with the others about the same question."""
-    own = lessons.alias()
-    question = sql.select(own.c.question).where(own.c.id == lesson_id, own.c.status == "draft").scalar_subquery()
-    return lessons.delete().where(
-        lessons.c.status == "draft", lessons.c.question == question, lessons.c.id != lesson_id
-    )
+    if question := connection.scalar(sql.select(lessons.c.question).filter_by(id=lesson_id, status="draft")):
+        connection.execute(
+            lessons.delete().filter_by(status="draft", question=question).where(lessons.c.id != lesson_id)
+        )
 
 
 def knowledge_version(generation_token: str, approved: Sequence[Lesson]) -> str:

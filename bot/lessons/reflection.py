@@ -34,9 +34,11 @@ class Reflection:
     def rate(self, subject: str, turn_id: str, helpful: bool, comment: str = "") -> None:
         """A later verdict replaces an earlier one."""
         theirs = (turns.c.id == turn_id) & (turns.c.subject == subject)
-        with self.database.write() as connection:
-            verdict = turns.update().where(theirs).values(rating=1 if helpful else -1, comment=comment or None)
-            if not (row := connection.execute(verdict.returning(turns)).first()):
+        with self.database.write(about=subject) as connection:
+            connection.execute(
+                turns.update().where(theirs).values(rating=1 if helpful else -1, comment=comment or None)
+            )
+            if not (row := connection.execute(turns.select().where(theirs)).first()):
                 raise NotFoundError("There is no such answer in this conversation.")
             connection.execute(lessons.delete().where(lessons.c.turn == turn_id))
             if row.status != "declined":

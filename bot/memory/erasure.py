@@ -125,10 +125,6 @@ class Eraser:
             self._finish(subject, blotter.facts)
         return blotter
 
-    def erasures(self, subject: str) -> frozenset[int]:
-        """It changes with each erasure, by which a turn in flight knows not to store what it read before."""
-        return self.counters.stamps(f"erased {subject}")
-
     def tidy(self) -> None:
         """Now and then, delete what has expired."""
         if time.monotonic() >= self._tidy_at:
@@ -141,7 +137,7 @@ class Eraser:
 
     def _expire(self, before: datetime) -> None:
         self.profiles.store.expire(before)
-        with self.database.write() as connection:
+        with self.database.unhurried(), self.database.write() as connection:
             # A summary holds the words of its session's oldest turns, so it goes when they do.
             sessions = sql.select(tables.turns.c.subject, tables.turns.c.session).where(tables.turns.c.time < before)
             summaries = tables.summaries
@@ -187,7 +183,7 @@ class Eraser:
             delete()
         else:
             self.database.after_commit(delete)
-        self.counters.stamp(f"erased {subject}")
+        self.counters.stamp_erasure(subject)
         self.database.after_commit(self.database.scrub)
         self.database.after_commit(partial(scratch.sweep, self.settings.home, is_home=True))
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
+from operator import attrgetter
 from typing import Protocol, get_args
 
 import sqlalchemy as sql
@@ -12,6 +13,7 @@ from bot.language.masking import mask_secrets
 from bot.language.pack import Packs
 from bot.language.values import BUILT_IN
 from bot.memory.revision import Claim, Revision
+from bot.memory.shortlist import shortlist
 from bot.settings import Concept, ScopeLevel, Settings
 from bot.store import tables
 from knowledge.base.database import Database, now
@@ -22,6 +24,7 @@ from knowledge.index.names import Names
 
 LONGEST_VALUE = 500
 MOST_FACTS = 5000  # stated by one customer, history included; past it the oldest go
+_FIELDS = tuple(tables.facts.c.keys())
 
 
 class FactStore(Protocol):
@@ -56,7 +59,8 @@ class SqlFactStore:
         self._database = database
 
     def load(self, subject: str) -> list[Fact]:
-        return [Fact(**row._mapping) for row in self._database.rows(tables.facts.select().filter_by(subject=subject))]
+        rows = self._database.rows(sql.select(*tables.facts.c[_FIELDS]).filter_by(subject=subject))
+        return [Fact(**dict(zip(_FIELDS, row, strict=True))) for row in rows]
 
     def save(self, facts: Sequence[Fact]) -> None:
         with self._database.write() as connection:
@@ -92,12 +96,18 @@ class Profiles:
 
     def own(self, subject: str, history: bool = False) -> list[Fact]:
         """The oldest first."""
-        facts = [fact for fact in self.store.load(subject) if fact.scope in self._scopes.values()]
-        return sorted((fact for fact in facts if history or not fact.ended), key=lambda fact: fact.time)
+        return self._visible(self.store.load(subject), history)
 
     def current(self, subject: str) -> list[Fact]:
+        return self._with_shared(subject, self.own(subject))
+
+    def _visible(self, facts: Sequence[Fact], history: bool = False) -> list[Fact]:
+        facts = [fact for fact in facts if fact.scope in self._scopes.values() and (history or not fact.ended)]
+        return sorted(facts, key=attrgetter("time"))
+
+    def _with_shared(self, subject: str, own: list[Fact]) -> list[Fact]:
         """With their organisations' facts, which give way only to what the host set for the user."""
-        own, shared = (self.own(subject), [fact for name in self.organisations(subject) for fact in self.own(name)])
+        shared = [fact for name in self.organisations(subject) for fact in self.own(name)]
         personal = {fact.concept for fact in own if fact.by_host and not self.concept(fact.concept).multiple}
         shared = [fact for fact in shared if fact.concept not in personal]
         settled = {fact.concept for fact in shared if not self.concept(fact.concept).multiple}
@@ -105,10 +115,11 @@ class Profiles:
 
     def learn(self, subject: str, claims: Sequence[Claim], names: Names) -> Learned:
         with self._database.write(about=subject):  # two sessions must not each leave their own value current
-            learned = self.revised(subject, self.current(subject), claims, names)
+            held = self.own(subject, history=True)
+            learned = self.revised(subject, self._with_shared(subject, self._visible(held)), claims, names)
             if changed := [fact for fact in learned.noted + learned.ended if not fact.by_host]:
                 self.store.save(changed)
-                self._drop_oldest(subject)
+                self._drop_oldest([*({fact.id: fact for fact in [*held, *changed]}.values())])
         return learned
 
     def revised(self, subject: str, facts: Sequence[Fact], claims: Sequence[Claim], names: Names) -> Learned:
@@ -183,12 +194,13 @@ class Profiles:
 
     def _after(self, subject: str, claim: Claim, learned: Learned, names: Names) -> Learned:
         revision, time = Revision(claim, self.concept(claim.concept).multiple, self._packs, names), now()
-        if same := next(filter(revision.repeats, learned.facts), None):
+        near = shortlist(f"{claim.value} {claim.quote}", learned.facts)
+        if same := next(filter(revision.repeats, near), None):
             renewed = same if same.by_host else replace(same, time=time)
             facts = tuple(renewed if fact is same else fact for fact in learned.facts)
             return replace(learned, facts=facts, noted=(*learned.noted, renewed))
         # The values of one list, "an iPad and a Kindle", don't replace each other.
-        rivals = [fact for fact in learned.facts if not (fact in learned.noted and fact.quote == claim.quote)]
+        rivals = [fact for fact in near if not (fact in learned.noted and fact.quote == claim.quote)]
         outdated = [fact for fact in rivals if fact.id == claim.corrects or revision.ends(fact)]
         if upheld := [fact for fact in outdated if fact.by_host]:
             return replace(learned, upheld=(*learned.upheld, *upheld))
@@ -204,10 +216,10 @@ class Profiles:
             ended=(*learned.ended, *(replace(old, ended=time) for old in outdated)),
         )
 
-    def _drop_oldest(self, subject: str) -> None:
-        stated = [fact for fact in self.own(subject, history=True) if not fact.by_host]
+    def _drop_oldest(self, facts: Sequence[Fact]) -> None:
+        stated = [fact for fact in facts if not fact.by_host]
         if len(stated) > MOST_FACTS:
-            stated.sort(key=lambda fact: fact.ended is None)
+            stated.sort(key=lambda fact: (fact.ended is None, fact.time))
             self.store.delete([fact.id for fact in stated[:-MOST_FACTS]])
 
     def _scope_of(self, concept: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Any, Protocol, Self
 
 import sqlalchemy as sql
@@ -10,11 +11,14 @@ import sqlalchemy as sql
 from bot.answer import Answer, Source
 from bot.language.masking import mask_secrets
 from bot.language.replies import said
+from bot.store.redis import Redis
 from bot.store.tables import summaries, turns
-from knowledge.base.database import Database, now
+from knowledge.base.database import LARGEST, Database, now
 from knowledge.base.errors import InputError
 from knowledge.base.text import Locale, storable
 from knowledge.passage import Passage
+
+MOST_CACHED = 12  # rounds
 
 # Our sentences that ask the customer for something, and what each waits for.
 _ASKING = {
@@ -135,7 +139,7 @@ class StoredConversation:
 
     def rows(self, count: int, after: int = 0) -> list[Any]:
         query = sql.select(turns).where(self._of(turns), turns.c.number > after)
-        return self.database.rows(query.order_by(turns.c.number.desc()).limit(count))[::-1]
+        return self.database.rows(query.order_by(turns.c.number.desc()).limit(min(count, LARGEST)))[::-1]
 
     def summary(self) -> Summary:
         rows = self.database.rows(sql.select(summaries).where(self._of(summaries)))
@@ -143,15 +147,44 @@ class StoredConversation:
 
     def save_summary(self, summary: Summary) -> None:
         fields = {"time": now(), **vars(summary)}
-        insert = self.database.insert(summaries).values(subject=self.subject, session=self.session, **fields)
         with self.database.write() as connection:
             # If its turns were erased while it was being written, it must not bring them back.
             last = sql.select(turns.c.id).where(self._of(turns), turns.c.number == summary.through)
             if connection.scalar(last.with_for_update()):
-                connection.execute(insert.on_conflict_do_update(index_elements=["subject", "session"], set_=fields))
+                self.database.put(summaries, {"subject": self.subject, "session": self.session, **fields})
 
     def _of(self, table: sql.Table) -> sql.ColumnElement[bool]:
         return (table.c.subject == self.subject) & (table.c.session == self.session)
+
+
+@dataclass(frozen=True)
+class CachedConversation(StoredConversation):
+    """Its recent rounds come from Redis, once SQL has said which they are and that nothing was erased since."""
+
+    redis: Redis
+    erasures: frozenset[int]
+
+    def last(self, count: int, after: int = 0) -> list[Round]:
+        if count > MOST_CACHED:
+            return super().last(count, after)
+        return [past for past in self._window[max(0, len(self._window) - count) :] if past.number > after]
+
+    @cached_property
+    def _window(self) -> list[Round]:
+        newest = sql.select(turns.c.id).where(self._of(turns)).order_by(turns.c.number.desc()).limit(MOST_CACHED)
+        ids, field = [row.id for row in self.database.rows(newest)][::-1], f"window {self.session}"
+        stamps, copies = (ids and self.redis.get(self.subject, field)) or ([], [])
+        held = {
+            one["id"]: Round(**one | {"noted": tuple(one["noted"])}) for one in copies if self.erasures == {*stamps}
+        }
+        if missing := [one for one in ids if one not in held]:
+            held |= {
+                row.id: _round(row) for row in self.database.rows(sql.select(turns).where(turns.c.id.in_(missing)))
+            }
+        window = [held[one] for one in ids if one in held]
+        if missing:
+            self.redis.put(self.subject, field, [[*self.erasures], [*map(vars, window)]])
+        return window
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from itertools import takewhile
 from bot.answer import Fact
 from bot.language.pack import Pack
 from bot.language.values import BUILT_IN, IDENTITY, NOTE, VERBATIM
+from bot.memory.shortlist import shortlist
 from knowledge.base.fitted import FITTED
 from knowledge.base.terms import STOP_WORDS, words
 
@@ -25,11 +26,11 @@ def topic_of(text: str, pack: Pack) -> frozenset[str]:
 
 def asked_about(text: str, concept: str, facts: Sequence[Fact], pack: Pack, just_one: bool = False) -> list[Fact]:
     """ "What do I like?" means every fact of its concept. "Forget that I like jazz" means `just_one`."""
-    topic = topic_of(text, pack)
+    topic, of_concept = topic_of(text, pack), [fact for fact in facts if fact.concept == concept != NOTE]
+    facts = shortlist(text, facts)
     shares = {fact: len(topic & _gist_of(fact, pack)) / len(topic) for fact in facts} if topic else {}
     best = max(shares.values(), default=0)
     closest = [fact for fact in shares if shares[fact] == best]
-    of_concept = [fact for fact in facts if fact.concept == concept != NOTE]
     if of_concept and not goes_beyond(text, concept, pack) and not (just_one and best > 0.66):
         return of_concept
     if best > 0.66:
@@ -51,7 +52,7 @@ def asked_about(text: str, concept: str, facts: Sequence[Fact], pack: Pack, just
 def nearest(text: str, concept: str, facts: Sequence[Fact], pack: Pack) -> list[Fact]:
     """The one fact that a question about oneself may be after, where the documents have no answer."""
     # Somebody else's name or number must not be answered with the customer's own.
-    is_theirs = not goes_beyond(text, concept, pack)
+    is_theirs, facts = not goes_beyond(text, concept, pack), shortlist(text, facts)
     closeness = _closeness(text, [fact for fact in facts if is_theirs or fact.concept not in IDENTITY], pack)
     return [fact for fact in closeness if closeness[fact] >= max(COSINE["near"], *closeness.values())]
 
@@ -59,7 +60,7 @@ def nearest(text: str, concept: str, facts: Sequence[Fact], pack: Pack) -> list[
 def turned_around(text: str, facts: Sequence[Fact], pack: Pack) -> list[Fact]:
     """ "What do I grow?" after "I grow orchids"."""
     topic = topic_of(text, pack)
-    return [fact for fact in facts if topic and topic < _gist_of(fact, pack)]
+    return [fact for fact in shortlist(text, facts) if topic and topic < _gist_of(fact, pack)]
 
 
 def goes_beyond(text: str, concept: str, pack: Pack) -> bool:
@@ -77,6 +78,7 @@ def goes_beyond(text: str, concept: str, pack: Pack) -> bool:
 
 def bearing_on(question: str, facts: Sequence[Fact], pack: Pack) -> list[Fact]:
     """A handful, however many there are. Contact details are left out unless the question is about them."""
+    facts = shortlist(question, facts)
     closeness, asked = _closeness(question, facts, pack), pack.gist(question)
     wants_advice = pack.grammar.has("recommending", question)
     chosen: list[Fact] = []

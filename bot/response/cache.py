@@ -11,6 +11,8 @@ import sqlalchemy as sql
 from bot.answer import Answer, Source, passage_as_dict
 from bot.response.prompt import Brief
 from bot.settings import Settings
+from bot.store.counters import Counters
+from bot.store.redis import Redis
 from bot.store.tables import cached_answers
 from knowledge.base.database import Database, now
 
@@ -18,6 +20,8 @@ from knowledge.base.database import Database, now
 @dataclass(frozen=True)
 class AnswerCache:
     database: Database
+    redis: Redis
+    counters: Counters
     settings: Settings
     model: str
 
@@ -25,11 +29,8 @@ class AnswerCache:
         if not (self.settings.cache_size and brief.found.cache_key):
             return None
         keys = [self._key(brief, private=True), self._key(brief, private=bool(brief.facts))]
-        columns = cached_answers.c
-        rows = self.database.rows(
-            sql.select(cached_answers).where(columns.key.in_(keys), columns.time > _oldest(self.settings))
-        )
-        return (rows[0].text, list(map(Source.from_dict, rows[0].sources))) if rows else None
+        entry = next(filter(None, map(self._in_redis, dict.fromkeys(keys))), None) or self._in_sql(keys)
+        return (entry["text"], list(map(Source.from_dict, entry["sources"]))) if entry else None
 
     def entries(self, brief: Brief, answer: Answer) -> tuple[dict[str, Any], ...]:
         """Whatever a model saw of a customer may show in its answer, which then serves that customer alone."""
@@ -39,6 +40,25 @@ class AnswerCache:
         key = self._key(brief, private=bool(is_shaped or (brief.known and brief.found.command.queries)))
         sources = list(map(passage_as_dict, answer.sources))
         return ({"key": key, "subject": brief.subject, "text": answer.text, "sources": sources},)
+
+    def _in_redis(self, key: str) -> dict[str, Any] | None:
+        entry: dict[str, Any] | None = self.redis.find(key)
+        is_fresh = entry and entry["time"] > _oldest(self.settings).timestamp()
+        return (
+            entry if entry and is_fresh and {*entry["erasures"]} == self.counters.erasures(entry["subject"]) else None
+        )
+
+    def _in_sql(self, keys: list[str]) -> dict[str, Any] | None:
+        columns = cached_answers.c
+        fresh = sql.select(cached_answers).where(columns.key.in_(keys), columns.time > _oldest(self.settings))
+        for row in self.database.rows(fresh):
+            entry = dict(row._mapping) | {"time": row.time.timestamp()}
+            if self.redis.is_named:
+                erasures = self.counters.erasures(row.subject)
+                if self.database.rows(fresh.where(columns.subject == row.subject)):  # so it is newer than those
+                    self.redis.share(row.subject, row.key, entry | {"erasures": [*erasures]})
+            return entry
+        return None
 
     def _key(self, brief: Brief, private: bool) -> str:
         parts = (
@@ -53,14 +73,12 @@ class AnswerCache:
 
 
 def keep(entry: Mapping[str, Any], database: Database, settings: Settings) -> None:
-    row = {**entry, "time": now()}
-    insert = database.insert(cached_answers).values(row)
     columns = cached_answers.c
     cut_off = sql.select(columns.time).order_by(columns.time.desc()).offset(settings.cache_size).limit(1)
     with database.write() as connection:
-        connection.execute(insert.on_conflict_do_update(index_elements=["key"], set_=row))
-        stale = (columns.time <= _oldest(settings)) | (columns.time <= cut_off.scalar_subquery())
-        connection.execute(cached_answers.delete().where(stale))
+        database.put(cached_answers, {**entry, "time": now()})
+        oldest = max([_oldest(settings), *connection.scalars(cut_off)])
+        connection.execute(cached_answers.delete().where(columns.time <= oldest))
 
 
 def _oldest(settings: Settings) -> datetime:

@@ -60,7 +60,7 @@ class Responder:
             answer = replace(answer, status="declined" if missed else "chat", suggestions=wording.suggested(missed))
         if rest:
             yield rest
-        if plan.escalate or (not text and (plan.contact or plan.problem or plan.report)):
+        if plan.escalate or (not text and (plan.contact or plan.problem or plan.report or plan.waive_contact)):
             answer = replace(answer, status="handoff", sources=[])
         answer = replace(answer, text=text + rest, facts=list(dict.fromkeys([*answer.facts, *used, *recited])))
         return Reply(answer, tuple(entry for _, reply in parts for entry in reply.to_cache))

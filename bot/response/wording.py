@@ -9,7 +9,7 @@ from bot.handoff.hours import expected_wait
 from bot.handoff.tickets import Ticket
 from bot.language.masking import MASK
 from bot.language.pack import Packs
-from bot.language.replies import Replies
+from bot.language.replies import Replies, said
 from bot.language.values import VERBATIM
 from bot.settings import Settings
 from bot.turn import Context, Continue, Plan, Recall, Retrieved, suggested_by
@@ -20,6 +20,7 @@ from knowledge.passage import Passage
 
 MOST_RECITED = 10
 MOST_TOPICS = 3
+MOST_ASKINGS = 2  # for a contact
 LONGEST_QUOTED = 80  # characters of a question that is named as unanswered
 
 
@@ -60,9 +61,8 @@ class Wording:
             sentences.append(say("upheld", facts=self._recital(upheld)))
         recited = [*self.context.changes.learned.upheld]
         for recall in self.plan.recalls:
-            facts = tuple(
-                fact for fact in self.context.facts if recall.everything or fact.id in {one.id for one in recall.facts}
-            )
+            meant = {one.id for one in recall.facts}
+            facts = tuple(fact for fact in self.context.facts if recall.everything or fact.id in meant)
             if facts or not self.context.changes.learned.noted:
                 sentences += self.recalled(replace(recall, facts=facts))
             recited += facts[-MOST_RECITED:]
@@ -136,7 +136,10 @@ class Wording:
 
     def _about_ticket(self) -> list[str]:
         say, plan, state = self.replies.say, self.plan, self.context.state
-        if not (ticket := self.context.changes.ticket or (plan.report and (state.ticket or state.closed_ticket))):
+        if not (
+            ticket := self.context.changes.ticket
+            or ((plan.report or plan.waive_contact) and (state.ticket or state.closed_ticket))
+        ):
             return []
         if ticket.closed:
             return [say("ticket_cancelled" if plan.cancel else "ticket_closed", id=ticket.id)]
@@ -146,6 +149,8 @@ class Wording:
             sentences = [say("ticket_exists" if state.ticket else "ticket", id=ticket.id), *self._who_replies(ticket)]
         elif plan.report:
             sentences = [say("ticket_waiting", id=ticket.id), *self._who_replies(ticket)]
+        elif plan.waive_contact:
+            sentences = [say("no_contact")]
         elif plan.contact:
             sentences = [say("contact_added", contact=ticket.contact or "", id=ticket.id)]
         else:
@@ -153,7 +158,10 @@ class Wording:
         request = self.context.request
         if request.stands_alone and not request.given:  # an answer to a question of ours would find no ticket
             return sentences + [say("contact_lacking")] * (not ticket.contact)
-        asks_contact = not (ticket.contact or request.is_reachable)
+        replies = [past.reply for past in state.rounds]
+        is_settled = plan.waive_contact or any(said(reply, "no_contact") for reply in replies)
+        is_settled |= sum(bool(said(reply, "contact_wanted")) for reply in replies) >= MOST_ASKINGS
+        asks_contact = not (ticket.contact or request.is_reachable or is_settled)
         return sentences + [say("problem_wanted")] * (not ticket.problem) + [say("contact_wanted")] * asks_contact
 
     def _who_replies(self, ticket: Ticket) -> list[str]:

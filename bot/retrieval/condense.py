@@ -9,6 +9,7 @@ from bot.answer import Fact
 from bot.language.pack import Pack, Packs
 from bot.language.values import IDENTITY
 from bot.memory.history import Round
+from bot.memory.shortlist import shortlist
 from bot.turn import Continue, State
 from knowledge.base.fitted import FITTED
 from knowledge.base.terms import STOP_WORDS, length, terms, word_count, words
@@ -42,7 +43,9 @@ class Condenser:
         pack, condensed = self.packs.of(question), self._after(question, searched)
         # What the conversation is about comes before what the customer has, unless they ask about themself.
         recent = [past.query or "" for past in searched[-1:]]
-        owned = [fact for fact in reversed(facts) if fact.concept not in {*IDENTITY, "restriction"}]
+        owned = [
+            fact for fact in reversed(shortlist(question, facts)) if fact.concept not in {*IDENTITY, "restriction"}
+        ]
         values = [fact.value for fact in owned]
         assumed = self._assumed(
             condensed.query.text, values + recent if pack.grammar.has("self", question) else recent + values

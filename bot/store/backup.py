@@ -11,7 +11,8 @@ from bot.store import tables as conversations
 from bot.store.scratch import scratch_in
 from knowledge import catalogue
 from knowledge import tables as documents
-from knowledge.base.database import FILE_NAME, Database
+from knowledge.base.database import Database
+from knowledge.base.dialects.sqlite import FILE_NAME
 from knowledge.base.errors import InputError, StoreError
 from knowledge.base.settings import EMBEDDED, KnowledgeSettings
 from knowledge.publisher import Publisher, new_collection
@@ -33,6 +34,7 @@ def back_up(settings: KnowledgeSettings, file: Path) -> dict[str, int]:
             counts = copy_tables(live, connection, TABLES)
         Path(scratch, FILE_NAME).chmod(0o600)
         Path(scratch, FILE_NAME).rename(file)
+        live.scrub()  # of what was erased meanwhile
     return counts
 
 
@@ -45,14 +47,11 @@ def restore(settings: KnowledgeSettings, file: Path) -> dict[str, int]:
             raise StoreError("The store is not empty. Restore into a new home or a new database.")
         shutil.copyfile(file, Path(scratch, FILE_NAME))  # opening would migrate the backup itself
         _require_backup(_embedded_in(scratch, settings), file)
-        with _opened(_embedded_in(scratch, settings)) as backup, live.write() as connection:
+        with _opened(_embedded_in(scratch, settings)) as backup, live.unhurried(), live.write() as connection:
             counts = copy_tables(backup, connection, TABLES)
             # The store that was backed up may still be using its vectors on the same server.
             connection.execute(documents.generations.update().values(collection=new_collection()))
-            if connection.dialect.name == "postgresql":
-                connection.exec_driver_sql(
-                    "SELECT setval(pg_get_serial_sequence('turns', 'number'), max(number)) FROM turns"
-                )
+            live.dialect.resume_numbering(connection, conversations.turns.c.number)
     with Publisher.open(settings) as publisher:
         publisher.mend()
     return counts

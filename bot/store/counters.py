@@ -6,6 +6,7 @@ import time
 
 import sqlalchemy as sql
 
+from bot.store.redis import Redis
 from bot.store.tables import counters
 from knowledge.base.database import Database
 from knowledge.base.errors import LimitError
@@ -14,37 +15,49 @@ PERIODS = {"minute": 60, "hour": 3600, "day": 86400}
 
 
 class Counters:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, redis: Redis) -> None:
+        self._database, self._redis = database, redis
 
     def count(self, name: str, period: str) -> int:
         rows = self._database.rows(sql.select(counters.c["count"]).filter_by(**_place(name, period)))
         return int(rows[0][0]) if rows else 0
 
     def add(self, name: str, period: str, amount: int = 1) -> int:
-        count = counters.c["count"]
-        insert = self._database.insert(counters).values(**_place(name, period), count=amount)
-        upsert = insert.on_conflict_do_update(index_elements=["key", "ends"], set_={"count": count + amount})
-        with self._database.write() as connection:
-            return int(connection.execute(upsert.returning(count)).scalar_one())
+        count, place = counters.c["count"], _place(name, period)
+
+        def add() -> int:
+            with self._database.write() as connection:
+                self._database.put(counters, place | {"count": amount}, {"count": count + amount})
+                return int(connection.execute(sql.select(count).filter_by(**place)).scalar_one())
+
+        return self._database.retried(add)
 
     def limit(self, what: str, who: str, most: int, period: str) -> None:
         """Count one more of `what`, and refuse it if that makes too many. A limit of 0 is none."""
-        if most and self.add(f"{what} {who}", period) > most:
-            wait = PERIODS[period] - int(time.time()) % PERIODS[period]
+        name, seconds = f"{what} {who}", PERIODS[period]
+        if (
+            most
+            and (self._redis.count(f"{name} {int(time.time()) // seconds}", seconds) or self.add(name, period)) > most
+        ):
+            wait = seconds - int(time.time()) % seconds
             raise LimitError(f"Too many {what}: the limit is {most} per {period}. Try again in {wait} s.", wait)
 
-    def stamp(self, name: str) -> None:
-        """Leave word, for a day, that something has happened."""
-        row = _place(name, "day") | {"ends": int(time.time()) + PERIODS["day"], "count": secrets.randbits(62)}
-        insert = self._database.insert(counters).values(row)
-        self._database.change(insert.on_conflict_do_update(index_elements=["key", "ends"], set_=row))
+    def stamp_erasure(self, subject: str) -> None:
+        """Leave word of it for a day, which is longer than a turn or anything in Redis lasts."""
+        self._redis.erase(subject)
+        row = _place(f"erased {subject}", "day") | {
+            "ends": int(time.time()) + PERIODS["day"],
+            "count": secrets.randbits(62),
+        }
+        self._database.put(counters, row)
 
-    def stamps(self, name: str) -> frozenset[int]:
-        query = sql.select(counters.c["count"]).filter_by(key=_place(name, "day")["key"])
+    def erasures(self, subject: str) -> frozenset[int]:
+        """It changes with each erasure, by which a turn in flight or a copy in Redis is known to be stale."""
+        query = sql.select(counters.c["count"]).filter_by(key=_place(f"erased {subject}", "day")["key"])
         return frozenset(row[0] for row in self._database.rows(query))
 
     def sweep(self) -> None:
+        self._redis.tidy()
         self._database.change(counters.delete().where(counters.c.ends < int(time.time())))
 
 

@@ -1,42 +1,55 @@
-"""Keep a customer's work in order: the turns of a session, and the jobs that follow a turn."""
+"""Keep work in order: the turns that wait for a core, and the jobs that follow a turn."""
 
 import logging
+import statistics
 import threading
+import time
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from knowledge.base.errors import SupportBotError
 
-LONGEST_WAIT_S = 120  # a stream that is left open and unread must not block its session for good
+LONGEST_WAIT_S = 15  # for a place: those who have one may be downloading a model
+USUAL_TURN_S = 0.1  # until some have been timed
 
 log = logging.getLogger("supportbot")
 
 
-class KeyedLocks:
-    """A lock for each key, granted in order of arrival. A key that nobody holds takes no memory."""
+class Queue:
+    """Only a few turns compute at once, in order of arrival. All at once, each would take as long as all."""
 
-    def __init__(self) -> None:
-        self._queues: dict[Hashable, deque[threading.Event]] = {}
-        self._guard = threading.RLock()  # the garbage collector may release a lock at any point
+    def __init__(self, places: int) -> None:
+        self._places, self._guard = places, threading.Lock()
+        self._line: list[threading.Event] = []  # the first `places` of it are at work
+        self._times = deque([USUAL_TURN_S] * 8, maxlen=32)
+
+    @property
+    def wait_s(self) -> float:
+        """What a turn that came now could expect."""
+        with self._guard:
+            return max(0, len(self._line) / self._places - 1) * statistics.median(self._times)
 
     @contextmanager
-    def hold(self, key: Hashable) -> Iterator[None]:
+    def place(self, is_returning: bool = False) -> Iterator[None]:
+        """A turn that `is_returning` from the LLM has queued once already."""
         turn = threading.Event()
         with self._guard:
-            queue = self._queues.setdefault(key, deque())
-            queue.append(turn)
-            queue[0].set()
+            self._line.insert(self._places if is_returning else len(self._line), turn)
+            self._admit()
+        turn.wait(LONGEST_WAIT_S)
+        started = time.monotonic()
         try:
-            turn.wait(LONGEST_WAIT_S)
             yield
         finally:
             with self._guard:
-                queue.remove(turn)
-                if queue:
-                    queue[0].set()
-                else:
-                    del self._queues[key]
+                self._times.append(time.monotonic() - started)
+                self._line.remove(turn)
+                self._admit()
+
+    def _admit(self) -> None:
+        for turn in self._line[: self._places]:
+            turn.set()
 
 
 class Background:

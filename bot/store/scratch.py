@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 
-from knowledge.base.database import FILE_NAME
+from knowledge.base.dialects.sqlite import FILE_NAME
 
 PREFIX = "supportbot-scratch-"
 

@@ -222,3 +222,8 @@ actions = Table(
     Column("author", Text, nullable=False),
     Column("action", Text, nullable=False),
 )
+
+# Who has been erased lately, by a hash, until Redis is sure to have nothing of theirs.
+erasures = Table(
+    "erasures", metadata, Column("key", String(32), primary_key=True), Column("time", Timestamp, nullable=False)
+)

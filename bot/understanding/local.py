@@ -65,14 +65,20 @@ class LocalUnderstander:
         return [*about, *(_Reading(self.profiles, state, snapshot, rest).commands() if rest else ())]
 
     def _about_ticket(self, clauses: Sequence[Clause], state: State) -> tuple[list[Command], Sequence[Clause]]:
-        """Whether the message asks after the ticket or calls it off, and the clauses that are about something else."""
+        """Whether the message is about the ticket or its contact, and the clauses that are about something else."""
 
         def read(text: str) -> dict[str, float]:
             return self.packs.of(text).about_ticket(TICKET_ID.sub("", text)[:LONGEST_READ])
 
         scores = {clause: read(clause.bare) for clause in clauses[:MOST_CLAUSES]}
         act, score = next(iter(read(state.message).items()))
-        if act == "other" or score < SCORES["leaving" if state.is_held else "ticket"]:
+        if act == "reopen" and score >= SCORES["ticket"] and not state.is_held:
+            return [turn.Escalate()], []
+        if act == "no_contact" and state.wants_contact and not contacts_in(state.message):
+            return [AboutTicket("no_contact")], [
+                one for one, own in scores.items() if own["other"] >= SCORES["leaving"]
+            ]
+        if act not in ("status", "cancel") or score < SCORES["leaving" if state.is_held else "ticket"]:
             rest = [one for one in clauses if scores.get(one, {}).get("status", 0) < SCORES["leaving"]]
             return [AboutTicket("status")] * (len(rest) < len(clauses)), rest
         others = [one for one, own in scores.items() if own["other"] >= SCORES["ticket"]]
@@ -197,7 +203,8 @@ class _Reading:
         is_asking = clause.intent == "question" and clause.is_worded_as_question
         if clause.intent in FORGETTING or is_asking or matches("supposing", clause.bare):
             return []
-        given = contacts_in(without_former(clause.text)) if self._only_gives_a_contact(clause) else []
+        is_for_staff = clause.intent == "handoff" and not matches("not_own_contact", clause.text)
+        given = contacts_in(without_former(clause.text)) if is_for_staff or self._only_gives_a_contact(clause) else []
         return [*map(Note, own_contacts(clause)), *(GiveContact(found[0]) for _, found in given)]
 
     def _only_gives_a_contact(self, clause: Clause) -> bool:

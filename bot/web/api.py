@@ -39,7 +39,7 @@ def adopt_session(adoption: Adoption, caller: AnyCaller, site: ThisSite) -> None
     is_recent = any(row.time > now() - MID_CHAT for row in StoredConversation(chain.database, visitor, earlier).rows(1))
     if not is_recent and not ((ticket := chain.tickets.latest(visitor, earlier)) and not ticket.closed):
         raise NotFoundError("That session has no conversation under way.")
-    with chain.sessions.hold((visitor, earlier)), chain.database.write():
+    with chain.session(visitor, earlier), chain.database.write():
         if end_visit(chain, adoption.token):
             chain.tickets.join(chain.tickets.latest(visitor, earlier), user := caller.subject(None), session)
             adopt(chain.database, chain.profiles, visitor, user, session)

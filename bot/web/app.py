@@ -12,12 +12,15 @@ from bot.web.observing import Observer, Observing
 from bot.web.site import Site
 
 
-def create_app(bot: SupportBot) -> FastAPI:
+def create_app(bot: SupportBot, *, metrics: bool = True) -> FastAPI:
     """An ASGI app, to be served alone or mounted in another. Closing the bot is left to the caller."""
     app = FastAPI(title="supportbot", version="1", responses=errors.RESPONSES, redoc_url=None, docs_url=None)
     app.state.site = site = Site(bot, Observer(), Lookout(chain_of(bot).tickets.versions))
+    site.chain.redis.listeners.append(site.lookout.stir)
     for routes in (api, handoff, openai, health, pages):
         app.include_router(routes.router)
+    if metrics:
+        app.include_router(health.metrics_router)
     if site.settings.chatwoot_url:
         app.include_router(chatwoot.router_for(site.chain))
     app.mount("/admin", console(site))

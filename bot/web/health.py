@@ -1,29 +1,54 @@
 """The routes for load balancers and monitoring."""
 
+import asyncio
+import logging
+from collections.abc import Callable
+
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from bot.web.site import ThisSite
+from knowledge.base.errors import StoreError, SupportBotError
 
-router = APIRouter(tags=["Operations"])
+PATIENCE_S = 4
+
+log = logging.getLogger("supportbot")
+router, metrics_router = APIRouter(tags=["Operations"]), APIRouter(tags=["Operations"])
 
 
 @router.get("/healthz")
+@router.head("/healthz", include_in_schema=False)
 async def alive() -> dict[str, str]:
     """The process is running."""
     return {"status": "ok"}
 
 
 @router.get("/readyz")
-def ready(site: ThisSite) -> dict[str, str]:
-    """The database answers and the index is open."""
-    site.chain.knowledge_base.snapshot()
-    site.chain.outbox.start()  # a mounted app gets no start-up event
-    return {"status": "ok"}
+@router.head("/readyz", include_in_schema=False)
+async def ready(site: ThisSite) -> dict[str, str]:
+    """The database answers and the index is open. Redis and a vector server are reported, but not required."""
+    chain = site.chain
+    checks = {"database": chain.knowledge_base.snapshot, **chain.optional_stores}
+    running = {name: asyncio.create_task(asyncio.to_thread(_passes, check)) for name, check in checks.items()}
+    done, _ = await asyncio.wait(running.values(), timeout=PATIENCE_S)
+    states = {name: "ok" if task in done and task.result() else "down" for name, task in running.items()}
+    if states.pop("database") != "ok":
+        raise StoreError("The database or the index is not ready.")
+    chain.outbox.start()  # a mounted app gets no start-up event
+    return {"status": "degraded" if "down" in states.values() else "ok"} | states
 
 
-@router.get("/metrics", response_class=PlainTextResponse)
+def _passes(check: Callable[[], object]) -> bool:
+    try:
+        check()
+    except SupportBotError as error:
+        log.warning("%s", error)
+        return False
+    return True
+
+
+@metrics_router.get("/metrics", response_class=PlainTextResponse)
 def metrics(site: ThisSite) -> PlainTextResponse:
     """This process's figures, for Prometheus."""
     return PlainTextResponse(generate_latest(site.observer.registry), media_type=CONTENT_TYPE_LATEST)

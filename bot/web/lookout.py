@@ -16,6 +16,7 @@ class Lookout:
         self._versions = versions
         self._waiting: dict[asyncio.Future[None], tuple[str, int]] = {}
         self._task: asyncio.Task[None] | None = None
+        self._stirred = asyncio.Event()
         self.is_closing = False
 
     def __len__(self) -> int:
@@ -30,9 +31,17 @@ class Lookout:
             self._task = asyncio.create_task(self._look())
         return change
 
+    def stir(self) -> None:
+        """Look now. Any thread may call it."""
+        if self._task and not self._task.done():
+            self._task.get_loop().call_soon_threadsafe(self._stirred.set)
+
     async def _look(self) -> None:
+        self._stirred = asyncio.Event()  # of this loop
         while self._waiting:
-            await asyncio.sleep(LOOK_S)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stirred.wait(), LOOK_S)
+            self._stirred.clear()
             waiting = dict(self._waiting)
             with suppress(StoreError):  # they wait on, and their next request reports it
                 versions = await asyncio.to_thread(self._versions, [ticket for ticket, _ in waiting.values()])

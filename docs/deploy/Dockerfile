@@ -4,11 +4,11 @@ COPY pyproject.toml README.md /src/
 COPY bot /src/bot
 COPY ingest /src/ingest
 COPY knowledge /src/knowledge
-RUN pip install --no-cache-dir "/src[postgres]" && useradd --create-home supportbot
+RUN pip install --no-cache-dir "/src[postgres,mysql,redis,qdrant,milvus]" && useradd --create-home supportbot
 USER supportbot
 WORKDIR /home/supportbot
-# Prepares the search models, so that a new replica doesn't have to.
-RUN supportbot ask --demo "What is the lost bike fee?"
+# So that a new replica doesn't have to.
+RUN supportbot download
 EXPOSE 8000
 ENTRYPOINT ["supportbot"]
 CMD ["serve", "--host", "0.0.0.0"]

@@ -1,35 +1,31 @@
-"""The SQL database: connections, transactions and migrations, and what differs between SQLite and PostgreSQL."""
+"""The SQL database: transactions, locks and migrations. dialects/ has what differs between its kinds."""
 
-import hashlib
+import math
 import os
-import sqlite3
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
-from functools import partial
-from importlib import import_module
-from json import dumps
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sql
-from filelock import FileLock
-from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
+from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from knowledge.base.errors import SettingsError, StoreError, first_line
+from knowledge.base.dialects import dialect_for, sqlite
+from knowledge.base.errors import StoreError, first_line
+from knowledge.base.locks import KeyedLocks
 from knowledge.base.settings import KnowledgeSettings
 
-FILE_NAME = "supportbot.db"
-BUSY_TIMEOUT_S = 60
-CONNECT_TIMEOUT_S = 5
-CONNECTIONS = 10  # to PostgreSQL, from one process
+LARGEST = 2**31 - 1  # that every database takes as an integer
+TRIES = 3  # of a transaction that met a deadlock or a dropped connection
+LOCK_POLL_S = 0.02
+SCRUB_PAUSE_S = 2
+UNHURRIED_S = 86_400
 
-_OPTIONS: dict[str, Any] = {
-    "json_serializer": partial(dumps, ensure_ascii=False),
-    "hide_parameters": True,  # they hold customers' words, and errors get logged
-}
+T = TypeVar("T")
 
 
 class Timestamp(sql.TypeDecorator[datetime]):
@@ -49,70 +45,109 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-class _Transaction(threading.local):
-    """The one that this thread is in, if any."""
+class _Passing(StoreError):
+    """Nothing was committed, and another try may well succeed."""
 
-    connection: sql.Connection | None = None
+
+class _Thread(threading.local):
+    connection: sql.Connection | None = None  # of the transaction that it is in
     afterwards: list[Callable[[], None]]
+    is_unhurried = False
 
 
 class Database:
     def __init__(self, settings: KnowledgeSettings) -> None:
-        self._home, self._pid = settings.home, os.getpid()
-        url = settings.database_url.get_secret_value()
-        self.is_embedded = not url
-        self._kind = Postgres(url) if url else Sqlite(settings.home)
-        self._transaction = _Transaction()
+        self._home, self._patience, self._pid = settings.home, settings.database_timeout, os.getpid()
+        self.is_embedded = not settings.database_url.get_secret_value()
+        self.dialect = dialect_for(settings)
+        self._thread, self._locks = _Thread(), KeyedLocks()
+        self._scrubbing: threading.Timer | None = None
         with self.explained():
             settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     @contextmanager
     def read(self) -> Iterator[sql.Connection]:
         if self._pid != os.getpid():  # a forked child must not share its parent's connections
-            self._kind.engine.dispose(close=False)
+            self.dialect.close(in_this_process=False)
             self._pid = os.getpid()
-        joined = self._transaction.connection
-        with self.explained(), nullcontext(joined) if joined else self._kind.engine.connect() as connection:
+        joined = self._thread.connection
+        with self.explained(), nullcontext(joined) if joined else self.dialect.engine.connect() as connection:
+            self.dialect.set_patience(connection, UNHURRIED_S if self._thread.is_unhurried else self._patience)
             yield connection
 
     @contextmanager
     def write(self, about: str | None = None) -> Iterator[sql.Connection]:
         """One transaction, which the reads and writes inside it join. Those `about` one thing run in turn."""
-        transaction = self._transaction
-        with nullcontext(transaction.connection) if transaction.connection else self._begin() as connection:
+        joined = self._thread.connection
+        with nullcontext(joined) if joined else self._begin() as connection:
             if about:
-                self._kind.take_turn(connection, about)
+                self.dialect.take_turn(connection, about)
             yield connection
+
+    def retried(self, job: Callable[[], T]) -> T:
+        """For a job that is one transaction, or only reads."""
+        for _ in range(0 if self._thread.connection else TRIES - 1):
+            with suppress(_Passing):
+                return job()
+        return job()
+
+    @contextmanager
+    def unhurried(self) -> Iterator[None]:
+        """For work on whole tables, over which a server may rightly be silent for long."""
+        before, self._thread.is_unhurried = self._thread.is_unhurried, True
+        try:
+            yield
+        finally:
+            self._thread.is_unhurried = before
 
     def after_commit(self, job: Callable[[], None]) -> None:
         """For what can't be rolled back. Call it inside a transaction."""
-        self._transaction.afterwards.append(job)
+        self._thread.afterwards.append(job)
 
     @contextmanager
     def frozen(self) -> Iterator[sql.Connection]:
         """Reads that all see one moment, while others go on writing."""
-        with self.read() as connection:
-            _execute(connection, self._kind.begin_snapshot)
+        with self.unhurried(), self.read() as connection:
+            _execute(connection, self.dialect.begin_snapshot)
             yield connection
 
-    def rows(self, query: sql.Executable) -> list[Any]:
-        with self.read() as connection:
-            return list(connection.execute(query))
+    def rows(self, query: sql.Executable, parameters: Mapping[str, Any] | None = None) -> list[Any]:
+        def fetch() -> list[Any]:
+            with self.read() as connection:
+                return list(connection.execute(query, parameters).all())
 
-    def change(self, statement: sql.Executable) -> int:
+        return self.retried(fetch)
+
+    def change(self, statement: sql.Executable, rows: Sequence[Mapping[str, Any]] | None = None) -> int:
         """Returns how many rows it touched."""
-        with self.write() as connection:
-            return connection.execute(statement).rowcount
 
-    def insert(self, table: sql.Table) -> Any:
-        """An INSERT that takes ON CONFLICT, which both dialects have and SQLAlchemy's own lacks."""
-        return import_module(f"sqlalchemy.dialects.{self._kind.engine.name}").insert(table)
+        def run() -> int:
+            with self.write() as connection:
+                return connection.execute(statement, rows, execution_options={"preserve_rowcount": True}).rowcount
+
+        return self.retried(run)
+
+    def add_new(self, table: sql.Table, *rows: Mapping[str, Any]) -> bool:
+        """Those whose keys are not taken. For a single row, returns whether it was added."""
+        return bool(rows and self.change(self.dialect.insert(table, None), rows))
+
+    def put(self, table: sql.Table, row: Mapping[str, Any], or_update: Mapping[str, Any] | None = None) -> None:
+        """Add the row, or update the one that has its key."""
+        self.change(self.dialect.insert(table, or_update or row).values(row))
 
     @contextmanager
-    def lock(self, name: str) -> Iterator[None]:
-        """Held against every process that uses this database."""
-        with self.explained(), self._kind.lock(name):
-            yield
+    def lock(self, name: str, patience: float = math.inf) -> Iterator[bool]:
+        """Against every thread and process that uses this database. Says whether it came within the `patience`."""
+        deadline, release = time.monotonic() + patience, None
+        with self._locks.hold(name, patience) as is_first_here:
+            with self.explained():
+                while is_first_here and not (release := self.dialect.try_lock(name)) and time.monotonic() < deadline:
+                    time.sleep(LOCK_POLL_S)
+            try:
+                yield bool(release)
+            finally:
+                if release:
+                    release()
 
     def migrate(self, owner: str, migrations: Path, to: str | None = None) -> None:
         """Bring `owner`'s tables up to date, or only as far as version `to`."""
@@ -121,9 +156,9 @@ class Database:
         with self.lock("migrate"):
             version = self.version(owner)
             if version is not None and version not in known:
-                raise StoreError(f"A newer supportbot wrote {self._kind.name}. Upgrade to open it.")
+                raise StoreError(f"A newer supportbot wrote {self.dialect.name}. Upgrade to open it.")
             if version != (to or known[-1]):
-                with self.write() as connection:
+                with self.unhurried(), self.write() as connection:
                     _upgrade(connection, migrations, f"{owner}_version", to or "head")
 
     def version(self, owner: str) -> str | None:
@@ -132,26 +167,17 @@ class Database:
             return connection.scalar(sql.select(table)) if sql.inspect(connection).has_table(table.name) else None
 
     def scrub(self) -> None:
-        """Leave nothing of what was deleted in the files, where that is in our hands."""
+        """Leave nothing of what was deleted in the files: now, or as soon as a long reader, such as a backup, ends."""
         with self.read() as connection:
-            _execute(connection, self._kind.scrub)
+            if not self.dialect.scrub(connection) and not self._scrubbing:
+                self._scrubbing = timer = threading.Timer(SCRUB_PAUSE_S, self._scrub_again)
+                timer.daemon = True
+                timer.start()
 
     def close(self) -> None:
-        self._kind.engine.dispose(close=self._pid == os.getpid())
-
-    @contextmanager
-    def _begin(self) -> Iterator[sql.Connection]:
-        transaction = self._transaction
-        with self.read() as connection:
-            _execute(connection, self._kind.begin_write)
-            transaction.connection, transaction.afterwards = connection, []
-            try:
-                yield connection
-                connection.commit()
-            finally:
-                transaction.connection = None
-        for job in transaction.afterwards:
-            job()
+        if self._scrubbing:
+            self._scrubbing.cancel()
+        self.dialect.close(in_this_process=self._pid == os.getpid())
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -160,10 +186,38 @@ class Database:
         except IntegrityError:
             raise
         except (DBAPIError, PoolTimeout) as error:
+            kind = _Passing if isinstance(error, DBAPIError) and self.dialect.is_passing(error) else StoreError
             cause = first_line(getattr(error, "orig", error))
-            raise StoreError(f"Can't use {self._kind.name}: {cause}. {self._kind.advice}") from error
+            raise kind(f"Can't use {self.dialect.name}: {cause}. {self.dialect.advice}") from error
         except OSError as error:
-            raise StoreError(f"Can't use {self._home}: {first_line(error)}. {Sqlite.advice}") from error
+            raise StoreError(f"Can't use {self._home}: {first_line(error)}. {sqlite.ADVICE}") from error
+
+    @contextmanager
+    def _begin(self) -> Iterator[sql.Connection]:
+        thread, is_committing = self._thread, False
+        try:
+            with self.read() as connection:
+                _execute(connection, self.dialect.begin_write)
+                thread.connection, thread.afterwards = connection, []
+                try:
+                    yield connection
+                    is_committing = True
+                    connection.commit()
+                finally:
+                    thread.connection = None
+                    connection.rollback()
+                    self.dialect.end_turns(connection)
+            for job in thread.afterwards:
+                job()
+        except _Passing as error:
+            if is_committing:  # it may have got through
+                raise StoreError(*error.args) from error
+            raise
+
+    def _scrub_again(self) -> None:
+        self._scrubbing = None
+        with suppress(StoreError):
+            self.scrub()
 
 
 def versions_in(migrations: Path) -> list[str]:
@@ -185,71 +239,3 @@ def _upgrade(connection: sql.Connection, migrations: Path, version_table: str, t
     config.set_main_option("path_separator", "newline")
     config.set_main_option("version_locations", str(migrations).replace("%", "%%"))
     command.upgrade(config, to)
-
-
-class Sqlite:
-    begin_write = "BEGIN IMMEDIATE"  # takes the write lock first, so what it reads can't go stale
-    begin_snapshot = "BEGIN"
-    # Deleted rows are overwritten in the database, but their old pages linger in the log until this.
-    scrub = "PRAGMA wal_checkpoint(TRUNCATE)"
-    advice = "Check that it is a writable folder with free space, or set SUPPORTBOT_HOME."
-
-    def __init__(self, home: Path) -> None:
-        self._home, self.name = home, f"the store in {home}"
-        url = sql.URL.create("sqlite", database=str(home / FILE_NAME))
-        self.engine = sql.create_engine(url, connect_args={"timeout": BUSY_TIMEOUT_S}, max_overflow=-1, **_OPTIONS)
-        sql.event.listen(self.engine, "connect", self._configure)
-
-    def lock(self, name: str) -> AbstractContextManager[object]:
-        return FileLock(self._home / "locks" / name)
-
-    def take_turn(self, connection: sql.Connection, name: str) -> None:
-        """SQLite has one writer at a time already."""
-
-    @staticmethod
-    def _configure(connection: sqlite3.Connection, _record: object) -> None:
-        connection.isolation_level = None  # Database begins transactions itself
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
-            connection.execute(f"PRAGMA {pragma}")
-
-
-class Postgres:
-    begin_write = scrub = ""
-    begin_snapshot = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
-    advice = "Check that the server is up, and SUPPORTBOT_DATABASE_URL."
-
-    def __init__(self, address: str) -> None:
-        self.engine = postgres_engine(address, "SUPPORTBOT_DATABASE_URL", CONNECT_TIMEOUT_S)
-        self.name = f"the database {self.engine.url.database}"
-        # A lock's holder needs a second connection, so those who wait must not be able to drain the pool.
-        self._locks = sql.create_engine(self.engine.url, poolclass=sql.NullPool)
-
-    @contextmanager
-    def lock(self, name: str) -> Iterator[None]:
-        with self._locks.connect() as connection:  # the lock ends with the connection, however that ends
-            connection.execute(sql.select(sql.func.pg_advisory_lock(_lock_key(name))))
-            connection.commit()
-            yield
-
-    def take_turn(self, connection: sql.Connection, name: str) -> None:
-        connection.execute(sql.select(sql.func.pg_advisory_xact_lock(_lock_key(name))))
-
-
-def _lock_key(name: str) -> sql.Cast[int]:
-    key = int.from_bytes(hashlib.sha256(f"supportbot {name}".encode()).digest()[:8], signed=True)
-    return sql.cast(key, sql.BigInteger)
-
-
-def postgres_engine(address: str, setting: str, timeout: float) -> sql.Engine:
-    try:
-        url = sql.make_url(address)
-        if url.get_backend_name() not in ("postgres", "postgresql"):
-            raise ValueError
-    except (ArgumentError, ValueError):
-        raise SettingsError(f"Write {setting} as postgresql://USER:PASSWORD@HOST/DATABASE.") from None
-    limits = {"connect_timeout": str(max(2, round(timeout))), "tcp_user_timeout": str(round(4000 * timeout))}
-    url = url.set(drivername="postgresql+psycopg", query=limits | dict(url.query))
-    try:
-        return sql.create_engine(url, pool_pre_ping=True, pool_size=CONNECTIONS, max_overflow=0, **_OPTIONS)
-    except ImportError as error:
-        raise SettingsError("PostgreSQL needs a driver. Run `pip install '.[postgres]'` in the checkout.") from error

@@ -14,6 +14,9 @@ SupportBotError
 └── LLMError        the chat model can't be used
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class SupportBotError(Exception):
     pass
@@ -63,6 +66,18 @@ class ModelError(SupportBotError):
 
 class LLMError(SupportBotError):
     pass
+
+
+@contextmanager
+def needing(what: str, extra: str) -> Iterator[None]:
+    """Round the import of an optional package."""
+    try:
+        yield
+    except ImportError as error:
+        raise SettingsError(
+            f"{what} needs a package that is not installed. Install supportbot with the extra [{extra}], "
+            f"such as by `pip install '.[{extra}]'` in its checkout."
+        ) from error
 
 
 def first_line(error: BaseException) -> str:

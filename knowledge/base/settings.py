@@ -17,7 +17,7 @@ CONFIG_FILE = Path("supportbot.toml")
 T = TypeVar("T")
 
 # These settings keep everything in the home, whatever the variables and the config file say.
-EMBEDDED: dict[str, Any] = {"database_url": SecretStr(""), "vector_url": SecretStr("")}
+EMBEDDED: dict[str, Any] = dict.fromkeys(["database_url", "redis_url", "vector_url"], SecretStr(""))
 
 
 def _split_at_commas(value: object) -> object:
@@ -52,10 +52,26 @@ class KnowledgeSettings(BaseSettings):
     zendesk_client_secret: SecretStr | None = None
     sync_minutes: float = Field(60, gt=0)
     database_url: SecretStr = SecretStr("")
+    database_timeout: float = Field(15, gt=0)
+    redis_url: SecretStr = SecretStr("")
     vector_url: SecretStr = SecretStr("")
     vector_headers: dict[str, SecretStr] = Field(default_factory=dict)
     vector_timeout: float = Field(5, gt=0)
     vector_ca: FilePath | None = None
+
+    @property
+    def stores(self) -> list[str]:
+        """Their kinds, without the addresses, which may hold passwords."""
+        urls = (url.get_secret_value() for url in (self.database_url, self.vector_url, self.redis_url))
+        database, vectors, redis = (url.partition(":")[0].partition("+")[0] for url in urls)
+        named = {
+            "": "embedded chroma",
+            "http": "chroma",
+            "https": "chroma",
+            "postgres": "pgvector",
+            "postgresql": "pgvector",
+        }
+        return [database or "sqlite", named.get(vectors, vectors), *["redis"] * bool(redis)]
 
     @classmethod
     def load(cls, **arguments: Any) -> Self:

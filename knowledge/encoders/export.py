@@ -1,8 +1,10 @@
 """Make a model's int8 ONNX copy and check it against the original. Run as: export NAME ROLE FOLDER."""
 
+import logging
 import re
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -105,7 +107,11 @@ def _check(model: Any, role: Role, copy: Runtime) -> None:
 
 
 if __name__ == "__main__":
+    logging.getLogger("supportbot").addHandler(logging.StreamHandler(sys.stdout))  # for the process that started this
+    logging.getLogger().addHandler(logging.NullHandler())  # the exporter's chatter
+    warnings.simplefilter("ignore")
     try:
         prepare(sys.argv[1], "encoder" if sys.argv[2] == "encoder" else "reranker", Path(sys.argv[3]))
     except ModelError as error:
-        sys.exit(f"\n{error}")
+        print(error)
+        sys.exit(1)

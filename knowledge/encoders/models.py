@@ -5,13 +5,14 @@ import threading
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Self, TypeVar, cast
 
 import numpy as np
 
 from knowledge.base.errors import ModelError
 from knowledge.base.text import normalise
-from knowledge.encoders.runtime import Runtime, Vectors, open_runtime
+from knowledge.encoders.runtime import Runtime, Vectors, folder_of, open_runtime
 
 LONGEST_QUERY = 1200  # characters
 UNRELATED = [
@@ -49,10 +50,15 @@ class Encoder:
         self.token_limit -= self.count_tokens(self._prompts["document"])
 
     @staticmethod
-    def for_phrases(language: str) -> str:
-        """A model that tells whether two sentences say the same, which is not what a search asks."""
-        model = "all-MiniLM-L6-v2" if language == "en" else "paraphrase-multilingual-MiniLM-L12-v2"
-        return f"sentence-transformers/{model}"
+    def for_phrases(language: str, own: str | None = None) -> str:
+        """A model that tells whether two sentences say the same, which is not what a search asks.
+
+        Whoever has their `own` encoder in a folder may have no network, so that serves unless the usual one is here.
+        """
+        usual = "sentence-transformers/" + (
+            "all-MiniLM-L6-v2" if language == "en" else "paraphrase-multilingual-MiniLM-L12-v2"
+        )
+        return own if own and Path(own).is_dir() and not folder_of(usual, "encoder").exists() else usual
 
     def likeness(self, cosines: Vectors) -> Vectors:
         """Cosines on one scale for every model: 0 for texts that have nothing to do with each other, 1 for the same."""

@@ -10,6 +10,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -20,12 +21,12 @@ from platformdirs import user_cache_path
 from tokenizers import Tokenizer
 
 from knowledge.base.errors import ModelError, first_line
-from knowledge.encoders.card import CARD_FILE, ONNX_FILE, TOKENIZER_FILE, Card, Role
+from knowledge.encoders.card import CARD_FILE, ONNX_FILE, ORIGINAL, TOKENIZER_FILE, Card, Role
 
 Vectors = NDArray[np.float32]
 Input = tuple[str, ...]  # one text for an encoder; a question and a text for a reranker
 
-EXPORT_VERSION = 1  # raise it when export.py would write something else
+EXPORT_VERSION = 1  # raise it when export.py would write something else, or a revision changes
 SLOWER = ["SkipLayerNormFusion"]  # than the two operations that it fuses
 
 log = logging.getLogger("supportbot")
@@ -44,11 +45,19 @@ class Runtime:
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         self.special_tokens: int = self._tokenizer.num_special_tokens_to_add(self.card.role == "reranker")
-        fast = device == "cpu" and not self.card.why_not_onnx
-        self.run = self._open_onnx() if fast else self._open_original(device)
+        self._is_copy = device == "cpu" and not self.card.why_not_onnx
+        self.run = self._open_onnx() if self._is_copy else self._open_original(device)
 
     def count_tokens(self, text: str) -> int:
         return len(self._tokenizer.encode(text, add_special_tokens=False))
+
+    def keep_original(self) -> None:
+        """If that is what runs, so that the cache folder alone is enough."""
+        if not self._is_copy and not (self.folder / ORIGINAL).exists():
+            from knowledge.encoders.original import load_original
+
+            load_original(self.card.name, self.card.role, "cpu").save(str(draft := self.folder / f"{ORIGINAL}.draft"))
+            draft.rename(self.folder / ORIGINAL)
 
     def _open_onnx(self) -> Callable[[Sequence[Input]], Vectors]:
         import onnxruntime
@@ -82,7 +91,9 @@ class Runtime:
     def _open_original(self, device: str) -> Callable[[Sequence[Input]], Vectors]:
         from knowledge.encoders.original import load_original, run_original
 
-        model, lock = load_original(self.card.name, self.card.role, device), threading.Lock()
+        kept = self.folder / ORIGINAL
+        model = load_original(str(kept) if kept.exists() else self.card.name, self.card.role, device)
+        lock = threading.Lock()
 
         def run(inputs: Sequence[Input]) -> Vectors:
             with lock:
@@ -91,16 +102,29 @@ class Runtime:
         return run
 
 
+def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """A container sees all of the machine's, and is throttled if it uses more than its quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):  # no such file, or "max"
+            quota, period = map(int, " ".join((cgroup / name).read_text() for name in files).split())
+            cores = min(cores, -(-quota // period)) if quota > 0 else cores
+    return cores
+
+
 @cache
 def _workers(_pid: int) -> ThreadPoolExecutor:
     """One pool for each process, since threads don't survive a fork."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return ThreadPoolExecutor(cores, thread_name_prefix="supportbot-model")
+    return ThreadPoolExecutor(usable_cores(), thread_name_prefix="supportbot-model")
+
+
+def folder_of(name: str, role: Role) -> Path:
+    digest = hashlib.sha256(f"{EXPORT_VERSION} {role} {name}".encode()).hexdigest()[:8]
+    return cache_folder() / "models" / f"{re.sub(r'[^A-Za-z0-9.-]+', '-', name)[-60:]}-{digest}"
 
 
 def open_runtime(name: str, role: Role, device: str) -> Runtime:
-    digest = hashlib.sha256(f"{EXPORT_VERSION} {role} {name}".encode()).hexdigest()[:8]
-    folder = cache_folder() / "models" / f"{re.sub(r'[^A-Za-z0-9.-]+', '-', name)[-60:]}-{digest}"
+    folder = folder_of(name, role)
     try:
         if not folder.exists():
             _prepare(name, role, folder)
@@ -126,9 +150,14 @@ def _prepare(name: str, role: Role, folder: Path) -> None:
         draft.mkdir()
         command = [sys.executable, "-P", "-m", "knowledge.encoders.export", name, role, str(draft)]
         search_path = {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
-        export = subprocess.run(command, env=os.environ | search_path, capture_output=True, check=False)
+        progress = None if sys.stderr and sys.stderr.isatty() else subprocess.DEVNULL
+        export = subprocess.run(
+            command, env=os.environ | search_path, stdout=subprocess.PIPE, stderr=progress, check=False
+        )
+        last_words = export.stdout.decode(errors="replace").strip().rpartition("\n")[2]
         if export.returncode:
             shutil.rmtree(draft)
-            last_words = export.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise ModelError(last_words or f"Preparing {name} was cut short. It needs 3 GB of free memory.")
+        if last_words:
+            log.warning("%s", last_words)
         draft.rename(folder)

@@ -9,6 +9,7 @@ import json
 import os
 import shutil
 import uuid
+import zlib
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -47,12 +48,14 @@ class IndexFiles:
     def blank(self) -> PrivateCopy:
         return PrivateCopy(self._private)
 
-    def copy(self, token: str) -> PrivateCopy | None:
+    def copy(self, token: str, without: str = "") -> PrivateCopy | None:
         """None if the files are damaged or were retired meanwhile. Chroma can crash on a cut file."""
         copy = self.blank()
         try:
-            shutil.copytree(self._published / token, copy.path, dirs_exist_ok=True)
-            if _is_whole(copy.path):
+            shutil.copytree(
+                self._published / token, copy.path, dirs_exist_ok=True, ignore=shutil.ignore_patterns(without)
+            )
+            if _is_whole(copy.path, without):
                 return copy
         except OSError:
             pass
@@ -61,7 +64,7 @@ class IndexFiles:
 
     def publish(self, copy: PrivateCopy, token: str) -> None:
         """Put a closed copy in place. It counts once the catalogue names `token`."""
-        (copy.path / MANIFEST).write_text(json.dumps(_sizes(copy.path)), encoding="utf-8")
+        (copy.path / MANIFEST).write_text(json.dumps(_checksums(copy.path)), encoding="utf-8")
         for path in [*copy.path.rglob("*"), copy.path]:
             _flush(path)
         self._published.mkdir(exist_ok=True)
@@ -86,16 +89,25 @@ def _sweep(root: Path) -> None:
         lock.unlink(missing_ok=True)
 
 
-def _sizes(folder: Path) -> dict[str, int]:
-    files = (path for path in folder.rglob("*") if path.is_file() and path.name != MANIFEST)
-    return {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
+def _checksums(folder: Path) -> dict[str, list[int]]:
+    """Each file's size and CRC."""
+    found = {}
+    for path in (path for path in folder.rglob("*") if path.is_file() and path.name != MANIFEST):
+        crc = 0
+        with path.open("rb") as file:
+            while chunk := file.read(2**20):
+                crc = zlib.crc32(chunk, crc)
+        found[path.relative_to(folder).as_posix()] = [path.stat().st_size, crc]
+    return found
 
 
-def _is_whole(folder: Path) -> bool:
+def _is_whole(folder: Path, without: str = "") -> bool:
     try:
-        return bool(json.loads((folder / MANIFEST).read_bytes()) == _sizes(folder))
-    except (OSError, ValueError):
+        manifest, found = dict(json.loads((folder / MANIFEST).read_bytes())), _checksums(folder)
+    except (OSError, ValueError, TypeError):
         return False
+    wanted = {name: sums for name, sums in manifest.items() if name.partition("/")[0] != without}
+    return wanted in (found, {name: size for name, (size, _) in found.items()})  # format 1 has only sizes
 
 
 def _flush(path: Path) -> None:

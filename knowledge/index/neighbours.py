@@ -2,13 +2,13 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from knowledge.base.errors import StoreError
-from knowledge.catalogue import Catalogue, Entry
+from knowledge.catalogue import Catalogue, Generation
 from knowledge.encoders.runtime import Vectors
 from knowledge.index.vectors import VectorIndex
 
@@ -19,20 +19,28 @@ log = logging.getLogger("supportbot")
 
 
 class Indexed:
-    def __init__(self, index: VectorIndex, current: NDArray[np.int64]) -> None:
-        self._index, self._current = index, current
-        self._retry_at = 0.0
+    def __init__(self, index: VectorIndex, current: NDArray[np.int64], refill: Callable[[], None]) -> None:
+        self._index, self._current, self._refill = index, current, refill
+        self._retry_at, self._is_checked = 0.0, False
 
     def nearest(self, vector: Vectors, count: int) -> list[int]:
         """None while the index can't be used: the keywords alone then find the candidates."""
         if time.monotonic() < self._retry_at:
             return []
         try:
+            self.check()
             return self._of_this_generation(vector, count)
         except StoreError as error:
             log.warning("Searching by keywords alone. %s", error)
-            self._retry_at = time.monotonic() + REST_S
+            self._retry_at, self._is_checked = time.monotonic() + REST_S, False
             return []
+
+    def check(self, again: bool = False) -> None:
+        """A server may be new, or have come back empty."""
+        if again or not self._is_checked:
+            if self._index.count() < len(self._current):
+                self._refill()
+            self._is_checked = True
 
     def _of_this_generation(self, vector: Vectors, count: int) -> list[int]:
         """A shared index also holds the generation before, and the one being written."""
@@ -40,7 +48,7 @@ class Indexed:
         while True:
             found = np.array(self._index.nearest(vector, fetched), dtype=np.int64)
             if not len(found):
-                raise StoreError("The vector index is empty. Run `supportbot ingest` to fill it again.")
+                raise StoreError("The vector index is empty, and will be filled again.")
             places = np.searchsorted(self._current, found).clip(max=len(self._current) - 1)
             current: list[int] = found[self._current[places] == found].tolist()
             if len(current) >= count or len(found) < fetched or fetched >= MOST_FETCHED:
@@ -49,12 +57,13 @@ class Indexed:
 
 
 class Exact:
-    """For a process that can't open embedded Chroma, because it was forked from one that had."""
+    """For a process that asks one question, or that was forked from one that had opened embedded Chroma."""
 
-    def __init__(self, entries: Sequence[Entry], catalogue: Catalogue) -> None:
-        stored = catalogue.vectors({entry.vector_key for entry in entries})
-        self._ids = [entry.passage.id for entry in entries]
-        self._vectors = np.array([stored[entry.vector_key] for entry in entries])
+    def __init__(self, generation: Generation, catalogue: Catalogue) -> None:
+        self._ids, self._vectors = catalogue.matrix(generation)
 
     def nearest(self, vector: Vectors, count: int) -> list[int]:
         return [self._ids[row] for row in np.argsort(-(self._vectors @ vector))[:count]]
+
+    def check(self, again: bool = False) -> None:
+        pass

@@ -174,6 +174,34 @@ def test_the_bot_asks_for_what_the_ticket_lacks_and_answers_about_it(make_bot):
 
 
 @pytest.mark.parametrize(
+    "refusal",
+    ["I'd rather not give that out", "No need, I'll wait here", "I don't have an email", "不想留电话", "不方便提供"],
+)
+def test_refusing_a_contact_keeps_the_ticket_and_is_not_asked_again(bot, refusal):
+    assert talk(bot, "Do you sell kayaks?", "get me your manager", refusal).status == "handoff"
+    assert "What email" not in talk(bot, "any update?").text
+    assert len(tickets(bot)) == 1
+
+
+@pytest.mark.parametrize(
+    "leaving", ["can I go back to the bot?", "great, that's sorted, you can close this", "不用了谢谢，我想问机器人"]
+)
+def test_a_customer_can_leave_a_person_in_words_and_ask_for_one_again(bot, leaving):
+    talk(bot, "agent please")
+    Desk(bot).reply(tickets(bot)[0].id, "Hello")
+    talk(bot, leaving)
+    assert not tickets(bot)
+    talk(bot, "it's not fixed, please reopen my ticket")
+    assert tickets(bot)
+
+
+def test_a_question_that_was_answered_is_not_taken_for_the_problem(bot):
+    assert "What is the problem" in talk(bot, "What is the lost bike fee?", "I want to talk to a person").text
+    talk(bot, "Could someone give me a ring on 07700 900123? My brakes failed", session="s2")
+    assert [ticket.contact for ticket in tickets(bot)] == [None, "07700 900123"]
+
+
+@pytest.mark.parametrize(
     ("hours", "moment", "said"),
     [
         ("Mon-Fri 09:00-17:00", "2026-03-06T02:00Z", "in now"),

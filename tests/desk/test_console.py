@@ -132,7 +132,7 @@ def test_a_number_leads_to_its_conversations(serve, new_page):
 
 @pytest.mark.parametrize("screen", [{}, {"viewport": PHONE, "color_scheme": "dark"}], ids=["desktop", "phone"])
 def test_every_page_is_accessible_and_in_plain_words(serve, new_page, docs, home, screen):
-    client = serve()
+    client = serve(draft_folder=docs)
     answer = talk(client.bot, "I'm Ken", "Do you sell kayaks?", "How much is the annual membership?")
     client.bot.rate(answer.id, False, "ken", comment="Too dear")
     talk(client.bot, "agent please")

@@ -69,7 +69,9 @@ def _offered(name, thing):
     yield name
     if inspect.isfunction(thing):
         for place, one in enumerate(inspect.signature(thing).parameters.values()):
-            yield f"{name}({one.name}{'' if one.default is one.empty else '='})"
+            yield f"{name}({one.name})"
+            if one.default is not one.empty:
+                yield f"{name}({one.name}=)"
             if one.kind is one.POSITIONAL_OR_KEYWORD:
                 yield f"{name}({one.name} at {place})"
     elif inspect.isclass(thing):

@@ -91,10 +91,12 @@ def test_every_acknowledged_turn_and_fact_survives_a_kill(store, make_bot):
     assert len([path for path in (store["home"] / "index/private").iterdir() if path.is_dir()]) == 1
 
 
-@pytest.mark.parametrize("damage", ["truncate", "delete"])
+@pytest.mark.parametrize("damage", ["truncate", "zero", "delete"])
 def test_a_damaged_index_is_rebuilt_from_the_catalogue(home, docs, make_bot, caplog, damage):
     for path in list((home / "index/published").rglob("*.bin")):
-        os.truncate(path, path.stat().st_size // 2)
+        os.truncate(path, path.stat().st_size // 2) if damage != "zero" else None
+    for path in (home / "index/published").rglob("*.*") if damage == "zero" else ():
+        path.write_bytes(path.read_bytes() if path.name == "manifest.json" else bytes(path.stat().st_size))
     if damage == "delete":
         shutil.rmtree(home / "index")
     assert "$400" in make_bot().ask(QUESTION).text

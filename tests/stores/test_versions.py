@@ -3,6 +3,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+import sqlalchemy as sql
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
@@ -28,12 +29,24 @@ bot.store.tables.MIGRATIONS = pathlib.Path(sys.argv[1])
 bot.SupportBot().close()"""
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def empty(request, tmp_path):
-    url = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else ""
-    return {"home": tmp_path / "new", "database_url": url}
+@pytest.fixture
+def empty(backend, tmp_path):
+    return backend | {"home": tmp_path / "new"}
 
 
+@pytest.mark.parametrize("backend", ["mysql"], indirect=True)
+def test_a_migration_that_was_cut_short_goes_on_and_takes_over_no_table_of_the_hosts(empty, mysql):
+    with SupportBot(**empty) as started:
+        chain_of(started).database.change(sql.text("DELETE FROM bot_version"))
+    SupportBot(**empty).close()
+    url = mysql.new_database()
+    mysql.run(f"CREATE TABLE {url.rpartition('/')[2]}.tickets (id INT)")
+    for _ in range(2):
+        with pytest.raises(SupportBotError, match="'tickets' already exists"):
+            SupportBot(**empty | {"database_url": url})
+
+
+@pytest.mark.parametrize("backend", ["embedded", "postgres"], indirect=True)
 def test_the_migrations_build_the_tables_that_the_code_uses(empty):
     with SupportBot(**empty) as started, chain_of(started).database.read() as connection:
         context = MigrationContext.configure(
@@ -42,6 +55,7 @@ def test_the_migrations_build_the_tables_that_the_code_uses(empty):
         assert compare_metadata(context, [bot.store.tables.metadata, knowledge.tables.metadata]) == []
 
 
+@pytest.mark.parametrize("backend", ["embedded", "postgres", "mariadb"], indirect=True)
 @pytest.mark.parametrize("is_older", [False, True])
 def test_replicas_that_start_at_once_migrate_once_and_then_an_older_release_is_refused(empty, tmp_path, is_older):
     scripts = shutil.copytree(bot.store.tables.MIGRATIONS, tmp_path / "migrations")

@@ -1,22 +1,39 @@
-"""Real PostgreSQL and Chroma servers on loopback."""
+"""Real PostgreSQL, MySQL, MariaDB, Redis and Chroma servers on loopback."""
 
+import getpass
 import os
 import shutil
+import signal
 import ssl
 import subprocess
 import sys
 import tempfile
 import threading
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
+import pymysql
 import pytest
 import trustme
 
 from tests.support import eventually, free_port, is_listening, require
+
+
+@contextmanager
+def _frozen(*processes):
+    def send(number):
+        for process in processes:
+            with suppress(ProcessLookupError):
+                os.kill(int(process), number)
+
+    send(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        send(signal.SIGCONT)
 
 
 class Postgres:
@@ -44,6 +61,10 @@ class Postgres:
     def stop(self):
         self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
 
+    def frozen(self):
+        first = (self._folder / "data/postmaster.pid").read_text().split()[0]
+        return _frozen(first, *Path(f"/proc/{first}/task/{first}/children").read_text().split())
+
     def new_database(self):
         name = f"test_{uuid.uuid4().hex}"
         self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "test", name)
@@ -54,10 +75,12 @@ class Postgres:
         subprocess.run(line, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
 
 
-class ChromaServer:
+class Server:
+    """A process that listens on `port`."""
+
     def __init__(self, folder):
-        self._folder, self.port = folder, free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.folder, self.port = folder, free_port()
+        folder.mkdir(exist_ok=True)
 
     def __enter__(self):
         self.start()
@@ -67,14 +90,70 @@ class ChromaServer:
         self.stop()
 
     def start(self):
-        chroma = Path(sys.executable).with_name("chroma")
-        line = [chroma, "run", "--path", self._folder, "--host", "127.0.0.1", "--port", str(self.port)]
-        self.process = subprocess.Popen(line, stdout=subprocess.DEVNULL)
-        eventually(lambda: is_listening(self.port))
+        self.process = subprocess.Popen(
+            self.line(), cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
+        eventually(lambda: self.process.poll() is not None or is_listening(self.port))
+        assert self.process.poll() is None, "it has ended"
 
     def stop(self):
         self.process.kill()
         self.process.wait()
+
+    def frozen(self):
+        return _frozen(self.process.pid)
+
+
+class ChromaServer(Server):
+    url = property(lambda self: f"http://127.0.0.1:{self.port}")
+
+    def line(self):
+        return [
+            Path(sys.executable).with_name("chroma"),
+            "run",
+            "--path",
+            ".",
+            "--host",
+            "127.0.0.1",
+            "--port",
+            str(self.port),
+        ]
+
+
+class RedisServer(Server):
+    url = property(lambda self: f"redis://127.0.0.1:{self.port}")
+
+    def line(self):
+        program = require(shutil.which("redis-server"), "Redis")
+        return [program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+
+
+class MySqlServer(Server):
+    """`program` is mysqld or mariadbd."""
+
+    def __init__(self, folder, program="mysqld"):
+        super().__init__(folder)
+        self._program = Path(require(shutil.which(program), program)).resolve()
+        self._options = ["--no-defaults", f"--datadir={folder}", f"--user={getpass.getuser()}", "--skip-log-bin"]
+        if program == "mysqld":
+            subprocess.run([self._program, *self._options, "--initialize-insecure"], check=True, capture_output=True)
+        self._options += ["--mysqlx=OFF"] if program == "mysqld" else ["--skip-grant-tables"]
+
+    def line(self):
+        return [self._program, *self._options, "--bind-address=127.0.0.1", f"--port={self.port}", "--socket=socket"]
+
+    def run(self, statement):
+        with (
+            pymysql.connect(host="127.0.0.1", port=self.port, user="root") as connection,
+            connection.cursor() as cursor,
+        ):
+            cursor.execute(statement)
+            return cursor.fetchall()
+
+    def new_database(self):
+        """With the worst defaults, which the tables must not inherit."""
+        self.run(f"CREATE DATABASE {(name := f'test_{uuid.uuid4().hex}')} CHARACTER SET latin1")
+        return f"mysql://root@127.0.0.1:{self.port}/{name}"
 
 
 @contextmanager
@@ -116,12 +195,43 @@ def chroma_server(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(params=["embedded", "postgres", "chroma-server", "pgvector"])
-def backend(request):
-    """The settings of an empty store of each kind."""
-    if request.param == "embedded":
-        return {}
-    if request.param == "chroma-server":
-        return {"vector_url": request.getfixturevalue("chroma_server").url}
-    url = request.getfixturevalue("postgres").new_database()
-    return {"database_url": url} | ({"vector_url": url} if request.param == "pgvector" else {})
+@pytest.fixture(scope="session")
+def mysql(tmp_path_factory):
+    with MySqlServer(tmp_path_factory.mktemp("mysql")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mariadb(tmp_path_factory):
+    with MySqlServer(tmp_path_factory.mktemp("mariadb"), "mariadbd") as server:
+        yield server
+
+
+@pytest.fixture
+def redis_server(tmp_path):
+    with RedisServer(tmp_path / "redis") as server:
+        yield server
+
+
+DATABASES = ["embedded", "postgres", "mysql", "mariadb"]
+VECTOR_STORES = ["embedded", "chroma-server", "pgvector", "qdrant", "milvus"]
+on_every_database = pytest.mark.parametrize("backend", DATABASES, indirect=True)
+on_every_vector_store = pytest.mark.parametrize("backend", VECTOR_STORES, indirect=True)
+
+
+@pytest.fixture
+def backend(request, tmp_path):
+    """The settings of an empty store of that kind. MySQL comes with Redis."""
+    fixture = request.getfixturevalue
+    match request.param:
+        case "postgres" | "mariadb":
+            return {"database_url": fixture(request.param).new_database()}
+        case "mysql":
+            return {"database_url": fixture("mysql").new_database(), "redis_url": fixture("redis_server").url}
+        case "pgvector":
+            return dict.fromkeys(["database_url", "vector_url"], fixture("postgres").new_database())
+        case "chroma-server":
+            return {"vector_url": fixture("chroma_server").url}
+        case "qdrant" | "milvus":
+            return {"vector_url": f"{request.param}://{tmp_path}/vectors.db"}
+    return {}

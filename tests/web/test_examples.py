@@ -32,8 +32,11 @@ def test_the_readme(docs, capsys):
 def test_fastapi_with_the_mounted_app(home, monkeypatch):
     for name, value in variables(**KEYS).items():
         monkeypatch.setenv(name, value)
-    with serving(run("docs/library.md", "FastAPI()")["app"]) as client:
-        assert "$400" in client.post("/ask", params={"question": "What is the lost bike fee?"}).json()["text"]
+    with serving(run("docs/library.md", "FastAPI(")["app"]) as client:
+        *_, reply = (client.post("/ask", json={"question": one}) for one in ("What does Basic cost?", "and Plus?"))
+        assert ("$59" in reply.json()["text"], reply.json()["sources"][0]["title"]) == (True, "The Plus plan")
+        assert client.post("/ask", json={"question": ""}).status_code == 400
+        assert client.get("/support/metrics").status_code == 404
         token = run("docs/website.md", "jwt.encode")["token"]
         assert client.get("/support/v1/facts", headers=bearer(token)).json()[0]["value"] == "Plus"
         assert "customElements" in client.get("/support/widget.js").text

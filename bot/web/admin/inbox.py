@@ -71,10 +71,10 @@ def reply(
 
 @router.post("/{ticket_id}/lesson")
 def teach(request: Request, desk: TheDesk, site: ThisSite, ticket_id: str, place: Annotated[int, Form()]) -> Response:
-    lesson, personal = inbox.lesson_from(site.chain.tickets.get(ticket_id), place)
-    if personal:
-        warning = f"Every customer may be shown a lesson. Take out what is this one's own: {', '.join(personal)}."
-        return lesson_form(request, site, lesson, warning)
+    found = site.chain.tickets.get(ticket_id)
+    lesson, doubt = inbox.lesson_from(found, conversation_in(site.chain.database, found.subject, found.session), place)
+    if doubt:
+        return lesson_form(request, site, lesson, doubt)
     return save_in_background(request, desk, site, lesson, then_show=True)
 
 

@@ -63,7 +63,7 @@ class Agent:
         row["due"] = None if event.kind == "takeover" else now()
         with self._database.write() as connection:
             connection.execute(events.delete().where(events.c.time < now() - KEPT))
-            connection.execute(self._database.insert(events).on_conflict_do_nothing(), row)
+            self._database.add_new(events, row)
 
     def _dispatch(self, conversation: str) -> None:
         self._chain.background.start(conversation, partial(self._work_through, conversation))

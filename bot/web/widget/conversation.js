@@ -169,6 +169,8 @@ class Conversation {
       if (!this.client.isAbandoned) this.host.onRefused(entry.message);
     }
     node.lastChild.replaceChildren(failure(error, this.say, "failed", error.status !== 413 && (() => this.#request(entry))));
+    const onclick = () => (this.#shelve((unsent) => unsent.filter(({ id }) => id !== entry.id)), node.remove(), this.#announce());
+    node.lastChild.firstChild.append(" ", el("button", { type: "button", onclick }, this.say.discard));
     this.scroll(node);
   }
 

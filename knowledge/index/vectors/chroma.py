@@ -31,6 +31,10 @@ class Chroma(ABC):
     def _using(self) -> AbstractContextManager[None]:
         """Connect if need be, and translate Chroma's errors."""
 
+    def count(self) -> int:
+        with self._using():
+            return int(self._collection.count())
+
     def ids(self) -> set[int]:
         with self._using():
             starts = range(0, self._collection.count(), BATCH)

@@ -6,19 +6,25 @@ from contextlib import contextmanager
 import sqlalchemy as sql
 from sqlalchemy.exc import SQLAlchemyError
 
-from knowledge.base.database import postgres_engine
+from knowledge.base.dialects.postgres import Postgres
 from knowledge.base.errors import StoreError, first_line
 from knowledge.base.settings import KnowledgeSettings
 from knowledge.encoders.runtime import Vectors
 
 LEAST_BREADTH, MOST_BREADTH = 100, 1000  # of a search: Chroma's default, and pgvector's limit
+MOST_INDEXED = {"vector": 2000, "halfvec": 4000}  # dimensions; longer vectors are scanned
+WRITE_TIMEOUT_S = 86_400  # building a large index is one statement
 
 
 class Pgvector:
     def __init__(self, settings: KnowledgeSettings, name: str) -> None:
         self._timeout = settings.vector_timeout
-        self._engine = postgres_engine(settings.vector_url.get_secret_value(), "SUPPORTBOT_VECTOR_URL", self._timeout)
-        self._table = self._engine.dialect.identifier_preparer.quote_identifier(name)
+        self._server = Postgres(settings.vector_url.get_secret_value(), "SUPPORTBOT_VECTOR_URL")
+        self._table = self._server.engine.dialect.identifier_preparer.quote_identifier(name)
+
+    def count(self) -> int:
+        with self._using(self._timeout) as connection:
+            return self._exists(connection) and connection.scalar(sql.text(f"SELECT count(*) FROM {self._table}"))
 
     def ids(self) -> set[int]:
         with self._using() as connection:
@@ -29,17 +35,18 @@ class Pgvector:
     def add(self, vectors: Mapping[int, Vectors]) -> None:
         if not vectors:
             return
+        size = len(next(iter(vectors.values())))
+        kind = "vector" if size <= MOST_INDEXED["vector"] else "halfvec"
         with self._using() as connection:
             if is_new := not self._exists(connection):
-                size = len(next(iter(vectors.values())))
                 connection.exec_driver_sql("CREATE EXTENSION IF NOT EXISTS vector")
-                connection.exec_driver_sql(f"CREATE TABLE {self._table} (id bigint PRIMARY KEY, vector vector({size}))")
+                connection.exec_driver_sql(f"CREATE TABLE {self._table} (id bigint PRIMARY KEY, vector {kind}({size}))")
             upsert = f"INSERT INTO {self._table} VALUES (:id, :vector) ON CONFLICT (id) DO UPDATE SET vector = :vector"
             connection.execute(
                 sql.text(upsert), [{"id": key, "vector": str(one.tolist())} for key, one in vectors.items()]
             )
-            if is_new:  # far quicker after the rows than before them
-                connection.exec_driver_sql(f"CREATE INDEX ON {self._table} USING hnsw (vector vector_cosine_ops)")
+            if is_new and size <= MOST_INDEXED[kind]:  # far quicker after the rows than before them
+                connection.exec_driver_sql(f"CREATE INDEX ON {self._table} USING hnsw (vector {kind}_cosine_ops)")
 
     def remove(self, ids: Sequence[int]) -> None:
         if ids:
@@ -49,9 +56,7 @@ class Pgvector:
     def nearest(self, vector: Vectors, count: int) -> list[int]:
         breadth = min(max(LEAST_BREADTH, 2 * count), MOST_BREADTH)
         query = sql.text(f"SELECT id FROM {self._table} ORDER BY vector <=> :vector LIMIT :count")
-        with self._using() as connection:
-            if not self._exists(connection):
-                return []
+        with self._using(self._timeout) as connection:
             connection.exec_driver_sql(f"SET LOCAL statement_timeout = {round(1000 * self._timeout)}")
             connection.exec_driver_sql(f"SET LOCAL hnsw.ef_search = {breadth}")
             return list(connection.scalars(query, {"vector": str(vector.tolist()), "count": count}))
@@ -61,15 +66,16 @@ class Pgvector:
             connection.exec_driver_sql(f"DROP TABLE IF EXISTS {self._table}")
 
     def close(self) -> None:
-        self._engine.dispose()
+        self._server.close()
 
     def _exists(self, connection: sql.Connection) -> bool:
         return connection.scalar(sql.select(sql.func.to_regclass(self._table))) is not None
 
     @contextmanager
-    def _using(self) -> Iterator[sql.Connection]:
+    def _using(self, patience: float = WRITE_TIMEOUT_S) -> Iterator[sql.Connection]:
         try:
-            with self._engine.begin() as connection:
+            with self._server.engine.begin() as connection:
+                self._server.set_patience(connection, patience)
                 yield connection
         except SQLAlchemyError as error:
             raise StoreError(

@@ -14,7 +14,8 @@ async function refresh() {
   const url = new URL(document.querySelector("[data-address]")?.dataset.address ?? location.href, location.href);
   url.searchParams.set("live", "true");
   const { page, response } = await fetched(url);
-  if (document.querySelector("[data-waits]") && !page.querySelector("[data-waits]")) return location.reload();
+  const isOver = document.querySelector("[data-waits]") && !page.querySelector("[data-waits]");
+  if (isOver || response.status === 404) return location.reload();
   if (!response.ok) throw new Error(response.statusText);
   for (const part of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(part.id);
@@ -62,9 +63,11 @@ document.addEventListener("change", ({ target }) => {
   if (target.files) target.setCustomValidity(megabytes > target.dataset.most ? `Upload at most ${target.dataset.most} MB at once.` : "");
 });
 
-// A double click sends a form once.
+// Nothing typed is lost by a slip, and a double click sends a form once.
 document.addEventListener("submit", (event) => {
-  if (event.timeStamp - event.target.sentAt < 2000) event.preventDefault();
+  const leavesReply = document.querySelector("#reply textarea")?.value.trim() && !event.target.closest("#reply");
+  if (leavesReply && !confirm("Your reply has not been sent. Go on without it?")) event.preventDefault();
+  else if (event.timeStamp - event.target.sentAt < 2000) event.preventDefault();
   else event.target.sentAt = event.timeStamp;
 });
 

@@ -1,4 +1,4 @@
-"""What must hold on every back end."""
+"""What must hold on every database."""
 
 import json
 import subprocess
@@ -8,38 +8,17 @@ import pytest
 
 from bot import SupportBotError
 from bot.desk import Desk
+from bot.desk.staff import Staff
 from bot.settings import Settings
 from bot.store.backup import back_up, restore
 from bot.support_bot import chain_of
 from ingest import ingest_folder
-from knowledge.catalogue import Catalogue
+from ingest.sources import uploads
 from tests.support import SUPPORTBOT, edit, talk, values, variables, write
+from tests.support.backends import on_every_database
 from tests.support.llm import citing
 
-QUESTIONS = ["What is the refund period?", "my tyre is punctured", "cost of joining for a year", "forgotten login"]
-
-
-def test_search_agrees_with_the_embedded_store(store, make_bot, bot, caplog):
-    other = make_bot(**store)
-    assert [other.search(question) for question in QUESTIONS] == [bot.search(question) for question in QUESTIONS]
-    assert "keywords alone" not in caplog.text
-
-
-def test_a_sync_shows_all_at_once_at_its_commit(store, make_bot, docs, monkeypatch):
-    reader, publish, seen = make_bot(**store), Catalogue.publish, []
-
-    def look():
-        snapshot = chain_of(reader).knowledge_base.snapshot()
-        assert sorted(snapshot.vectors.nearest(snapshot.sample[0], 100)) == snapshot.keywords.ids.tolist()
-        text = " ".join(passage.text for passage in reader.search("refund", k=100))
-        seen.append([words in text for words in ("14 days", "7 days", "lost bike fee", "Kayaks")])
-
-    monkeypatch.setattr(Catalogue, "publish", lambda *arguments: (look(), publish(*arguments)))
-    edit(write(docs, {"k.md": "Kayaks are blue."}) / "memberships/refunds.md", "14 days", "7 days")
-    (docs / "rider-guide.pdf").unlink()
-    ingest_folder(docs, **store)
-    look()
-    assert seen == [[True, False, True, False], [False, True, False, True]]
+pytestmark = on_every_database
 
 
 def test_two_ingests_take_turns(store, make_bot, tmp_path):
@@ -52,14 +31,57 @@ def test_two_ingests_take_turns(store, make_bot, tmp_path):
     assert len({passage.path[0] for passage in make_bot(**store).search("page", k=100)}) == 1
 
 
-def test_a_replica_with_a_disk_of_its_own_goes_on_with_any_conversation(filled, postgres, make_bot, tmp_path):
-    store = filled(database_url=postgres.new_database())
-    one, other = make_bot(**store), make_bot(**store | {"home": tmp_path / "elsewhere"})
+def test_a_replica_with_a_disk_of_its_own_goes_on_with_any_conversation(store, make_bot, tmp_path):
+    one, other = (
+        make_bot(**store),
+        make_bot(**store | ({"home": tmp_path / "elsewhere"} if "database_url" in store else {})),
+    )
     talk(one, "I'm Ken", "What does the Basic plan cost?")
     assert "$59" in talk(other, "and Plus?").text
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda n: (one, other)[n % 2].ask(f"my email is k{n}@example.com", "ken"), range(8)))
     assert [fact.concept for fact in one.facts("ken")] == ["name", "email"]
+
+
+@pytest.mark.parametrize("session", ["s1", None])
+def test_one_request_that_reaches_two_replicas_opens_one_ticket(store, make_bot, session):
+    replicas = make_bot(**store), make_bot(**store)
+    with ThreadPoolExecutor() as pool:
+        for user in map(str, range(6)):
+            answers = [pool.submit(bot.ask, "agent please", user, session, request_id="r") for bot in replicas]
+            assert answers[0].result().text == answers[1].result().text
+    assert len(Desk(replicas[0]).tickets()) == 6
+
+
+def test_ids_compare_exactly_and_long_texts_and_times_are_whole(store, make_bot, docs):
+    bot, users = make_bot(**store), ["Ken", "ken", "ken ", "kén", "😀" * 255 + "a", "😀" * 255 + "b"]
+    facts = [bot.remember(user, "plan", f"😀{number}") for number, user in enumerate(users)]
+    assert [bot.facts(user) for user in users] == [[fact] for fact in facts]
+    talk(bot, "agent please", user=users[-1], session=users[-2])
+    for _ in range(3):
+        Desk(bot).reply(Desk(bot).tickets()[0].ticket.id, "😀" * 8000)
+    assert Desk(bot).tickets()[0].ticket.transcript[-1]["content"] == "😀" * 8000
+    assert not bot.transcript(users[-1], users[-1])
+    path = "/".join(["d" * 200] * 4) + ".md"
+    assert ingest_folder(write(docs, {path: "Kayaks are blue.", "Account.md": "Canoes are red."}), **store).added == [
+        "Account.md",
+        path,
+    ]
+
+
+def test_lessons_staff_uploads_previews_and_retention_work(store, make_bot, docs):
+    bot = make_bot(**store)
+    desk, staff = Desk(bot), Staff(chain_of(bot).database, None)
+    bot.rate(talk(bot, "What does the Plus plan cost?").id, False, "ken")
+    desk.delete_lesson(desk.approve(desk.lessons()[0].id).id)
+    staff.add("Dana", "a long password", "agent")
+    assert staff.signed_in(staff.sign_in("Dana")).name == "Dana"
+    uploads.save(Settings.load(**store), {"k.md": b"\0" * 200_000})
+    edit(docs / "leasing/plus.md", "$59", "$65")
+    assert len(desk.preview(docs).changes) == 1
+    ingest_folder(docs, **store)
+    assert [one.user for one in desk.outdated()] == ["ken"]
+    assert not any(make_bot(**store, retention_days=1e-9).export("ken").values())
 
 
 def test_conversations_the_cache_the_desk_and_erasure_work(store, make_bot, llm):

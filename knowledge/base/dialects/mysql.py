@@ -1,0 +1,126 @@
+"""MySQL and MariaDB, through PyMySQL. The tables are declared as for the others, and spelt here as these need them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import sqlalchemy as sql
+from sqlalchemy.dialects import mysql, registry
+from sqlalchemy.dialects.mysql.base import MySQLDDLCompiler, MySQLTypeCompiler
+from sqlalchemy.dialects.mysql.pymysql import MySQLDialect_pymysql
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+
+from knowledge.base.dialects import Dialect, digest
+from knowledge.base.dialects.server import GREETING_S, Server, parsed
+from knowledge.base.errors import SettingsError, needing
+from knowledge.base.settings import KnowledgeSettings
+
+with needing("MySQL", "mysql"):
+    import pymysql
+
+# A key holds 768 characters. Ids have a limit, and two of them fit. A longer text is keyed by its start.
+IDS, ID_TYPE = ("subject", "session", "organisation"), "VARCHAR(300)"
+KEYED_TEXTS = {"path": 768, "question": 768}
+OURS = "supportbot"  # each table's comment
+IS_OURS = """SELECT 1 FROM information_schema.tables
+    WHERE table_schema = DATABASE() AND table_name = %s AND table_comment = %s"""
+TABLE_EXISTS, COLUMN_EXISTS, INDEX_EXISTS, DEADLOCK = 1050, 1060, 1061, 1213
+TURN_WAIT_S = 60
+
+
+class _Types(MySQLTypeCompiler):
+    def visit_string(self, type_: Any, **options: Any) -> str:
+        return f"VARCHAR({type_.length or 255})"
+
+    def visit_text(self, type_: Any, **options: Any) -> str:
+        return ID_TYPE if getattr(options.get("type_expression"), "name", None) in IDS else "LONGTEXT"
+
+    def visit_JSON(self, type_: Any, **options: Any) -> str:
+        return "LONGTEXT"  # MySQL's own type would reorder the keys
+
+    def visit_large_binary(self, type_: Any, **options: Any) -> str:
+        return "LONGBLOB"
+
+    def visit_datetime(self, type_: Any, **options: Any) -> str:
+        return "DATETIME(6)"
+
+
+class _Definitions(MySQLDDLCompiler):
+    def post_create_table(self, table: sql.Table) -> str:
+        # The usual collations would make one customer of "Ken", "ken" and "ken ".
+        exact = "utf8mb4_nopad_bin" if self.dialect.is_mariadb else "utf8mb4_0900_bin"
+        return f" ENGINE=InnoDB ROW_FORMAT=DYNAMIC CHARSET=utf8mb4 COLLATE={exact} COMMENT='{OURS}'"
+
+    def visit_primary_key_constraint(self, constraint: Any, **options: Any) -> str:
+        return f"PRIMARY KEY ({self._key(constraint)})"
+
+    def visit_create_index(self, create: Any, **options: Any) -> str:  # type: ignore[override]
+        index, quote = create.element, self.preparer.quote
+        kind = "UNIQUE INDEX" if index.unique else "INDEX"
+        return f"CREATE {kind} {quote(index.name)} ON {quote(index.table.name)} ({self._key(index)})"
+
+    def _key(self, key: Any) -> str:
+        lengths = {name: f"({length})" for name, length in KEYED_TEXTS.items()}
+        return ", ".join(self.preparer.quote(column.name) + lengths.get(column.name, "") for column in key.columns)
+
+
+class Spelling(MySQLDialect_pymysql):
+    """A dialect of our own, so that the host's engines are left as they are."""
+
+    supports_statement_cache = True
+    type_compiler_cls, ddl_compiler = _Types, _Definitions
+
+    def do_execute(self, cursor: Any, statement: str, parameters: Any, context: Any = None) -> None:
+        """A migration can't be rolled back here, so one that was cut short goes on past what it has done."""
+        try:
+            cursor.execute(statement, parameters)
+        except pymysql.OperationalError as error:
+            is_made = error.args[0] == TABLE_EXISTS and cursor.execute(IS_OURS, (statement.split()[2].strip("`"), OURS))
+            if not is_made and error.args[0] not in (COLUMN_EXISTS, INDEX_EXISTS):
+                raise
+
+
+registry.register("mysql.supportbot", __name__, "Spelling")
+
+
+class MySql(Server):
+    begin_snapshot = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+    advice = "Check that the server is up, SUPPORTBOT_DATABASE_URL, and for a large upload its max_allowed_packet."
+
+    def __init__(self, address: str) -> None:
+        url = parsed(address, "SUPPORTBOT_DATABASE_URL", "mysql").update_query_dict({"charset": "utf8mb4"})
+        if not url.database:
+            raise SettingsError("End SUPPORTBOT_DATABASE_URL with the database's name, as in mysql://HOST/DATABASE.")
+        waits = dict.fromkeys(["connect_timeout", "read_timeout", "write_timeout"], GREETING_S)
+        options = waits | {"sql_mode": "TRADITIONAL"}  # which refuses what it would otherwise cut
+        super().__init__(url.set(drivername="mysql+supportbot"), connect_args=options, isolation_level="READ COMMITTED")
+
+    def take_turn(self, connection: sql.Connection, name: str) -> None:
+        connection.info["has_turns"] = True
+        if not connection.scalar(sql.select(sql.func.get_lock(self._key(name), TURN_WAIT_S))):
+            raise PoolTimeout("another transaction holds what this one needs")
+
+    def end_turns(self, connection: sql.Connection) -> None:
+        if not connection.invalidated and connection.info.pop("has_turns", False):
+            connection.execute(sql.select(sql.func.release_all_locks()))
+
+    def is_passing(self, error: DBAPIError) -> bool:
+        return super().is_passing(error) or (error.orig is not None and error.orig.args[:1] == (DEADLOCK,))
+
+    def insert(self, table: sql.Table, or_update: Mapping[str, Any] | None) -> sql.Insert:
+        insert = mysql.insert(table)
+        return insert.on_duplicate_key_update(dict(or_update)) if or_update else insert.prefix_with("IGNORE")
+
+    def _be_patient(self, raw: Any, seconds: float) -> None:
+        raw._read_timeout = raw._write_timeout = seconds
+
+    def _lock_and_unlock(self, name: str) -> tuple[sql.Executable, sql.Executable]:
+        return sql.select(sql.func.get_lock(self._key(name), 0)), sql.select(sql.func.release_lock(self._key(name)))
+
+    def _key(self, name: str) -> str:
+        """Its locks are the whole server's."""
+        return digest(f"{self.engine.url.database} {name}").hex()
+
+
+def connect(settings: KnowledgeSettings) -> Dialect:
+    return MySql(settings.database_url.get_secret_value())
