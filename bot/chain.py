@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import hashlib
 import logging
-import math
 import threading
-import time
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
@@ -15,32 +12,30 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from bot.answer import Answer, Fact, Source
+from bot.answer import Answer, Fact
 from bot.handoff.outbox import Outbox
-from bot.handoff.tickets import LONGEST_TRANSCRIPT, TICKET_ID, Ticket, Tickets, closed
+from bot.handoff.tickets import TICKET_ID, Tickets
 from bot.language.grammar import LANGUAGES
 from bot.language.pack import Packs
 from bot.language.replies import Replies
 from bot.lessons.book import LessonBook, Matcher
-from bot.lessons.reflection import Reflection, miss_of
+from bot.lessons.reflection import Reflection
 from bot.llm import LLM
 from bot.llm.client import Call
-from bot.memory.erasure import FORGOTTEN, Blotter, Erased, Eraser
-from bot.memory.facts import FactStore, Learned, NoFactStore, Profiles
+from bot.memory.erasure import Erased, Eraser
+from bot.memory.facts import FactStore, Profiles
 from bot.memory.history import (
     CachedConversation,
     Conversation,
-    History,
     HistoryStrategy,
     LastRounds,
     Round,
     StoredConversation,
-    awaited_by,
     recorded_answer,
 )
 from bot.policy import PROBLEM_ROUNDS, decide
+from bot.recorder import Recorder
 from bot.replay import Replay
-from bot.response.cache import keep
 from bot.response.responder import Responder
 from bot.retrieval.condense import Condenser
 from bot.retrieval.retriever import Retriever
@@ -48,12 +43,11 @@ from bot.settings import Settings
 from bot.store.counters import Counters
 from bot.store.ordering import Background, Queue
 from bot.store.redis import Redis
-from bot.store.tables import citations, grounds, lessons, misses, turns
-from bot.turn import RECENT_ROUNDS, Changes, Command, Context, Note, Plan, Reply, Request, Retrieved, State
+from bot.turn import RECENT_ROUNDS, Command, Context, Note, Plan, Reply, Request, Retrieved, State
 from bot.understanding.llm import LLMUnderstander
 from bot.understanding.local import LocalUnderstander
 from bot.understanding.proposal import Reconciler, is_settled
-from knowledge.base.database import Database, now
+from knowledge.base.database import Database
 from knowledge.base.errors import ModelError, NotFoundError
 from knowledge.base.fitted import FITTED
 from knowledge.base.text import Locale, fold, locale_of, split_sentences
@@ -101,6 +95,7 @@ class Chain:
     llm_understander: LLMUnderstander | None
     retriever: Retriever
     responder: Responder
+    recorder: Recorder
     llm: LLM | None
     background: Background
     queue: Queue = field(default_factory=lambda: Queue(2 * usable_cores()))  # half of a turn waits for the GIL
@@ -247,86 +242,16 @@ class Chain:
         return reconciler.commands(proposal.result(), any(found.margin >= 0 for found in own)), own
 
     def _commit(self, plan: Plan, context: Context) -> Context:
-        """Facts, an erasure and a ticket, in one transaction."""
-        request, subject, names = context.request, context.request.subject, context.snapshot.names
-        hands_off = plan.escalate or plan.contact or plan.problem or plan.cancel
-        if not (plan.claims or plan.withdraw or plan.erase or hands_off):
+        if not (plan.claims or plan.withdraw or plan.erase or plan.hands_off):
             return context
-        with self.database.write(about=subject):
-            if self.counters.erasures(subject) != context.erasures:  # what the turn read has been erased meanwhile
-                context = self._load(request)
-            blotter, gone = Blotter(), [fact for fact in (plan.erase.facts if plan.erase else ()) if not fact.by_host]
-            if erased_all := bool(plan.erase and plan.erase.everything):
-                self.eraser.erase(subject, keep_hosts=True)
-            elif gone:
-                blotter = self.eraser.erase_facts(subject, gone)
-            self.profiles.withdraw(plan.withdraw)
-            left = [fact for fact in context.facts if fact not in [*gone, *plan.withdraw]]
-            if not request.remembers or isinstance(self.profiles.store, NoFactStore):
-                learned = Learned(tuple(left))
-            elif request.keeps_facts:
-                learned = self.profiles.learn(subject, plan.claims, names)
-            else:
-                learned = self.profiles.revised(subject, left, plan.claims, names)
-            context = replace(context, facts=tuple(fact for fact in learned.facts if fact not in gone))
-            ticket = self._hand_off(plan, context, blotter) if hands_off else None
-            changes, history = Changes(learned, ticket, erased_all, blotter), context.history
-            if gone:
-                rounds = [
-                    replace(one, message=blotter.text(one.message), reply=blotter.text(one.reply))
-                    for one in history.rounds
-                ]
-                history = History(rounds, blotter.text(history.summary))
-            return replace(context, changes=changes, history=history, erasures=self.counters.erasures(subject))
-
-    def _hand_off(self, plan: Plan, context: Context, blotter: Blotter) -> Ticket | None:
-        request, earlier = context.request, context.state.ticket
-
-        def as_planned(ticket: Ticket) -> Ticket:
-            ticket = closed(ticket) if plan.cancel else ticket.knowing(context.facts)
-            return replace(
-                ticket,
-                contact=plan.contact if plan.contact and blotter.text(plan.contact) == plan.contact else ticket.contact,
-                problem=ticket.problem or (plan.problem and blotter.text(plan.problem)),
-                waiting=ticket.waiting or (now() if plan.escalate and not ticket.closed else None),
-            )
-
-        if earlier or not plan.escalate:
-            with suppress(NotFoundError):  # it has expired meanwhile
-                return earlier and self.tickets.change(earlier, as_planned)
-        ticket = Ticket(subject=request.subject, session=request.session, contact=None, transcript=[], facts=[])
-        rounds = [*context.conversation.last(LONGEST_TRANSCRIPT // 2), Round(request.message, "")]
-        ticket = ticket.after(*(message for past in rounds for message in _messages(past, blotter)))
-        return self.tickets.open(as_planned(ticket), request.client or request.subject)
-
-    def _follow(self, ticket: Ticket, context: Context, answer: Answer) -> None:
-        """Put the turn on the ticket. A new one has the message already, and nobody need be told of our reply."""
-        is_new, blotter = not context.state.ticket, context.changes.blotter
-        said = _messages(Round("" if is_new else context.request.message, answer.text), blotter)
-
-        def followed(ticket: Ticket) -> Ticket:
-            waiting = ticket.waiting or (now() if ticket.holder else None)
-            return replace(ticket.after(*said).knowing(context.facts), waiting=waiting)
-
-        with suppress(NotFoundError):  # the turn has erased it
-            self.tickets.change(ticket, followed, quietly=is_new)
+        with self.database.write(about=context.request.subject):
+            is_stale = self.counters.erasures(context.request.subject) != context.erasures
+            return self.recorder.commit(plan, self._load(context.request) if is_stale else context)
 
     def _record(self, reply: Reply, retrieved: Sequence[Retrieved], plan: Plan, context: Context) -> Answer:
         request, last, answer = context.request, context.state.last, replace(reply.answer, id=context.request.id)
-
-        def store() -> bool:
-            with self.database.write(about=request.subject):
-                if self.counters.erasures(request.subject) != context.erasures:  # it would bring their words back
-                    return False
-                if not _store_turn(self.database, context, answer, retrieved):
-                    return False
-                if ticket := context.changes.ticket or context.state.ticket:
-                    self._follow(ticket, context, answer)
-                for entry in () if plan.erase else reply.to_cache:
-                    keep(entry, self.database, self.settings)
-                return True
-
-        if not self.database.retried(store):
+        to_cache = () if plan.erase else reply.to_cache
+        if not self.database.retried(partial(self.recorder.record, answer, retrieved, to_cache, context)):
             return answer
         if "wrong" in plan.chat and last.query and last.id:
             with suppress(NotFoundError):  # the same message may have erased it
@@ -337,78 +262,9 @@ class Chain:
         return answer
 
 
-def _messages(past: Round, blotter: Blotter) -> list[dict[str, str]]:
-    reply = {"role": "assistant", "content": blotter.text(past.reply)} | (
-        {"author": past.author} if past.author else {}
-    )
-    return [{"role": "user", "content": blotter.text(past.message)}, reply]
-
-
 def _locale(message: str, rounds: Sequence[Round], script: Locale) -> Locale:
     """ "OK", a code or an email address is no reason to change language."""
     if not rounds:
         return locale_of(message, script=script)
     usual = rounds[-1].locale or _locale(rounds[-1].message, rounds[:-1], script)
     return usual if message.isascii() and " " not in message else locale_of(message, usual, script)
-
-
-def _store_turn(database: Database, context: Context, answer: Answer, retrieved: Sequence[Retrieved]) -> bool:
-    """With what the support desk needs to know of it. False if a retry reached another replica first."""
-    request, changes, fields = context.request, context.changes, answer.as_dict()
-    # The catalogue moves on, so a turn keeps its own copy of what it rested on.
-    record = {
-        "sources": fields["sources"],
-        "passages": [
-            {name: found[name] for name in ("path", "title", "section", "score")} for found in fields["passages"]
-        ],
-        "suggestions": fields["suggestions"],
-        "facts": [{"id": fact.id, "concept": fact.concept, "value": fact.value} for fact in answer.facts],
-        "noted": [fact.id for fact in changes.learned.noted],
-        "lessons": answer.lessons,
-        "cached": answer.cached,
-        "margins": [found.margin for found in retrieved if math.isfinite(found.margin)],
-    }
-    row = {
-        "id": answer.id,
-        "subject": request.subject,
-        "session": request.session,
-        "time": now(),
-        "message": FORGOTTEN if changes.erased_all else changes.blotter.text(request.message, states_them=True),
-        "reply": changes.blotter.text(answer.text),
-        "status": answer.status,
-        "locale": context.replies.locale,
-        "query": answer.query and changes.blotter.text(answer.query),
-        "awaiting": awaited_by(answer.text),
-        "generation": context.snapshot.generation.id,
-        "milliseconds": round(1000 * (time.monotonic() - request.started)),
-        "tokens": answer.tokens,
-        "fallback": answer.fallback,
-        "record": record,
-    }
-    with database.write() as connection:
-        if not database.add_new(turns, row):
-            return False
-        _store_grounds(database, row, answer.sources)
-        if answer.status == "declined":
-            seen = {
-                "checked": retrieved[0].knowledge_version,
-                "rejected": "".join(one.text for one in answer.passages[:1]),
-            }
-            connection.execute(misses.insert(), miss_of(row) | seen)
-        if answer.lessons:
-            connection.execute(lessons.update().where(lessons.c.id.in_(answer.lessons)).values(uses=lessons.c.uses + 1))
-    return True
-
-
-def _store_grounds(database: Database, row: dict[str, Any], sources: list[Source]) -> None:
-    # A tool's result is the customer's own, and no document can outdate it.
-    places = {
-        (source.path, source.section, line) for source in sources if source.kind != "tool" for line in source.support
-    }
-    named = {hashlib.sha256(repr(place).encode()).hexdigest()[:32]: place for place in sorted(places)}
-    # In one order, or two commits could deadlock.
-    database.add_new(
-        grounds, *(dict(zip(grounds.c.keys(), [key, *place], strict=True)) for key, place in named.items())
-    )
-    told = {"turn": row["id"], "subject": row["subject"], "time": row["time"]}
-    database.add_new(citations, *(told | {"ground": key} for key in named))

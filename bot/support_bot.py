@@ -24,6 +24,7 @@ from bot.memory.erasure import Erased, Eraser
 from bot.memory.facts import FactStore, NoFactStore, Profiles, SqlFactStore
 from bot.memory.history import Exchange, GivenConversation, HistoryStrategy, LastRounds, StoredConversation
 from bot.memory.summary import Summarising
+from bot.recorder import Recorder
 from bot.response.cache import AnswerCache
 from bot.response.generative import Generative
 from bot.response.responder import Responder
@@ -294,7 +295,7 @@ def assemble(
         raise SettingsError("Tools need an LLM to call them. Pass llm=, or set SUPPORTBOT_LLM.")
     profiles = Profiles(_fact_store(settings, brought, database), database, packs, settings)
     tickets = Tickets(database, list(receivers), counters, settings.tickets_per_hour, redis)
-    generative = None
+    eraser, generative = Eraser(database, profiles, counters, packs, knowledge_base.catalogue.mentions, settings), None
     if llm:
         model = " ".join([llm.name, *(tool.name for tool in brought.tools)])
         toolbox = Toolbox(brought.tools, settings.llm_timeout, settings.tracing)
@@ -309,7 +310,7 @@ def assemble(
         counters=counters,
         strategy=_strategy(settings, brought, packs, llm),
         profiles=profiles,
-        eraser=Eraser(database, profiles, counters, packs, knowledge_base.catalogue.mentions, settings),
+        eraser=eraser,
         lessons=lessons,
         reflection=Reflection(database, llm, background),
         tickets=tickets,
@@ -318,6 +319,7 @@ def assemble(
         llm_understander=LLMUnderstander(reader, settings, profiles.concepts) if reader else None,
         retriever=Retriever(settings, packs, lessons, has_writer=llm is not None),
         responder=Responder(settings, packs, generative),
+        recorder=Recorder(settings, database, counters, profiles, eraser, tickets),
         llm=llm,
         background=background,
     )

@@ -30,6 +30,7 @@ from knowledge.passage import Passage
 
 RECENT_ROUNDS = 12  # that a turn looks back on, whatever the history strategy keeps in mind
 MOST_SUGGESTIONS = 3
+PASSAGES = 5  # that an answer shows
 
 Messages = Sequence[Mapping[str, str]]
 
@@ -222,6 +223,11 @@ class Plan:
     recalls: tuple[Recall, ...] = ()
     questions: tuple[Ask | Continue, ...] = ()
     chat: tuple[str, ...] = ()  # intents, of which the first gets a reply if nothing else does
+
+    @property
+    def hands_off(self) -> bool:
+        """It opens or changes a ticket."""
+        return bool(self.escalate or self.contact or self.problem or self.cancel)
 
     @property
     def lone_question(self) -> Ask | None:

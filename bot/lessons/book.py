@@ -177,3 +177,8 @@ def _name_others(taught: str, question: str, meant: set[Name], names: Names) -> 
     elif any(name not in meant and not meant.isdisjoint(names.rivals(name)) for name in about):
         return True
     return not all(one.stands_in(literals(question, as_source=True)) for one in literals(taught))
+
+
+def steering(lessons: Sequence[Lesson]) -> list[set[str]]:
+    """The pages to prefer, and those to avoid."""
+    return [{one.path for one in lessons if one.kind == kind and one.path} for kind in ("prefer", "avoid")]

@@ -65,7 +65,7 @@ class Statement:
         return bool(self.group and self.group == other.group) or (is_alike and not self.is_terse)
 
 
-def clauses_of(text: str) -> list[str]:
+def parts_of(text: str) -> list[str]:
     """Folded, and cut more finely than a message's, so that few have two figures."""
     return [part for part in pattern("between_claims").split(_LABEL.sub(r"\1,", fold(text))) if part.strip()]
 
@@ -99,7 +99,7 @@ def statements_of(passage: Passage) -> Iterator[Statement]:
 def _statements_in(line: str, heading: frozenset[str], group: str, is_code: bool) -> Iterator[Statement]:
     """One, or one for each clause of "$5 by post, and $9 by courier"."""
     whole = figures_in(line, as_source=True)
-    parts = {clause: figures_in(clause) & whole for clause in clauses_of(line)}
+    parts = {clause: figures_in(clause) & whole for clause in parts_of(line)}
     units = [unit for own in parts.values() for unit in {figure.unit for figure in own} - {"number", "weekday"}]
     if len({*units}) < len(units):
         subject = next(iter(parts))
@@ -124,7 +124,7 @@ class Figures:
         self, claim: str, before: Sequence[str], cited: Sequence[Statement], shown: Sequence[Statement]
     ) -> bool:
         """`before` is what came before the claim, the nearest first. `shown` is all that the model was given."""
-        clauses, doubtful = clauses_of(claim), []
+        clauses, doubtful = parts_of(claim), []
         for at, clause in enumerate(clauses):
             around = [*reversed(clauses[:at]), *clauses[at + 1 :], *before]
             others = [one for one in shown if one.figures.isdisjoint(figures_in(clause))]

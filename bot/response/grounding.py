@@ -7,7 +7,7 @@ from bot.answer import Source
 from bot.language.grammar import matches
 from bot.language.numbers import literals
 from bot.language.pack import Packs
-from bot.response.figures import Figures, clauses_of, figures_in, subject_of
+from bot.response.figures import Figures, figures_in, parts_of, subject_of
 from bot.response.meaning import Given, Meaning
 from bot.response.sentences import CODE, cited_in, renumbered, without_citations
 from knowledge.base.errors import LLMError
@@ -127,7 +127,7 @@ class GroundingCheck:
         if is_frame or (not cited and self._packs.of(claim).is_remark(claim)):
             return cited
         if not figures_in(claim).isdisjoint(self._figures.sums):  # which no entailment model can follow
-            claim = ", ".join(one for one in clauses_of(claim) if matches("promise", one) and not figures_in(one))
+            claim = ", ".join(one for one in parts_of(claim) if matches("promise", one) and not figures_in(one))
         if fault := Meaning(sources, self._theirs, self._packs).fault_in(claim, "`" in text, bool(cited)):
             raise UnsupportedError(fault)
         return sources

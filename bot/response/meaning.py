@@ -6,7 +6,7 @@ from functools import cached_property
 
 from bot.language.grammar import matches, pattern
 from bot.language.pack import Packs
-from bot.response.figures import Statement, clauses_of, figures_in, statements_of, subject_of
+from bot.response.figures import Statement, figures_in, parts_of, statements_of, subject_of
 from knowledge.base.fitted import FITTED
 from knowledge.base.terms import word_count, words
 from knowledge.base.text import Language, fold_in_place, language_of, locale_of, widest_language
@@ -117,7 +117,7 @@ class Meaning:
         if all(locale_of(one.passage.text) != locale_of(claim) for one in self.sources):  # regions differ in words too
             return False
         known = frozenset().union(*(one.terms for one in self.sources))
-        items = [subject_of(part) for part in clauses_of(claim)[1:] if 0 < word_count(part) <= LONGEST_ITEM]
+        items = [subject_of(part) for part in parts_of(claim)[1:] if 0 < word_count(part) <= LONGEST_ITEM]
         items = [frozenset(term for term in item if len(term) > 1) for item in items]
         is_list = sum(bool(item) and item <= known for item in items) >= 2 or "、" in claim
         return is_list and not matches("denial", claim) and any(item and item.isdisjoint(known) for item in items)

@@ -26,6 +26,7 @@ ROOM = 1350  # bytes. Only steps and code run over,
 LONGEST = 6000  # up to this.
 SHORT = 620  # bytes of rows, or of the sentences round a figure
 REACH = 16  # passages on either side of the hit
+READ_ON = 12  # passages of a page in which "tell me more" looks for something new
 COPIES = 5  # of a paragraph, that are told apart
 QUOTED = 0.9  # the share of a paragraph's terms that a passage has, if the paragraph is our quotation of it
 _STEP = re.compile(r"^(\d{1,3})[.)、](?!\d)", re.MULTILINE)

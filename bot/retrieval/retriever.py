@@ -1,6 +1,5 @@
 """Find what bears on each question: condense it, search, apply the staff's lessons, and weigh the result."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -10,26 +9,25 @@ from bot.answer import Fact
 from bot.language.numbers import literals
 from bot.language.pack import Packs
 from bot.language.replies import said
-from bot.lessons.book import Lesson, LessonBook, Matcher, knowledge_version
+from bot.lessons.book import Lesson, LessonBook, Matcher, knowledge_version, steering
 from bot.memory.history import Round
 from bot.retrieval.condense import Condensed, Condenser
 from bot.retrieval.confidence import evidence_for, margin_of, suggestions_among
-from bot.retrieval.excerpts import Excerpter, quoted_in
+from bot.retrieval.excerpts import READ_ON, Excerpter, quoted_in
 from bot.retrieval.spelling import respelled
+from bot.retrieval.widening import widened
 from bot.settings import Settings
-from bot.turn import Ask, Context, Continue, Plan, Retrieved, suggested_by
+from bot.turn import PASSAGES, Ask, Context, Continue, Plan, Retrieved, suggested_by
 from knowledge.base.fitted import FITTED
 from knowledge.base.terms import terms
-from knowledge.base.text import fold, language_of
+from knowledge.base.text import language_of
 from knowledge.index.names import Name, Names
 from knowledge.knowledge_base import Snapshot
 from knowledge.passage import Passage, units_of
-from knowledge.search import Query, extract, search
+from knowledge.search import extract, search
 
 AMBIGUITY = FITTED["ambiguity"]
-PASSAGES = 5
 MOST_CHOICES = 6
-READ_ON = 12  # passages of a page in which "tell me more" looks for something new
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ class Retriever:
             if isinstance(command, Ask) and _is_in_vain(command, one, context.state.last):
                 one = replace(one, command=Continue("failed"), question=one.query)
             one = self._gone_on(one, context)
-            one = self._for_writer(one, plan, own, context) if self.has_writer else one
+            one = widened(one, plan, own, context, self.packs) if self.has_writer else one
             found.append(_as_sure_as(own[0], one) if len(own) == len(plan.questions) == 1 else one)
             rounds.append(Round(question, "", status="answered" if one.margin >= 0 else "declined", query=one.query))
         return tuple(found)
@@ -86,31 +84,6 @@ class Retriever:
             return replace(condensed, query=replace(condensed.query, pages=pages))
         return condensed
 
-    def _for_writer(self, found: Retrieved, plan: Plan, own: Sequence[Retrieved], context: Context) -> Retrieved:
-        """With the sections that any wording of the question finds, each wording's best first."""
-        command, snapshot, said, key = found.command, context.snapshot, context.state.message, ""
-        if isinstance(command, Ask) and not command.queries:
-            said, key = command.question, repr((fold(command.question).rstrip("?!.。 ").split(), _first(found)))
-        elif plan.lone_question and len(own) == 1 and own[0].cache_key:
-            said, key = own[0].said, own[0].cache_key
-        preferred, avoided = _steering(found.lessons)
-        queries = [
-            Query(text, assumed=[*found.variants], preferred=preferred, avoided=avoided) for text in command.queries
-        ]
-        rankings = [found.passages, *([hit.passage for hit in search(snapshot, one, PASSAGES, 2)] for one in queries)]
-        rankings += [one.passages for one in own if queries and len(plan.questions) == 1 and not preferred | avoided]
-        passages = _fused(rankings)
-        excerpter = Excerpter(snapshot, self.packs.of(found.query), context.replies.locale, found.query, ())
-        rest_of_page = [one for best in passages[:1] for one in snapshot.around(best, READ_ON) if one.id > best.id]
-        first = 1 if isinstance(command, Continue) and command.how == "more" else PASSAGES + 1
-        return replace(
-            found,
-            said=said,
-            cache_key="" if found.is_follow_up else key,
-            passages=tuple(passages[:PASSAGES]),
-            sections=tuple(excerpter.sections([*passages[:first], *rest_of_page[:PASSAGES], *passages[first:]])),
-        )
-
     def _with_lessons(
         self, asked: Retrieved, condensed: Condensed, approved: Sequence[Lesson], context: Context
     ) -> Retrieved:
@@ -118,7 +91,7 @@ class Retriever:
         # What a follow-up or "my plan" leaves unsaid is part of its meaning. An earlier topic is not.
         meant = found.query if condensed.is_follow_up else query.text
         lessons = Matcher(self.packs).applying(approved, meant, context.snapshot.names, query.assumed)
-        preferred, avoided = _steering(lessons)
+        preferred, avoided = steering(lessons)
         if preferred or avoided:
             steered = replace(condensed, query=replace(query, preferred=preferred, avoided=avoided))
             found = self._search(asked, steered, context)
@@ -180,24 +153,6 @@ def _as_sure_as(own: Retrieved, found: Retrieved) -> Retrieved:
         choices=own.choices,
         suggestions=tuple(suggested_by(own, found)),
     )
-
-
-def _steering(lessons: Sequence[Lesson]) -> list[set[str]]:
-    """The pages to prefer, and those to avoid."""
-    return [{one.path for one in lessons if one.kind == kind and one.path} for kind in ("prefer", "avoid")]
-
-
-def _first(found: Retrieved) -> list[int]:
-    return [passage.id for passage in found.passages[:1]]
-
-
-def _fused(rankings: Sequence[Sequence[Passage]]) -> list[Passage]:
-    """By reciprocal rank."""
-    votes, passages = defaultdict[int, float](float), dict[int, Passage]()
-    for ranking in rankings:
-        for rank, passage in enumerate(ranking, 1):
-            votes[passages.setdefault(passage.id, passage).id] += 1 / rank
-    return sorted(passages.values(), key=lambda passage: -votes[passage.id])
 
 
 def _onward(found: Retrieved, has_failed: bool, last: Round, snapshot: Snapshot) -> list[Passage]:
