@@ -10,6 +10,7 @@ from bot.policy import decide
 from bot.retrieval.condense import LONGEST_CONTEXT, Condenser
 from bot.retrieval.excerpts import quoted_in
 from bot.turn import RECENT_ROUNDS, Continue, Plan, State
+from bot.understanding.clauses import encode_ahead
 from bot.understanding.local import LocalUnderstander
 from knowledge.knowledge_base import Snapshot
 
@@ -26,6 +27,7 @@ class Replay:
     ) -> tuple[GivenConversation, tuple[Fact, ...]]:
         """With each recent round's query and notes, and the facts: those `stored`, or else those that it states."""
         rounds, facts = [*given.rounds[:-RECENT_ROUNDS]], stored or ()
+        encode_ahead([past.message[:LONGEST_CONTEXT] for past in given.rounds[-RECENT_ROUNDS:]], self.condenser.packs)
         for past in given.rounds[-RECENT_ROUNDS:]:
             state = State(message=past.message[:LONGEST_CONTEXT], facts=facts, rounds=tuple(rounds[-RECENT_ROUNDS:]))
             plan = decide(self.understander.understand(state, self.snapshot), state) if past.message else Plan()

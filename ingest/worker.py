@@ -1,4 +1,4 @@
-"""Read files in a process of its own, where a parser that hangs, swells or crashes takes only one file with it."""
+"""Read files in other processes, where a parser that hangs, swells or crashes takes only one file with it."""
 
 import os
 import pickle
@@ -19,12 +19,15 @@ T = TypeVar("T")
 
 
 class Worker:
+    """It starts a process for each thread that uses it at once."""
+
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
-        self._process: subprocess.Popen[bytes] | None = None
+        self._processes: dict[int, subprocess.Popen[bytes]] = {}
 
     def run(self, reader: Callable[..., T], *arguments: object) -> T:
-        process = self._process = self._process or _start()
+        thread = threading.get_ident()
+        process = self._processes[thread] = self._processes.get(thread) or _start()
         assert process.stdin and process.stdout
         deadline, timer = time.monotonic() + self._seconds, threading.Timer(self._seconds, process.kill)
         timer.start()
@@ -33,7 +36,7 @@ class Worker:
             process.stdin.flush()
             outcome: T | UnreadableError = pickle.load(process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
-            self.close()
+            self._end(thread)
             late = f"reading it took more than {self._seconds:g} s; split it, or raise SUPPORTBOT_FILE_SECONDS"
             outcome = UnreadableError(
                 late if time.monotonic() >= deadline else "it crashed its reader; save a new copy"
@@ -45,10 +48,13 @@ class Worker:
         return outcome
 
     def close(self) -> None:
-        if self._process:
-            with suppress(OSError), self._process:
-                self._process.kill()
-            self._process = None
+        for thread in list(self._processes):
+            self._end(thread)
+
+    def _end(self, thread: int) -> None:
+        if process := self._processes.pop(thread, None):
+            with suppress(OSError), process:
+                process.kill()
 
 
 def _start() -> "subprocess.Popen[bytes]":

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -22,6 +22,11 @@ from knowledge.passage import Passage
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 PASSAGE_FIELDS = ("id", "path", "title", "section", "page", "url", "text")
+
+# Made once, since making a query takes longer than running these.
+_ENTRIES = sql.select(*tables.passages.c[(*PASSAGE_FIELDS, "vector_key")]).order_by(tables.passages.c.id)
+_ENTRIES_BY_ID = _ENTRIES.where(tables.passages.c.id.in_(sql.bindparam("ids")))
+_VECTORS_BY_KEY = sql.select(tables.vectors).where(tables.vectors.c.key.in_(sql.bindparam("keys")))
 
 T = TypeVar("T")
 SourceKind = Literal["folder", "site", "zendesk", "uploads"]
@@ -126,10 +131,10 @@ class Catalogue:
 
     def entries(self, generation: Generation, paths: Collection[str] | None = None) -> list[Entry]:
         of_paths = sql.true() if paths is None else tables.passages.c.path.in_(paths)
-        return self._entries(_current_in(generation) & of_paths)
+        return self._entries(self._database.rows(_ENTRIES.where(_current_in(generation) & of_paths)))
 
     def fetch(self, ids: Collection[int]) -> list[Entry]:
-        return self._entries(tables.passages.c.id.in_(ids))
+        return self._entries(self._database.rows(_ENTRIES_BY_ID, {"ids": list(ids)}))
 
     def mentions(self, words: str) -> bool:
         """Whether any passage has these whole words, in any letter case or inflection."""
@@ -139,9 +144,9 @@ class Catalogue:
 
     def vectors(self, keys: Iterable[str]) -> dict[str, Vectors]:
         return {
-            row.key: np.frombuffer(row.vector, dtype="<f4")
+            key: np.frombuffer(vector, dtype="<f4")
             for batch in batches(list(keys), 5000)
-            for row in self._database.rows(sql.select(tables.vectors).where(tables.vectors.c.key.in_(batch)))
+            for key, vector in self._database.rows(_VECTORS_BY_KEY, {"keys": batch})
         }
 
     def matrix(self, generation: Generation) -> tuple[list[int], Vectors]:
@@ -191,20 +196,17 @@ class Catalogue:
                 connection.execute(tables.vectors.delete().where(tables.vectors.c.key.in_(keys)))
             alongside()
 
-    def _entries(self, condition: sql.ColumnElement[bool]) -> list[Entry]:
-        columns = tables.passages.c[(*PASSAGE_FIELDS, "vector_key")]
-        return [
-            Entry(self._published(Passage(**dict(zip(PASSAGE_FIELDS, row, strict=False)))), row.vector_key)
-            for row in self._database.rows(sql.select(*columns).where(condition).order_by(columns.id))
-        ]
-
-    def _published(self, passage: Passage) -> Passage:
-        if not (settings := self._publishing):
-            return passage
-        spell = str.lower if settings.lowercase_urls else str
-        url = page_url(spell(passage.path), passage.url, str(settings.base_url or ""))
-        url = f"{url}#page={passage.page}" if url and passage.page and "#" not in url else url
-        return replace(passage, text=with_links(passage.text, url, spell), url=url)
+    def _entries(self, rows: Sequence[Any]) -> list[Entry]:
+        entries = []
+        for number, path, title, section, page, url, text, vector_key in rows:
+            if settings := self._publishing:
+                spell = str.lower if settings.lowercase_urls else str
+                url = page_url(spell(path), url, str(settings.base_url or ""))
+                url = f"{url}#page={page}" if url and page and "#" not in url else url
+                text = with_links(text, url, spell)
+            passage = Passage(id=number, path=path, title=title, section=section, page=page, url=url, text=text)
+            entries.append(Entry(passage, vector_key))
+        return entries
 
 
 def _current_in(generation: Generation) -> sql.ColumnElement[bool]:

@@ -27,7 +27,7 @@ def escaped(target: str) -> str:
 
 
 def without_links(text: str) -> str:
-    return _MARKDOWN.sub(r"\1", _MARKS.sub("", text))
+    return _MARKDOWN.sub(r"\1", _unmarked(text))
 
 
 def page_url(path: str, own: str | None, base_url: str | None) -> str | None:
@@ -48,7 +48,11 @@ def with_links(text: str, url: str | None, spell: Callable[[str], str] = str) ->
             target = _joined(url or "", spell(page) if is_source else page)
         return f"[{label}]({escaped(target)})" if target and _FOLLOWED.match(target) else label
 
-    return _MARKS.sub("", _MARKED.sub(as_markdown, text))
+    return _unmarked(_MARKED.sub(as_markdown, text))
+
+
+def _unmarked(text: str) -> str:
+    return _MARKS.sub("", text) if OPENING in text or SEPARATOR in text or CLOSING in text else text  # most have none
 
 
 def _joined(base: str, target: str) -> str | None:

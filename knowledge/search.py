@@ -48,7 +48,7 @@ def search(snapshot: Snapshot, query: Query, count: int = HITS, places: int = 1)
     if not len(snapshot.keywords.ids):
         return []
     texts, weights = [query.text, *query.context], np.array([1, *query.context.values()], dtype=np.float32)
-    encoded, likeness = np.stack([*map(snapshot.encoder.vector, texts)]), snapshot.encoder.likeness
+    encoded, likeness = snapshot.encoder.vectors(texts), snapshot.encoder.likeness
     vector = weights @ encoded / np.linalg.norm(weights @ encoded)
     keywords = _standardised(weights @ np.stack([_standardised(snapshot.keywords.scores(text)) for text in texts]))
 
@@ -65,7 +65,8 @@ def search(snapshot: Snapshot, query: Query, count: int = HITS, places: int = 1)
     rows = np.searchsorted(snapshot.keywords.ids, [passage.id for passage in passages])
     fused += WEIGHTS["keywords"][language] * keywords[rows]
     priors = _priors(query, passages) - _rivalry(snapshot, query, passages)
-    priors -= WEIGHTS["translation"] * _translations(passages, is_foreign, likeness(vectors @ vectors.T))
+    across = likeness(np.vecdot(vectors[is_foreign, None], vectors[~is_foreign]))
+    priors -= WEIGHTS["translation"] * _translations(passages, is_foreign, across)
 
     best = np.argsort(-(fused + priors), kind="stable")[: max(HITS, count)]
     scores = (fused + priors)[best]
@@ -125,10 +126,10 @@ def _priors(query: Query, passages: Sequence[Passage]) -> Vectors:
     return np.asarray(priors + WEIGHTS["same_page"] * chances - WEIGHTS["rival_of_assumed"] * is_others)
 
 
-def _translations(passages: Sequence[Passage], is_foreign: NDArray[np.bool_], likeness: Vectors) -> NDArray[np.bool_]:
+def _translations(passages: Sequence[Passage], is_foreign: NDArray[np.bool_], across: Vectors) -> NDArray[np.bool_]:
     """The passages of each page in another language that is also there in the customer's."""
-    has_twin = is_foreign & (likeness[:, ~is_foreign] >= WEIGHTS["twin"]).any(axis=1)
-    translated = {passage.path for passage, twinned in zip(passages, has_twin, strict=True) if twinned}
+    has_twin = (across >= WEIGHTS["twin"]).any(axis=1)
+    translated = {passages[at].path for at in np.flatnonzero(is_foreign)[has_twin]}
     return np.asarray(is_foreign & [passage.path in translated for passage in passages])
 
 

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
+import ingest
 import knowledge
 from bot import SupportBot
 from bot.cli.show import progress_bars
 from bot.settings import Settings
 from bot.support_bot import chain_of
-from ingest import ingest_folder
 from knowledge.base.settings import EMBEDDED
 from knowledge.encoders.runtime import cache_folder
 
@@ -51,7 +51,7 @@ def located(home: Path | None, demo: bool) -> dict[str, Any]:
         raise typer.BadParameter("The demo has a home of its own. Leave out --home or --demo.")
     place = EMBEDDED | {"home": cache_folder() / "demo"}
     with progress_bars() as progress:
-        ingest_folder(SAMPLE, force=True, progress=progress, **place)
+        ingest.ingest_folder(SAMPLE, force=True, progress=progress, **place)
     return place
 
 

@@ -12,10 +12,7 @@ from bot.answer import passage_as_dict
 from bot.cli.app import Cookie, Demo, Headers, Home, Json, headers_of, load_settings, open_bot
 from bot.cli.show import complain, counted, err, progress_bars, say, show_json, show_passages, show_table
 from bot.support_bot import chain_of
-from ingest import IngestReport, remove_source
-from ingest import watch as watching
-from ingest.sources.naming import folder_at, held_sources, source_at, with_headers
-from ingest.sync import sync, sync_each
+from ingest import IngestReport
 from knowledge.catalogue import SourceRecord
 from knowledge.links import WEB
 
@@ -48,6 +45,10 @@ def ingest(
     as_json: Json = False,
 ) -> None:
     """Bring the index in line with a folder, a website or a Zendesk Help Center."""
+    from ingest import watch as watching  # a question needs none of these
+    from ingest.sources.naming import folder_at, held_sources, source_at, with_headers
+    from ingest.sync import sync, sync_each
+
     settings, headers = load_settings(home), headers_of(header, cookie)
     options = {"include": include, "exclude": exclude, "locales": locale, "drafts": drafts, "restricted": restricted}
     if folder is None and (headers or zendesk or any(value is not None for value in options.values())):
@@ -79,6 +80,8 @@ def remove(
     as_json: Json = False,
 ) -> None:
     """Take a source and its documents out of the index."""
+    from ingest import remove_source
+
     show_report(remove_source(source, home), as_json, is_named=True)
 
 

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
+import ingest
 from bot.cli.app import Demo, Home, located
 from bot.cli.show import say
 from bot.support_bot import SupportBot, chain_of
-from ingest import watch_all
 from knowledge.base.errors import NoIndexError
 
 log = logging.getLogger("supportbot")
@@ -53,7 +53,7 @@ def serve(
 
 
 def _keep_in_sync(stop: threading.Event, place: dict[str, Any]) -> None:
-    for report in watch_all(stop=stop, **place):
+    for report in ingest.watch_all(stop=stop, **place):
         counts = {kind: len(getattr(report, kind)) for kind in ("added", "changed", "removed")}
         problems = [vars(problem) for problem in report.problems]
         log.info("synced", extra={"fields": counts | {"source": report.source, "problems": problems}})

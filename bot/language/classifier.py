@@ -56,11 +56,10 @@ class Classifier:
         known = self._grams[columns] == grams
         wording = weights * np.where(known, self._rarity[columns], 1)
         wording = wording * known / (np.linalg.norm(wording) + 1e-9)
-        scores = (self._meaning(vector) @ self._by_example + wording @ self._by_gram[columns]).tolist()
+        # A product this large would wake BLAS's threads, which then spin on the cores that the models need.
+        meaning = _kernel(np.vecdot(self._vectors, vector))
+        scores = (meaning @ self._by_example + wording @ self._by_gram[columns]).tolist()
         return Guess(_ranked(self._intents, scores), _ranked(self._concepts, scores[len(self._intents) :]))
-
-    def _meaning(self, vectors: Vectors) -> Vectors:
-        return np.asarray(np.exp(WEIGHTS["sharpness"] * (vectors @ self._vectors.T - 1)))
 
     def _fit(self, examples: Sequence[Example]) -> list[Any]:
         from scipy import linalg, sparse  # slow to import, and needed once
@@ -72,7 +71,7 @@ class Classifier:
         values = np.concatenate(weights) * rarity[columns]
         values /= np.sqrt(np.bincount(rows, values**2))[rows]
         wordings = sparse.csr_array((values.astype(np.float32), (rows, columns)), shape=(len(examples), len(known)))
-        kernel = self._meaning(self._vectors) + WEIGHTS["wording"] * (wordings @ wordings.T).toarray()
+        kernel = _kernel(self._vectors @ self._vectors.T) + WEIGHTS["wording"] * (wordings @ wordings.T).toarray()
         kernel[np.diag_indices(len(kernel))] += WEIGHTS["ridge"]
 
         def solve(labels: Sequence[str | None], choices: Sequence[str]) -> Vectors:
@@ -97,12 +96,16 @@ class Topics:
 
     def nearest(self, vector: Vectors, count: int) -> dict[str, float]:
         """With the cosine of each one's nearest wording."""
-        cosines, found = self._vectors @ vector, dict[str, float]()
+        cosines, found = np.vecdot(self._vectors, vector), dict[str, float]()
         for row in np.argsort(-cosines):
             found.setdefault(self._headings[row], float(cosines[row]))
             if len(found) == count:
                 break
         return found
+
+
+def _kernel(cosines: Vectors) -> Vectors:
+    return np.asarray(np.exp(WEIGHTS["sharpness"] * (cosines - 1)))
 
 
 def _grams(text: str) -> tuple[Any, Vectors]:

@@ -183,11 +183,11 @@ class Excerpter:
 def quoted_in(reply: str, snapshot: Snapshot, likely: Collection[str] = ()) -> Passage | None:
     """The passage that a reply of ours quotes. Of copies, the one on a `likely` page."""
     keywords, text = snapshot.keywords, without_links(max(reply.split("\n\n"), key=len))[:SHORT]
-    if not (said := terms(text)):
+    rows = np.flatnonzero(keywords.coverages(terms(text)) >= QUOTED)
+    if not len(rows):
         return None
-    ids = keywords.ids[np.argsort(-keywords.scores(text))[:COPIES]].tolist()
-    passages = [entry.passage for entry in snapshot.catalogue.fetch(ids)]
-    quoted = [passage for passage in passages if keywords.coverage(said, passage.searched) >= QUOTED]
+    ids = keywords.ids[rows[np.argsort(-keywords.scores(text)[rows])[:COPIES]]].tolist()
+    quoted = [entry.passage for entry in snapshot.catalogue.fetch(ids)]
     return min(quoted, key=lambda passage: (passage.path not in likely, ids.index(passage.id)), default=None)
 
 

@@ -1,7 +1,7 @@
 """Cut a message into clauses, and give each the intent whose examples it is most like."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 
@@ -74,6 +74,13 @@ def read_clauses(message: str, packs: Packs, names: Names) -> list[Clause]:
     if rest := "".join(text for _, text in pieces[MOST_CLAUSES:] if text.strip(PUNCTUATION) not in known):
         read.append(Clause(rest, pieces[MOST_CLAUSES][0], packs.of(rest)))
     return read or [Clause(message, 0, packs.of(message), "acknowledgement")]  # an emoji, or dots
+
+
+def encode_ahead(messages: Sequence[str], packs: Packs) -> None:
+    """On every core at once, the clauses that reading these messages will ask for one by one."""
+    texts = [text for message in messages for sentence in _sentences(message) for text in clauses_of(sentence)]
+    for pack, own in groupby(texts[:MOST_CLAUSES], key=packs.of):
+        pack.encoder.vectors([_with_stand_ins(text, pack) for text in own])
 
 
 def _unjoined(text: str, packs: Packs) -> str:

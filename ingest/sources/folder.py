@@ -2,13 +2,14 @@
 
 import hashlib
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from ingest.document import UnreadableError
+from ingest.document import Document, UnreadableError
 from ingest.limits import DEEPEST_NESTING
 from ingest.readers import READERS, read
 from ingest.readers.decoding import decode
@@ -16,9 +17,12 @@ from ingest.report import Problem
 from ingest.sources.scan import Changes, Job
 from knowledge.base.errors import FolderError, first_line
 from knowledge.base.text import storable
+from knowledge.encoders.runtime import usable_cores
 
 IGNORE_FILE = ".supportbotignore"
 HIDDEN = (".", "~$", "__MACOSX")  # ~$ marks an Office lock file
+MOST_READERS = 4  # each may take gigabytes
+FILES_FOR_A_READER = 30  # fewer are read before another has started
 
 
 @dataclass
@@ -37,14 +41,18 @@ def scan(job: Job) -> Changes:
     unopened = tuple(f"{problem.path}/" for problem in listing.problems)
     gone = [path for path in job.known if path not in listing.files and not path.startswith(unopened)]
     changes = Changes(gone=gone, unsupported=listing.unsupported, problems=listing.problems)
-    for done, (name, path) in enumerate(listing.files.items(), 1):
-        try:
-            data = _load(path, job.settings.file_megabytes)
-            if (digest := hashlib.sha256(data).hexdigest()) != job.known.get(name):
-                changes.fresh[name] = digest, job.worker.run(read, path.suffix.lower(), data)
-        except UnreadableError as error:
-            changes.failed[name] = str(error)
-        job.progress("Reading", done, len(listing.files))
+    readers = ThreadPoolExecutor(min(usable_cores(), MOST_READERS, 1 + len(listing.files) // FILES_FOR_A_READER))
+    try:
+        readings = {name: readers.submit(_read, path, job.known.get(name), job) for name, path in listing.files.items()}
+        for done, (name, reading) in enumerate(readings.items(), 1):
+            try:
+                if fresh := reading.result():
+                    changes.fresh[name] = fresh
+            except UnreadableError as error:
+                changes.failed[name] = str(error)
+            job.progress("Reading", done, len(readings))
+    finally:
+        readers.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a slow file
     return changes
 
 
@@ -81,6 +89,13 @@ def _listing(root: Path, home: Path) -> Listing:
             else:
                 listing.unsupported.append(name)
     return Listing(dict(sorted(listing.files.items())), sorted(listing.unsupported), listing.problems)
+
+
+def _read(path: Path, known: str | None, job: Job) -> tuple[str, Document] | None:
+    """With its digest, unless that is the `known` one."""
+    data = _load(path, job.settings.file_megabytes)
+    digest = hashlib.sha256(data).hexdigest()
+    return None if digest == known else (digest, job.worker.run(read, path.suffix.lower(), data))
 
 
 def _load(path: Path, most_megabytes: int) -> bytes:

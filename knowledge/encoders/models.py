@@ -12,7 +12,7 @@ import numpy as np
 
 from knowledge.base.errors import ModelError
 from knowledge.base.text import normalise
-from knowledge.encoders.runtime import Runtime, Vectors, folder_of, open_runtime
+from knowledge.encoders.runtime import Runtime, Vectors, folder_of, on_every_core, open_runtime
 
 LONGEST_QUERY = 1200  # characters
 UNRELATED = [
@@ -59,6 +59,9 @@ class Encoder:
             "all-MiniLM-L6-v2" if language == "en" else "paraphrase-multilingual-MiniLM-L12-v2"
         )
         return own if own and Path(own).is_dir() and not folder_of(usual, "encoder").exists() else usual
+
+    def vectors(self, queries: Sequence[str]) -> Vectors:
+        return np.stack(on_every_core(self.vector, queries))
 
     def likeness(self, cosines: Vectors) -> Vectors:
         """Cosines on one scale for every model: 0 for texts that have nothing to do with each other, 1 for the same."""

@@ -11,20 +11,23 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 from tokenizers import Tokenizer
+from tokenizers.pre_tokenizers import BertPreTokenizer
 
 from knowledge.base.errors import ModelError, first_line
 from knowledge.encoders.card import CARD_FILE, ONNX_FILE, ORIGINAL, TOKENIZER_FILE, Card, Role
 
 Vectors = NDArray[np.float32]
 Input = tuple[str, ...]  # one text for an encoder; a question and a text for a reranker
+T, R = TypeVar("T"), TypeVar("R")
 
 EXPORT_VERSION = 1  # raise it when export.py would write something else, or a revision changes
 SLOWER = ["SkipLayerNormFusion"]  # than the two operations that it fuses
@@ -45,11 +48,14 @@ class Runtime:
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         self.special_tokens: int = self._tokenizer.num_special_tokens_to_add(self.card.role == "reranker")
+        self._count_word = lru_cache(maxsize=100_000)(self._count)
+        self._cuts_at_spaces = isinstance(self._tokenizer.pre_tokenizer, BertPreTokenizer)
         self._is_copy = device == "cpu" and not self.card.why_not_onnx
         self.run = self._open_onnx() if self._is_copy else self._open_original(device)
 
     def count_tokens(self, text: str) -> int:
-        return len(self._tokenizer.encode(text, add_special_tokens=False))
+        """Where no token spans a space, adding up known words is exact and ten times as fast."""
+        return sum(map(self._count_word, text.split(" "))) if self._cuts_at_spaces else self._count(text)
 
     def keep_original(self) -> None:
         """If that is what runs, so that the cache folder alone is enough."""
@@ -58,6 +64,9 @@ class Runtime:
 
             load_original(self.card.name, self.card.role, "cpu").save(str(draft := self.folder / f"{ORIGINAL}.draft"))
             draft.rename(self.folder / ORIGINAL)
+
+    def _count(self, text: str) -> int:
+        return len(self._tokenizer.encode(text, add_special_tokens=False))
 
     def _open_onnx(self) -> Callable[[Sequence[Input]], Vectors]:
         import onnxruntime
@@ -77,7 +86,7 @@ class Runtime:
             output: Vectors = session.run(None, {name: np.array([tokens[name]]) for name in wanted})[0][0]
             return output
 
-        return lambda inputs: np.stack(list(_workers(os.getpid()).map(run_one, inputs)))
+        return lambda inputs: np.stack(on_every_core(run_one, inputs))
 
     def _tokenize(self, texts: Input) -> dict[str, list[int]]:
         parts = [self._tokenizer.encode(text, add_special_tokens=False) for text in texts]
@@ -110,6 +119,11 @@ def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
             quota, period = map(int, " ".join((cgroup / name).read_text() for name in files).split())
             cores = min(cores, -(-quota // period)) if quota > 0 else cores
     return cores
+
+
+def on_every_core(job: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """One item alone runs in the caller's thread, so a job may itself run a model on one text."""
+    return list(_workers(os.getpid()).map(job, items) if len(items) > 1 else map(job, items))
 
 
 @cache

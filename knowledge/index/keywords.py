@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -41,12 +42,19 @@ class KeywordIndex:
 
     def rarity(self, term: str) -> float:
         """Inverse document frequency: highest for a term that no passage has."""
-        return float(np.log((len(self.ids) + 1) / (self.frequency(term) + 0.5)))
+        return math.log((len(self.ids) + 1) / (self.frequency(term) + 0.5))
 
     def coverage(self, asked: Iterable[str], text: str) -> float:
         """The share of the asked terms that the text has, the rare ones counting most."""
         rarities, held = {term: self.rarity(term) for term in asked}, set(terms(text))
         return sum(rarity for term, rarity in rarities.items() if term in held) / (sum(rarities.values()) or 1)
+
+    def coverages(self, asked: Iterable[str]) -> NDArray[np.float64]:
+        """The same for each of `ids`."""
+        rarities, held = {term: self.rarity(term) for term in asked}, np.zeros(len(self.ids))
+        for term, rarity in rarities.items():
+            held[self._rows[self._column(term)]] += rarity
+        return held / (sum(rarities.values()) or 1)
 
     def frequency(self, term: str) -> int:
         """How many passages have the term."""

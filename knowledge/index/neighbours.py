@@ -63,7 +63,7 @@ class Exact:
         self._ids, self._vectors = catalogue.matrix(generation)
 
     def nearest(self, vector: Vectors, count: int) -> list[int]:
-        return [self._ids[row] for row in np.argsort(-(self._vectors @ vector))[:count]]
+        return [self._ids[row] for row in np.argsort(-np.vecdot(self._vectors, vector))[:count]]
 
     def check(self, again: bool = False) -> None:
         pass
