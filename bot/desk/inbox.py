@@ -127,7 +127,9 @@ def draft_for(chain: Chain, ticket: Ticket) -> Answer | None:
     asked = [turn.answer.query for turn in conversation_in(chain.database, ticket.subject, ticket.session).turns]
     last = said[-1:] if ticket.holder else [*filter(None, asked)][-1:]
     for question in dict.fromkeys(filter(None, [*last, ticket.problem])):
-        if (answer := try_out(chain, question, [], facts).answer).sources or answer.suggestions:
+        answer = try_out(chain, question, [], facts).answer
+        is_remark = ticket.holder and question != ticket.problem and not re.search("[?？]", question)
+        if answer.sources or (answer.suggestions and not is_remark):  # any remark is near some page
             return answer
     return None
 

@@ -72,7 +72,7 @@ class Reflection:
 def _draft(row: Any) -> Lesson:
     cited = [source["path"] for source in row.record["sources"] if source["kind"] == "document"]
     verdict = f"The customer said: {row.comment}" if row.comment else "The customer rated it down."
-    what = f"The bot answered from {cited[0]}: {row.reply}" if cited else f"The bot replied: {row.reply}"
+    what = f"The bot answered from {cited[0]}:\n{row.reply}" if cited else f"The bot replied:\n{row.reply}"
     return Lesson(
         question=" ".join(row.query.split()),
         kind="avoid" if cited else "answer",

@@ -34,6 +34,8 @@ class Responder:
                 and any(found.excerpt.text in reply.answer.text for _, reply in parts)
             ):
                 continue  # two wordings of one question
+            if found.choices and plan.hands_off and not (found.taught or self.generative):
+                continue  # asking back is for the person now
             lead = "\n\n" if text else _paragraph(replies.joined([wording.salutation(), *told]))
             cited = None if plan.escalate else sum(len(reply.answer.sources) for _, reply in parts)
             shown, reply = yield from _relayed(self._answer(found, bool(text), context, call), lead, cited)

@@ -35,7 +35,8 @@ def load_original(name: str, role: Role, device: str) -> Any:
     except Exception as error:
         raise ModelError(
             f"Can't download or load the {role} {name} on {device}: {first_line(error)}. "
-            "Check the name and the connection to huggingface.co, or bring the models with `supportbot download`."
+            f"Check SUPPORTBOT_{role.upper()} and the connection to huggingface.co, "
+            "or bring the models with `supportbot download`."
         ) from error
     if name in REVISIONS:
         log.warning("The pinned revision of %s can't be had, so its newest is used.", name)

@@ -1,5 +1,6 @@
-"""Fifty conversations at once, through the library and over HTTP, and then with a slow LLM."""
+"""Fifty conversations at once, through the library and over HTTP, with a slow LLM, and past what it can serve."""
 
+import statistics
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -53,6 +54,25 @@ def all_at_once(ask):
         list(pool.map(ask, [QUESTIONS[1]] * CUSTOMERS, map(str, range(CUSTOMERS))))
 
 
+def overloaded(client, per_second):
+    """Messages come at that rate for 20 s, however long the earlier ones take."""
+
+    def ask(number):
+        body = {"message": QUESTIONS[number % len(QUESTIONS)], "user": f"o{number}"}
+        started = time.monotonic()
+        return client.post("/v1/chat", json=body).status_code, time.monotonic() - started
+
+    with ThreadPoolExecutor(500) as pool:
+        sent, started = [], time.monotonic()
+        for number in range(int(20 * per_second)):
+            time.sleep(max(0, started + number / per_second - time.monotonic()))
+            sent.append(pool.submit(ask, number))
+    replies = [one.result() for one in sent]
+    for code in sorted({code for code, _ in replies}):
+        times = [taken for own, taken in replies if own == code]
+        report(f"overload {code}", count=len(times), median_s=statistics.median(times), slowest_s=max(times))
+
+
 if __name__ == "__main__":
     with scratch(), ScriptedLLM() as llm:
         ingest_sample()
@@ -60,7 +80,8 @@ if __name__ == "__main__":
             bot.ask(QUESTIONS[0])
             library = throughput("library", lambda message, user: bot.ask(message, user, "s").text, bot)
             with server_process(messages_per_minute=0, log=subprocess.DEVNULL) as client:
-                report("http against library", ratio=throughput("http", over(client), bot) / library)
+                report("http against library", ratio=(rate := throughput("http", over(client), bot)) / library)
+                overloaded(client, 3 * rate)
         llm.script["answer"] = lambda _: (time.sleep(LLM_S), "NO_ANSWER")[1]
         with server_process(**llm.settings, log=subprocess.DEVNULL) as client:
             report("slow llm", s_for_all=seconds(all_at_once, over(client)), calls=len(llm.calls()), s_each=LLM_S)

@@ -1,9 +1,14 @@
-"""Two replicas on one PostgreSQL take each conversation's turns alternately, while an ingest runs and one is killed."""
+"""Two replicas take each conversation's turns alternately, while an ingest runs and one of them is killed.
+
+On PostgreSQL with pgvector, or with the argument `mysql`, on MySQL with a Redis that is killed halfway.
+"""
 
 import json
 import subprocess
+import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import httpx
 
@@ -11,7 +16,7 @@ from bot import SupportBot
 from bot.desk import Desk
 from tests.benchmarks import QUESTIONS, ingest_sample, report, scratch
 from tests.support import SUPPORTBOT, eventually, values, variables, write
-from tests.support.backends import Postgres
+from tests.support.backends import MySqlServer, Postgres, RedisServer
 from tests.support.web import Webhook, server_process
 
 CUSTOMERS, ROUNDS = 20, 6
@@ -28,19 +33,31 @@ def converse(replicas, user, acknowledged):
             acknowledged.append(reply.raise_for_status().json())
 
 
+@contextmanager
+def stores(folder):
+    """Their settings, and what befalls them halfway."""
+    if sys.argv[1:] == ["mysql"]:
+        with MySqlServer(folder / "mysql") as mysql, RedisServer(folder / "redis") as redis:
+            yield {"database_url": mysql.new_database(), "redis_url": redis.url}, redis.stop
+    else:
+        with Postgres() as postgres:
+            yield dict.fromkeys(["database_url", "vector_url"], postgres.new_database()), lambda: None
+
+
 if __name__ == "__main__":
-    with scratch() as folder, Postgres() as postgres, Webhook() as webhook:
-        url = postgres.new_database()
-        store = {"database_url": url, "vector_url": url}
+    with scratch() as folder, stores(folder) as (store, mishap), Webhook() as webhook:
         ingest_sample(**store)
-        settings = store | webhook.settings | {"messages_per_minute": 0, "log": subprocess.DEVNULL}
+        settings = store | webhook.settings | {"messages_per_minute": 0, "queue_seconds": 60, "log": subprocess.DEVNULL}
         users, acknowledged = [f"u{number}" for number in range(CUSTOMERS)], []
         with server_process(**settings, home="a") as one, server_process(**settings, home="b") as other:
             with ThreadPoolExecutor(CUSTOMERS) as pool:
                 talks = [pool.submit(converse, [one, other], user, acknowledged) for user in users]
+                eventually(lambda: len(acknowledged) > CUSTOMERS * ROUNDS * len(QUESTIONS) // 2, 300)
+                mishap()
                 write(folder / "docs", {f"news{n}.md": f"Notice number {n}." for n in range(300)})
                 with subprocess.Popen([SUPPORTBOT, "ingest", "docs"], env=variables(**store)) as ingest:
-                    eventually(lambda: len(acknowledged) > 100)
+                    before = len(acknowledged)
+                    eventually(lambda: len(acknowledged) > before + 50)
                     assert ingest.poll() is None
                     other.process.kill()
                     killed_at = len(acknowledged)
@@ -62,5 +79,6 @@ if __name__ == "__main__":
             stored_twice=len(stored) - len(acknowledged),
             crossed_facts=crossed,
             tickets=len(promised),
+            tickets_twice=len(received) - len(promised),
             lost_tickets=sum(not any(ticket in text for ticket in received) for text in promised),
         )

@@ -195,6 +195,13 @@ def test_a_customer_can_leave_a_person_in_words_and_ask_for_one_again(bot, leavi
     assert tickets(bot)
 
 
+def test_a_problem_that_is_told_for_the_person_gets_no_question_back(bot):
+    problem = "How many free repairs do I get?"
+    assert "Basic or Plus" in bot.ask(problem).text
+    answer = talk(bot, "I want a person", problem)
+    assert (answer.status, "Basic" in answer.text, tickets(bot)[0].problem) == ("handoff", False, problem)
+
+
 def test_a_question_that_was_answered_is_not_taken_for_the_problem(bot):
     assert "What is the problem" in talk(bot, "What is the lost bike fee?", "I want to talk to a person").text
     talk(bot, "Could someone give me a ring on 07700 900123? My brakes failed", session="s2")

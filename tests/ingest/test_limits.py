@@ -51,3 +51,10 @@ def test_a_file_that_takes_too_long_is_given_up_and_the_next_is_read(tmp_path):
     report = ingest_folder(folder, file_seconds=3)
     assert report.added == ["b.txt"]
     assert "took more than 3 s" in report.problems[0].reason
+
+
+def test_among_many_files_a_slow_one_takes_no_other_with_it(tmp_path):
+    notes = {f"{number:02}.txt": f"Note {number}." for number in range(70)}
+    folder = write(tmp_path / "help", notes | {"10.md": "- *a* [b](c)\n" * 3_000_000})
+    report = ingest_folder(folder, file_seconds=3)
+    assert (report.added, [problem.path for problem in report.problems]) == ([*notes], ["10.md"])

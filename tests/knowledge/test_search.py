@@ -1,13 +1,18 @@
+import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tokenizers import Tokenizer
 
 from bot import SupportBot
 from ingest import ingest_folder
 from knowledge.base.errors import ModelError, NoIndexError
+from knowledge.base.text import normalise
 from knowledge.encoders import load_encoder, models
-from tests.support import python, write
+from tests.support import command, python, write
 
 
 def test_a_passage_knows_where_it_stands(bot):
@@ -61,6 +66,37 @@ def test_a_model_that_cannot_be_loaded_names_the_fix(tmp_path, monkeypatch):
     monkeypatch.setenv("SUPPORTBOT_CACHE", str(tmp_path))
     with pytest.raises(ModelError, match=r"Can't download or load the encoder no/such-model.*SUPPORTBOT_ENCODER"):
         load_encoder("no/such-model")
+
+
+def test_what_download_fetched_is_enough_with_no_network_and_no_hub_cache(docs, tmp_path, monkeypatch):
+    assert command("download", "--no-judge", languages="en").stdout.count(" of 2: ") == 2
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "no-hub"))
+    assert command("ingest", docs).returncode == 0
+    assert "$400" in command("ask", "What is the lost bike fee?").stdout
+
+
+def test_warming_up_an_english_index_loads_two_models(home):
+    code = """import bot, json
+from bot.support_bot import chain_of
+from knowledge.encoders import models
+chain_of(bot.SupportBot()).warm_up()
+print(json.dumps([name for _, name, _ in models._models]))"""
+    assert json.loads(python(code).communicate()[0]) == [*vars(models.SearchModels.for_languages(["en"])).values()]
+
+
+def test_counting_tokens_word_by_word_gives_the_tokenizers_own_count():
+    encoder = load_encoder(models.SearchModels.for_languages(["en"]).encoder)
+    tokenizer = Tokenizer.from_file(str(encoder.folder / "tokenizer.json"))
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+
+    @given(st.lists(st.sampled_from([" ", "\n", "\x0c", "refund", "n't", "退款", "[SEP]"]) | st.text(max_size=4)))
+    def check(pieces):
+        text = "".join(pieces)
+        assert encoder.count_tokens(text) == len(tokenizer.encode(normalise(text), add_special_tokens=False))
+
+    check()
 
 
 def test_turns_that_need_a_model_at_one_moment_load_it_once(monkeypatch):

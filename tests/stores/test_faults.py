@@ -24,11 +24,10 @@ from tests.support.web import server_process
 
 QUESTION = "What is the lost bike fee?"
 
-# It kills itself before the nth step that reaches a disk or a server.
+# For each n that it reads, it forks an ingest that kills itself before the nth step that reaches a disk or a server.
 DYING_INGEST = """
-import os, sys, sqlalchemy, ingest
+import os, sys, alembic.command, bm25s, chromadb, onnxruntime, sqlalchemy, ingest.api
 from knowledge.index.vectors import chroma, pgvector
-left = int(sys.argv[2])
 def step(*_):
     global left
     left -= 1
@@ -40,7 +39,11 @@ sqlalchemy.event.listen(sqlalchemy.Engine, "commit", step)
 sys.addaudithook(lambda event, _: event in ("os.rename", "shutil.rmtree", "shutil.copytree") and step())
 for kind in (chroma.Chroma, pgvector.Pgvector):
     kind.add, kind.remove = before(kind.add), before(kind.remove)
-ingest.ingest_folder(sys.argv[1], force=True)
+for left in map(int, sys.stdin):
+    if not (child := os.fork()):
+        ingest.ingest_folder(sys.argv[1], force=True)
+        os._exit(0)
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
 """
 TALKER = """
 import itertools, sys, bot
@@ -61,16 +64,19 @@ def test_an_ingest_killed_at_any_step_leaves_the_old_index_or_the_new(backend, m
     write(folder, {f"same{number}.md": f"Unchanged {number}." for number in range(4)})
     ingest_folder(edition(folder, "old"), **store)
     reader, current, outcomes = make_bot(**store), "old", set()
-    for step in range(100):
-        code = python(DYING_INGEST, edition(folder, step), step, **store).wait()
-        (found,) = {one.text.split()[-1][:-1] for one in reader.search("page", k=20) if "edition" in one.text}
-        snapshot = chain_of(reader).knowledge_base.snapshot()
-        assert len(snapshot.vectors.nearest(snapshot.sample[0], 20)) == 7
-        assert found in (current, str(step))
-        outcomes.add((code, found != current))
-        current = found
-        if code == 0:
-            break
+    with python(DYING_INGEST, folder, stdin=subprocess.PIPE, **store) as ingests:
+        for step in range(100):
+            edition(folder, step)
+            print(step, file=ingests.stdin, flush=True)
+            code = int(ingests.stdout.readline())
+            (found,) = {one.text.split()[-1][:-1] for one in reader.search("page", k=20) if "edition" in one.text}
+            snapshot = chain_of(reader).knowledge_base.snapshot()
+            assert len(snapshot.vectors.nearest(snapshot.sample[0], 20)) == 7
+            assert found in (current, str(step))
+            outcomes.add((code, found != current))
+            current = found
+            if code == 0:
+                break
     assert {(-9, False), (-9, True), (0, True)} == outcomes
 
 
@@ -112,7 +118,7 @@ def test_a_full_disk_gives_a_clear_error_and_loses_nothing(home, docs, make_bot,
     with make_bot() as bot:
         talk(bot, "I'm Ken")
     write(docs, {"new.md": "Kayaks are blue."})
-    for arguments in (["ingest", docs], ["ask", QUESTION]):
+    for arguments in [["ingest", docs], ["ask", QUESTION]][: 1 if room > 100_000 else 2]:  # a turn needs less room
         limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room))
         result = subprocess.run([SUPPORTBOT, *arguments], preexec_fn=limit, capture_output=True, text=True)
         assert result.returncode == 1

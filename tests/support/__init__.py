@@ -48,10 +48,9 @@ def command(*arguments, stdin=None, **settings):
     )
 
 
-def python(code, *arguments, **settings):
-    return subprocess.Popen(
-        [sys.executable, "-c", code, *map(str, arguments)], env=variables(**settings), stdout=subprocess.PIPE, text=True
-    )
+def python(code, *arguments, stdin=None, **settings):
+    line = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.Popen(line, env=variables(**settings), stdin=stdin, stdout=subprocess.PIPE, text=True)
 
 
 def eventually(check, seconds=90):

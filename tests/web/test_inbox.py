@@ -5,6 +5,8 @@ import subprocess
 from playwright.sync_api import expect
 
 from bot.desk import Desk
+from bot.desk.inbox import draft_for
+from bot.support_bot import chain_of
 from tests.support import command, talk
 from tests.support.browser import click, go, say, staff_page
 from tests.support.web import server_process
@@ -83,3 +85,11 @@ def test_a_reply_becomes_a_lesson_in_one_click_unless_it_is_personal(serve, new_
     staff.get_by_role("button", name="Make this a lesson").last.click()
     expect(staff.get_by_text("The lesson is saved")).to_be_visible()
     assert "Riverside" in client.bot.ask("Do you have child seats?", "ann").text
+
+
+def test_the_draft_stays_on_the_problem_after_a_remark(bot):
+    talk(bot, "I want a person", "What is the lost bike fee?")
+    desk = Desk(bot)
+    desk.reply(desk.tickets()[0].ticket.id, "Do you have a police report?")
+    talk(bot, "Yes, I'll send it this afternoon.")
+    assert "$400" in draft_for(chain_of(bot), desk.tickets()[0].ticket).text
