@@ -115,7 +115,7 @@ class KnowledgeBase:
         if generation := self.catalogue.current():
             return generation
         raise NoIndexError(
-            f"There is no index in {self._settings.home} yet. "
+            f"There is no index in {self._database.dialect.name} yet. "
             "Run `supportbot ingest FOLDER` or `supportbot ingest URL`, or try `supportbot chat --demo`."
         )
 

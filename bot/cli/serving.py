@@ -36,8 +36,8 @@ def serve(
             chain.warm_up()
         elif not has_console:
             raise NoIndexError(
-                f"There is no index in {chain.settings.home} yet. Run `supportbot ingest FOLDER`, or add documents "
-                "in the console: `supportbot staff add NAME --role admin` makes an account for it."
+                f"There is no index in {chain.database.dialect.name} yet. Run `supportbot ingest FOLDER`, or add "
+                "documents in the console: `supportbot staff add NAME --role admin` makes an account for it."
             )
         if watch:
             stop = threading.Event()

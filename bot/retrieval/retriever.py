@@ -137,7 +137,7 @@ class Retriever:
         snapshot, rounds = context.snapshot, context.state.rounds
         shown = "\n".join(past.reply for past in rounds)
         excerpter = Excerpter(snapshot, self.packs.of(found.query), context.replies.locale, found.query, found.variants)
-        onward = _onward(found, how == "failed", next(past for past in reversed(rounds) if past.query), snapshot)
+        onward = _onward(found, how == "failed", [past for past in rounds if past.query], snapshot)
         return replace(found, excerpt=next(filter(None, (excerpter.unshown(one, shown) for one in onward)), None))
 
 
@@ -155,8 +155,9 @@ def _as_sure_as(own: Retrieved, found: Retrieved) -> Retrieved:
     )
 
 
-def _onward(found: Retrieved, has_failed: bool, last: Round, snapshot: Snapshot) -> list[Passage]:
+def _onward(found: Retrieved, has_failed: bool, searched: Sequence[Round], snapshot: Snapshot) -> list[Passage]:
     """Where to look for something new, the likeliest first."""
+    last = searched[-1]
     # After a second try, a person is likelier to help than a third.
     if last.status == "declined" or not found.passages or (has_failed and said(last.reply, "try_next")):
         return []
@@ -165,6 +166,8 @@ def _onward(found: Retrieved, has_failed: bool, last: Round, snapshot: Snapshot)
     if not has_failed:
         return page
     close = [one for one in found.passages if one.score > found.passages[0].score - AMBIGUITY["next_try"]]
+    if any(past.status == "declined" and past.query == last.query for past in searched):
+        close = []  # they were only suggestions
     return [passage for passage in page if passage.section == quoted.section] + close
 
 

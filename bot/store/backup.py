@@ -1,5 +1,6 @@
 """Copy everything durable into one file and back. The file is a SQLite store, with its tables' versions."""
 
+import logging
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -16,6 +17,8 @@ from knowledge.base.dialects.sqlite import FILE_NAME
 from knowledge.base.errors import InputError, StoreError
 from knowledge.base.settings import EMBEDDED, KnowledgeSettings
 from knowledge.publisher import Publisher, new_collection
+
+log = logging.getLogger("supportbot")
 
 # A restore must not revive a sign-in that has been ended since.
 TABLES = [
@@ -44,7 +47,8 @@ def restore(settings: KnowledgeSettings, file: Path) -> dict[str, int]:
         raise InputError(f"{file} is missing. Name a file that `supportbot backup` wrote.")
     with _opened(settings) as live, live.lock("ingest"), scratch_in(settings.home) as scratch:
         if _holds_anything(live):
-            raise StoreError("The store is not empty. Restore into a new home or a new database.")
+            other = "home" if live.is_embedded else "database"
+            raise StoreError(f"Can't restore: {live.dialect.name} is not empty. Name a new {other}.")
         shutil.copyfile(file, Path(scratch, FILE_NAME))  # opening would migrate the backup itself
         _require_backup(_embedded_in(scratch, settings), file)
         with _opened(_embedded_in(scratch, settings)) as backup, live.unhurried(), live.write() as connection:
@@ -52,8 +56,11 @@ def restore(settings: KnowledgeSettings, file: Path) -> dict[str, int]:
             # The store that was backed up may still be using its vectors on the same server.
             connection.execute(documents.generations.update().values(collection=new_collection()))
             live.dialect.resume_numbering(connection, conversations.turns.c.number)
-    with Publisher.open(settings) as publisher:
-        publisher.mend()
+    try:
+        with Publisher.open(settings) as publisher:
+            publisher.mend()
+    except StoreError as error:
+        log.warning("Everything is restored, and the next question or ingest will derive the index. %s", error)
     return counts
 
 

@@ -150,13 +150,23 @@ def _connect(url: str) -> tuple[Any, type[Exception]]:
         from redis.retry import Retry
     waits: dict[str, Any] = dict.fromkeys(["socket_timeout", "socket_connect_timeout"], TIMEOUT_S)
     try:
-        return redis.Redis.from_url(url, retry=Retry(NoBackoff(), 1), **waits), redis.RedisError
+        client = redis.Redis.from_url(url, retry=Retry(NoBackoff(), 1), **waits)
+        client.connection_pool.connection_class(**client.connection_pool.connection_kwargs)  # checks the options
     except (ValueError, TypeError):
-        raise SettingsError("Write SUPPORTBOT_REDIS_URL as redis://:PASSWORD@HOST:PORT, or with rediss://.") from None
+        raise SettingsError(
+            "Write SUPPORTBOT_REDIS_URL as redis://:PASSWORD@HOST:PORT, or with rediss:// for TLS. "
+            "Percent-encode the password, and give only options that redis-py knows."
+        ) from None
+    return client, redis.RedisError
 
 
 def _explained(error: Exception) -> str:
-    return f"Can't use Redis: {first_line(error)}. Check that version 7 or newer is up, and SUPPORTBOT_REDIS_URL."
+    if type(error).__name__ == "AuthenticationError":
+        return "Redis wants a password, or another one. Give it in SUPPORTBOT_REDIS_URL, as redis://:PASSWORD@HOST."
+    return (
+        f"Can't use Redis: {first_line(error)}. "
+        "Check that version 7 or newer is up, and SUPPORTBOT_REDIS_URL, where rediss:// means TLS."
+    )
 
 
 def _hashed(name: str) -> str:

@@ -26,7 +26,7 @@ def create_app(bot: SupportBot, *, metrics: bool = True) -> FastAPI:
     app.mount("/admin", console(site))
     errors.handle_in(app)
     # The last one added is the outermost.
-    app.add_middleware(Guards, settings=site.settings)
+    app.add_middleware(Guards, settings=site.settings, queue=site.chain.queue)
     app.add_middleware(
         CORSMiddleware,
         allow_origins=site.settings.allowed_origins,

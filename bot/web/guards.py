@@ -8,19 +8,21 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bot.settings import Settings
+from bot.store.ordering import Queue
 from bot.web.errors import refusal
 
 BODY_TIMEOUT_S = 30
 UPLOAD_TIMEOUT_S = 600
 PROBES = ("/healthz", "/readyz", "/metrics")  # a busy server is still alive
 WAITING, UPLOAD = "/v1/ticket/changes", "/admin/documents/upload"  # these have limits of their own
+TURNS = ("/v1/chat", "/v1/chat/completions")
 
 log = logging.getLogger("supportbot")
 
 
 class Guards:
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app, self._settings = app, settings
+    def __init__(self, app: ASGIApp, settings: Settings, queue: Queue) -> None:
+        self._app, self._settings, self._queue = app, settings, queue
         self._in_flight = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -34,12 +36,13 @@ class Guards:
             too_large = f"Upload at most {self._settings.upload_megabytes} MB at once."
         self._in_flight += weight
         try:
-            app = self._refusal(Headers(scope=scope), size, too_large) or self._app
+            app = self._refusal(scope, size, too_large) or self._app
             await app(scope, _limited(receive, size, seconds, too_large), send)
         finally:
             self._in_flight -= weight
 
-    def _refusal(self, headers: Headers, size: int, too_large: str) -> ASGIApp | None:
+    def _refusal(self, scope: Scope, size: int, too_large: str) -> ASGIApp | None:
+        headers = Headers(scope=scope)
         origin, length = headers.get("origin"), headers.get("content-length", "")
         if origin and origin not in self._settings.allowed_origins and not is_same_origin(headers):
             log.warning("The site %r is not in SUPPORTBOT_ALLOWED_ORIGINS, so it is refused.", origin[:200])
@@ -47,7 +50,9 @@ class Guards:
             return refusal(403, "This site may not use the bot. Add it to SUPPORTBOT_ALLOWED_ORIGINS.", readable)
         if length.isdecimal() and int(length) > size:
             return refusal(413, too_large)
-        if self._in_flight > self._settings.concurrent_requests:
+        # Routing a turn takes several threads, so under overload even refusing it there would fall behind.
+        is_overloaded = scope["path"].endswith(TURNS) and self._queue.wait_s > self._settings.queue_seconds
+        if is_overloaded or self._in_flight > self._settings.concurrent_requests:
             return refusal(503, "The bot is busy. Try again shortly.", {"Retry-After": "1"})
         return None
 

@@ -27,7 +27,7 @@ CUSTOMERS_AT_AN_ADDRESS = 10  # an office shares one, so it gets this many custo
 def admit(chain: Chain, caller: Caller, request: Request) -> Request:
     most = chain.settings.messages_per_minute
     if chain.queue.wait_s > chain.settings.queue_seconds:
-        raise HTTPException(503, "The bot is busy. Try again shortly.", {"Retry-After": "2"})
+        raise HTTPException(503, "The bot is busy. Try again shortly.", {"Retry-After": "1"})
     chain.counters.limit("messages", request.subject, most, "minute")
     if caller.visit:  # a new session must not be a way around the limits
         chain.counters.limit("messages", caller.address, CUSTOMERS_AT_AN_ADDRESS * most, "minute")

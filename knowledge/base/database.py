@@ -187,8 +187,8 @@ class Database:
             raise
         except (DBAPIError, PoolTimeout) as error:
             kind = _Passing if isinstance(error, DBAPIError) and self.dialect.is_passing(error) else StoreError
-            cause = first_line(getattr(error, "orig", error))
-            raise kind(f"Can't use {self.dialect.name}: {cause}. {self.dialect.advice}") from error
+            explanation = self.dialect.explanation(getattr(error, "orig", error))
+            raise kind(f"Can't use {self.dialect.name}: {explanation}") from error
         except OSError as error:
             raise StoreError(f"Can't use {self._home}: {first_line(error)}. {sqlite.ADVICE}") from error
 

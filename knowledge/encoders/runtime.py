@@ -27,7 +27,8 @@ from knowledge.encoders.card import CARD_FILE, ONNX_FILE, ORIGINAL, TOKENIZER_FI
 
 Vectors = NDArray[np.float32]
 Input = tuple[str, ...]  # one text for an encoder; a question and a text for a reranker
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 EXPORT_VERSION = 1  # raise it when export.py would write something else, or a revision changes
 SLOWER = ["SkipLayerNormFusion"]  # than the two operations that it fuses

@@ -1,15 +1,18 @@
 """Fifty conversations at once, through the library and over HTTP, with a slow LLM, and past what it can serve."""
 
+import json
 import statistics
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 from itertools import chain, cycle
 
 from bot import SupportBot
 from tests.benchmarks import QUESTIONS, ingest_sample, report, scratch, seconds
 from tests.support.llm import ScriptedLLM
-from tests.support.web import server_process
+from tests.support.web import API_KEY, bearer, server_process
 
 CUSTOMERS, DURATION_S, LLM_S = 50, 60, 2
 
@@ -56,11 +59,15 @@ def all_at_once(ask):
 
 def overloaded(client, per_second):
     """Messages come at that rate for 20 s, however long the earlier ones take."""
+    headers = bearer(API_KEY) | {"Content-Type": "application/json"}
 
     def ask(number):
         body = {"message": QUESTIONS[number % len(QUESTIONS)], "user": f"o{number}"}
         started = time.monotonic()
-        return client.post("/v1/chat", json=body).status_code, time.monotonic() - started
+        # With hundreds of connections, httpx would take more of the cores than the server does.
+        with closing(HTTPConnection("127.0.0.1", client.base_url.port)) as connection:
+            connection.request("POST", "/v1/chat", json.dumps(body), headers)
+            return connection.getresponse().status, time.monotonic() - started
 
     with ThreadPoolExecutor(500) as pool:
         sent, started = [], time.monotonic()

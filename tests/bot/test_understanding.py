@@ -123,6 +123,11 @@ def test_a_failed_fix_brings_something_new_and_then_a_person(bot, message):
     assert talk(bot, "yes").status == "handoff"
 
 
+def test_a_suggestion_that_failed_is_not_followed_by_another_page(bot):
+    assert talk(bot, "I'm on Basic", "I want my money back").suggestions
+    assert talk(bot, "Tell me more", "That didn't work").text.endswith("pass this to a person?")
+
+
 def test_tell_me_more_reads_on(bot):
     first, more = talk(bot, "How do I reset my password?"), talk(bot, "tell me more")
     assert (more.status, more.sources[0].path) == ("answered", "account.md")

@@ -4,13 +4,24 @@ import subprocess
 import sys
 
 import pytest
+import redis
+import sqlalchemy as sql
 
+from bot import SupportBot, SupportBotError
+from bot.support_bot import chain_of
 from tests.support import command, free_port, variables
 
 URLS = {
-    "database_url": ["postgresql://u:{}@{}/d", "mysql://u:{}@{}/d", "mysql://u:a@{}@{}/d", "oracle://u:{}@{}/d"],
+    "database_url": [
+        "postgresql://u:{}@{}/d",
+        "mysql://u:{}@{}/d",
+        "mysql://u:a@{}@{}/d",
+        "oracle://u:{}@{}/d",
+        "mysql://u:{}@{}/d?ssl=true",
+        "mysql://u:{}@{}/d?ssl_ca=missing.pem",
+    ],
     "vector_url": ["qdrant+http://:{}@{}", "milvus+http://u:{}@{}", "qdrant://:{}@{}", "pinecone://{}@{}"],
-    "redis_url": ["redis://:{}@{}", "memcached://:{}@{}"],
+    "redis_url": ["redis://:{}@{}", "redis://:{}@{}?colour=red", "memcached://:{}@{}"],
 }
 
 
@@ -38,3 +49,34 @@ def test_a_missing_extra_is_named(home, package, extra, settings):
     )
     (line,) = result.stderr.splitlines()
     assert f"[{extra}]" in line
+
+
+def test_mysql_names_the_fix_for_each_refusal(mysql):
+    url, taken = mysql.new_database(), mysql.new_database()
+    mysql.run(f"CREATE TABLE {taken.rpartition('/')[2]}.documents (id INT)")
+    for wrong, fix in {f"{url}x": "Create it", url.replace("root", "root:x"): "password", taken: "its own"}.items():
+        with pytest.raises(SupportBotError, match=fix):
+            SupportBot(database_url=wrong)
+
+
+def test_mysql_takes_the_tls_options_of_its_own_client(mysql):
+    url, authority = mysql.new_database(), mysql.folder / "ca.pem"
+    for options in ("ssl-mode=REQUIRED", f"ssl-ca={authority}", "ssl_mode=disabled"):
+        with SupportBot(database_url=f"{url}?{options}") as bot:
+            ((_, cipher),) = chain_of(bot).database.rows(sql.text("SHOW SESSION STATUS LIKE 'Ssl_cipher'"))
+        assert bool(cipher) == ("disabled" not in options)
+    for options in ("ssl-mode=VERIFY_CA", f"ssl-mode=VERIFY_IDENTITY&ssl-ca={authority}"):
+        with pytest.raises(SupportBotError, match="certificate verify failed"):
+            SupportBot(database_url=f"{url}?{options}")
+
+
+def test_redis_that_wants_a_password_says_so(home, redis_server):
+    redis.Redis.from_url(redis_server.url).config_set("requirepass", "sesame")
+    assert "wants a password" in command("status", redis_url=redis_server.url).stderr
+
+
+def test_a_restore_counts_though_the_vector_server_is_down(home):
+    assert command("backup", "all.backup").returncode == 0
+    result = command("restore", "all.backup", home="new", vector_url=f"http://127.0.0.1:{free_port()}")
+    assert (result.returncode, "Everything is restored" in result.stderr) == (0, True)
+    assert "$400" in command("ask", "What is the lost bike fee?", home="new").stdout

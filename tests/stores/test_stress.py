@@ -33,7 +33,7 @@ def test_past_a_short_queue_turns_are_refused_without_waiting(serve, monkeypatch
         refusal = next(reply for reply in replies if reply.done()).result()
         assert client.head("/healthz").is_success
         release.set()
-    assert (refusal.status_code, refusal.headers["Retry-After"], replies[0].result().status_code) == (503, "2", 200)
+    assert (refusal.status_code, refusal.headers["Retry-After"], replies[0].result().status_code) == (503, "1", 200)
 
 
 def test_an_erasure_beside_a_long_reader_holds_nobody_up_and_is_scrubbed_after_it(bot, home):

@@ -1,10 +1,12 @@
 """What must hold on every vector store."""
 
+import shutil
 from contextlib import closing
 
 import numpy as np
 import pytest
 
+from bot import SupportBotError
 from bot.settings import Settings
 from bot.support_bot import chain_of
 from ingest import ingest_folder
@@ -80,6 +82,15 @@ def test_a_local_store_refuses_a_second_process_until_the_first_is_closed(store,
         (line,) = command("ask", "What is the lost bike fee?", **store).stderr.splitlines()
         assert "Another process is using" in line
     assert command("status", **store).returncode == 0
+
+
+@pytest.mark.parametrize("backend", ["qdrant", "milvus"], indirect=True)
+def test_a_local_store_that_is_deleted_in_use_fails_its_check_but_no_turn(store, make_bot, tmp_path):
+    (bot := make_bot(**store)).ask(QUESTIONS[1])
+    shutil.rmtree(tmp_path / "vectors.db")
+    with pytest.raises(SupportBotError, match="Restart"):
+        chain_of(bot).optional_stores["vectors"]()
+    assert "$400" in bot.ask("What is the lost bike fee?").text
 
 
 def test_milvus_is_reached_by_its_address_too(make_bot, tmp_path, caplog):

@@ -41,8 +41,7 @@ def events(response):
 
 
 def client_of(port):
-    limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
-    return httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=bearer(API_KEY), timeout=120, limits=limits)
+    return httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=bearer(API_KEY), timeout=120)
 
 
 @contextmanager

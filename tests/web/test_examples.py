@@ -63,8 +63,8 @@ app = get_wsgi_application()
 @pytest.mark.parametrize(
     ("words", "project"),
     [
-        ("Flask(", "from example import app; app.secret_key = 'x'"),
-        ("Flask(", "from example import app, bot; app.secret_key = 'x'; bot.ask('Can I get a helmet?')"),
+        ("Flask(", "from example import app"),
+        ("Flask(", "from example import app, bot; bot.ask('Can I get a helmet?')"),
         ("django", DJANGO_PROJECT),
     ],
     ids=["flask", "flask, asked before the fork", "django"],
@@ -84,7 +84,7 @@ def test_flask_and_django_under_gunicorn_with_preload(home, tmp_path, words, pro
         "project:app",
     ]
     with subprocess.Popen(
-        line, env=variables() | {"HOME": str(tmp_path), "SUPPORTBOT_CACHE": str(cache_folder())}
+        line, env=variables() | {"HOME": str(tmp_path), "SECRET_KEY": "x", "SUPPORTBOT_CACHE": str(cache_folder())}
     ) as server:
         try:
             eventually(lambda: is_listening(port))

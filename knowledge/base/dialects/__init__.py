@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sql
 from sqlalchemy.exc import DBAPIError
 
-from knowledge.base.errors import SettingsError
+from knowledge.base.errors import SettingsError, first_line
 from knowledge.base.settings import KnowledgeSettings
 
 ENGINE_OPTIONS: dict[str, Any] = {
@@ -50,6 +50,10 @@ class Dialect(ABC):
     def resume_numbering(self, connection: sql.Connection, column: sql.Column[int]) -> None:
         """After rows were inserted with their numbers."""
         return
+
+    def explanation(self, error: BaseException) -> str:
+        """The cause and the fix."""
+        return f"{first_line(error)}. {self.advice}"
 
     def is_passing(self, error: DBAPIError) -> bool:
         """Whether the same transaction may well succeed at once."""

@@ -1,5 +1,6 @@
 """MySQL and MariaDB, through PyMySQL. The tables are declared as for the others, and spelt here as these need them."""
 
+import ssl
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,7 +13,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from knowledge.base.dialects import Dialect, digest
 from knowledge.base.dialects.server import GREETING_S, Server, parsed
-from knowledge.base.errors import SettingsError, needing
+from knowledge.base.errors import SettingsError, first_line, needing
 from knowledge.base.settings import KnowledgeSettings
 
 with needing("MySQL", "mysql"):
@@ -26,6 +27,14 @@ IS_OURS = """SELECT 1 FROM information_schema.tables
     WHERE table_schema = DATABASE() AND table_name = %s AND table_comment = %s"""
 TABLE_EXISTS, COLUMN_EXISTS, INDEX_EXISTS, DEADLOCK = 1050, 1060, 1061, 1213
 TURN_WAIT_S = 60
+ADVICE = {
+    **dict.fromkeys([1044, 1142], "Check that it exists, and grant the user all privileges on it."),
+    1045: "Check the user and the password in SUPPORTBOT_DATABASE_URL.",
+    1049: "Create it, or correct its name in SUPPORTBOT_DATABASE_URL.",
+    TABLE_EXISTS: "That table is not the bot's. Give the bot a database of its own.",
+    **dict.fromkeys([1153, 2006], "Check that the server is up, and for a large upload its max_allowed_packet."),
+}
+SSL_MODES = ("disabled", "preferred", "required", "verify_ca", "verify_identity")
 
 
 class _Types(MySQLTypeCompiler):
@@ -85,15 +94,20 @@ registry.register("mysql.supportbot", __name__, "Spelling")
 
 class MySql(Server):
     begin_snapshot = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
-    advice = "Check that the server is up, SUPPORTBOT_DATABASE_URL, and for a large upload its max_allowed_packet."
 
     def __init__(self, address: str) -> None:
-        url = parsed(address, "SUPPORTBOT_DATABASE_URL", "mysql").update_query_dict({"charset": "utf8mb4"})
+        url = parsed(address, "SUPPORTBOT_DATABASE_URL", "mysql")
         if not url.database:
             raise SettingsError("End SUPPORTBOT_DATABASE_URL with the database's name, as in mysql://HOST/DATABASE.")
         waits = dict.fromkeys(["connect_timeout", "read_timeout", "write_timeout"], GREETING_S)
-        options = waits | {"sql_mode": "TRADITIONAL"}  # which refuses what it would otherwise cut
-        super().__init__(url.set(drivername="mysql+supportbot"), connect_args=options, isolation_level="READ COMMITTED")
+        options = waits | _options_in(url) | {"sql_mode": "TRADITIONAL"}  # which refuses what it would otherwise cut
+        url = url.set(drivername="mysql+supportbot", query={"charset": "utf8mb4"})
+        super().__init__(url, connect_args=options, isolation_level="READ COMMITTED")
+
+    def explanation(self, error: BaseException) -> str:
+        if isinstance(error, pymysql.Error) and len(error.args) == 2:
+            return f"{first_line(Exception(error.args[1]))}. {ADVICE.get(error.args[0], self.advice)}"
+        return super().explanation(error)
 
     def take_turn(self, connection: sql.Connection, name: str) -> None:
         connection.info["has_turns"] = True
@@ -120,6 +134,33 @@ class MySql(Server):
     def _key(self, name: str) -> str:
         """Its locks are the whole server's."""
         return digest(f"{self.engine.url.database} {name}").hex()
+
+
+def _options_in(url: sql.URL) -> dict[str, Any]:
+    """They are named as in MySQL's own client, which is how hosts hand out addresses."""
+    given = {name.replace("_", "-"): values[-1] for name, values in url.normalized_query.items()}
+    mode = given.get("ssl-mode", "verify_ca" if "ssl-ca" in given else "preferred").lower()
+    if given.keys() - {"ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "unix-socket", "charset"} or mode not in SSL_MODES:
+        raise SettingsError(
+            f"For MySQL, SUPPORTBOT_DATABASE_URL takes the options ssl-mode ({', '.join(SSL_MODES)}), "
+            "ssl-ca, ssl-cert, ssl-key and unix-socket. Leave out any other."
+        )
+    options = {"unix_socket": given.get("unix-socket"), "ssl_disabled": mode == "disabled"}
+    if mode == "disabled" or (mode == "preferred" and "ssl-cert" not in given):
+        return options
+    try:
+        context = ssl.create_default_context(cafile=given.get("ssl-ca"))
+        if "ssl-cert" in given:
+            context.load_cert_chain(given["ssl-cert"], given.get("ssl-key"))
+    except OSError as error:
+        raise SettingsError(
+            f"Can't read a certificate: {first_line(error)}. "
+            "Check ssl-ca, ssl-cert and ssl-key in SUPPORTBOT_DATABASE_URL."
+        ) from error
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # which the certificates that MySQL makes itself fail
+    context.check_hostname = mode == "verify_identity"
+    context.verify_mode = ssl.CERT_REQUIRED if mode.startswith("verify") else ssl.CERT_NONE
+    return options | {"ssl": context}
 
 
 def connect(settings: KnowledgeSettings) -> Dialect:

@@ -25,7 +25,7 @@ def parsed(address: str, setting: str, scheme: str) -> sql.URL:
         if "@" not in ((url := sql.make_url(address)).host or ""):  # or part of the password would be shown
             return url
     raise SettingsError(
-        f"Write {setting} as {scheme}://USER:PASSWORD@HOST/DATABASE, with any @ in the password as %40."
+        f"Write {setting} as {scheme}://USER:PASSWORD@HOST:PORT/DATABASE, with any @ in the password as %40."
     )
 
 

@@ -58,6 +58,8 @@ class ClientIndex(ABC):
 
     @contextmanager
     def _using(self) -> Iterator[Any]:
+        if self._place and not self._place[1].exists():  # its client would go on from memory, and fail to write
+            raise StoreError(f"{self._place[1]} was deleted while in use. Restart, and it is filled again.")
         with self._explained(), _mutex if self._place else nullcontext():
             with self._connecting:
                 if not self._client:
@@ -87,6 +89,7 @@ class ClientIndex(ABC):
                 f"Stop that process, or name a {self.product} server in SUPPORTBOT_VECTOR_URL."
             ) from error
         except Exception as error:  # both clients let their transports' errors through
+            check = f"that {self._place[1]} is a folder for it alone" if self._place else "that it is up"
             raise StoreError(
-                f"Can't use {self.product}: {first_line(error)}. Check that it is up, and SUPPORTBOT_VECTOR_URL."
+                f"Can't use {self.product}: {first_line(error)}. Check {check}, and SUPPORTBOT_VECTOR_URL."
             ) from error
