@@ -183,10 +183,9 @@ class Excerpter:
 def quoted_in(reply: str, snapshot: Snapshot, likely: Collection[str] = ()) -> Passage | None:
     """The passage that a reply of ours quotes. Of copies, the one on a `likely` page."""
     keywords, text = snapshot.keywords, without_links(max(reply.split("\n\n"), key=len))[:SHORT]
-    rows = np.flatnonzero(keywords.coverages(terms(text)) >= QUOTED)
-    if not len(rows):
+    best = np.argsort(-keywords.scores(text))[:COPIES]
+    if not (ids := keywords.ids[best[keywords.coverages(terms(text))[best] >= QUOTED]].tolist()):
         return None
-    ids = keywords.ids[rows[np.argsort(-keywords.scores(text)[rows])[:COPIES]]].tolist()
     quoted = [entry.passage for entry in snapshot.catalogue.fetch(ids)]
     return min(quoted, key=lambda passage: (passage.path not in likely, ids.index(passage.id)), default=None)
 
