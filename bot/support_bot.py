@@ -181,7 +181,7 @@ class SupportBot:
         self, answer_id: str, helpful: bool, user: str | None = None, session: str | None = None, *, comment: str = ""
     ) -> None:
         """Record a thumb up or down from the user, or the anonymous session, that got the answer."""
-        comment = comment.strip() and checked_message(comment, self._chain.settings.longest_message)
+        comment = comment.strip() and checked_message(comment, self._chain.settings.longest_message, "comment")
         self._chain.reflection.rate(subject_of(user, session or ""), checked_id("answer", answer_id), helpful, comment)
 
     def facts(self, user: str, *, history: bool = False) -> list[Fact]:

@@ -92,9 +92,9 @@ class Request:
         return self.keeps_facts or self.given is not None
 
 
-def checked_message(question: str, longest: int) -> str:
+def checked_message(question: str, longest: int, kind: str = "message") -> str:
     if isinstance(question, str) and len(question) > longest:
-        raise TooLongError(f"The message is longer than {longest:,} characters. Please shorten it.")
+        raise TooLongError(f"The {kind} is longer than {longest:,} characters. Please shorten it.")
     if not isinstance(question, str) or not (message := storable(question).strip()):
         raise InputError("The message is empty. Type a question.")
     return mask_secrets(message)

@@ -119,6 +119,11 @@ def test_bad_input_gets_a_clear_error(bot, arguments, message):
         bot.ask(**arguments)
 
 
+def test_a_long_comment_is_refused_as_a_comment(bot):
+    with pytest.raises(SupportBotError, match="The comment is longer than 8,000"):
+        bot.rate(talk(bot, "What is the lost bike fee?").id, False, "ken", comment="x" * 8001)
+
+
 def test_another_error_code_is_no_answer(make_bot, tmp_path):
     table = "# Errors\n\n| Code | What to do |\n|---|---|\n| E-401 | Sign in again. |\n| E-402 | Update your card. |"
     ingest_folder(write(tmp_path / "errors", {"errors.md": table}), tmp_path / "home")
