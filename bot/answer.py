@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import Any, Literal, Self
 
 from knowledge.base.database import now
-from knowledge.passage import Passage
+from knowledge.language.identify import DEFAULT_LOCALE
+from knowledge.passage import Passage, lines_of
 
 Status = Literal["answered", "declined", "chat", "handoff"]
 SourceKind = Literal["document", "lesson", "tool"]
@@ -31,12 +32,37 @@ class Source(Passage):
     support: tuple[str, ...] = ()  # the sentences, rows or items of `text` that the answer rests on
 
     @classmethod
-    def of(cls, passage: Passage, support: tuple[str, ...]) -> Self:
-        return replace(cls(**vars(passage)), support=support)
+    def of(cls, passage: Passage) -> Self:
+        """Make a source of a passage that is shown whole."""
+        return replace(cls(**vars(passage)), support=tuple(lines_of(passage.text)))
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         return replace(cls(**fields), support=tuple(fields["support"]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    """What a turn's calls to the LLM took, as its provider counts."""
+
+    input_tokens: int = 0
+    cached_tokens: int = 0  # Those of the input that the provider had in its cache.
+    output_tokens: int = 0
+    cost: float | None = None  # If the model's price is known.
+
+    @property
+    def total(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: Self) -> Self:
+        costs = [usage.cost for usage in (self, other) if usage.cost is not None]
+        return replace(
+            self,
+            input_tokens=self.input_tokens + other.input_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost=sum(costs) if costs else None,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,20 +78,23 @@ class Answer:
     fallback: str | None = None  # why the LLM's answer was not used, if it wasn't
     cached: bool = False
     tokens: int = 0
-    suggestions: list[Passage] = field(default_factory=list)  # pages that may help, if it is declined
+    suggestions: list[Passage] = field(default_factory=list)  # If it is declined: the section shown, and other pages.
+    language: str = DEFAULT_LOCALE  # The customer's.
+    usage: Usage = field(default_factory=Usage)
 
     def as_dict(self) -> dict[str, Any]:
-        """Ready for JSON."""
+        """Return the fields, ready for JSON."""
         return vars(self) | {
             "sources": [passage_as_dict(source) for source in self.sources],
             "passages": [passage_as_dict(passage) for passage in self.passages],
             "suggestions": [passage_as_dict(passage) for passage in self.suggestions],
             "facts": [fact_as_dict(fact) for fact in self.facts],
+            "usage": asdict(self.usage),
         }
 
 
 def passage_as_dict(passage: Passage) -> dict[str, Any]:
-    return {name: value for name, value in asdict(passage).items() if name != "id"}
+    return {name: value for name, value in asdict(passage).items() if name not in ("id", "language")}
 
 
 def fact_as_dict(fact: Fact) -> dict[str, Any]:

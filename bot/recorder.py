@@ -1,175 +1,209 @@
-"""The two steps of a turn that write: what was decided, and then what was said."""
+"""The two steps that write: first what was decided, and then what was said."""
 
-import hashlib
-import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-from bot.answer import Answer, Source
-from bot.handoff.tickets import LONGEST_TRANSCRIPT, Ticket, Tickets, closed
-from bot.lessons.reflection import miss_of
-from bot.memory.erasure import FORGOTTEN, Blotter, Eraser
-from bot.memory.facts import Learned, NoFactStore, Profiles
-from bot.memory.history import History, Round, awaited_by
-from bot.response.cache import keep
-from bot.settings import Settings
+from bot.dialogue.acts import dump_acts
+from bot.dialogue.commands import Plan
+from bot.dialogue.engine import Context, History
+from bot.dialogue.state import Learned, Round
+from bot.handoff.tickets import MAX_TRANSCRIPT_MESSAGES, Ticket, Tickets, closed
+from bot.language.masking import FORGOTTEN
+from bot.lessons.feedback import Feedback
+from bot.llm.cache import PromptCache
+from bot.loader import Loader
+from bot.memory.erasure import Eraser, Redactor
+from bot.memory.facts import NoFactStore, Profiles
+from bot.memory.history import Conversations, HistoryStrategy, LastRounds
+from bot.responder import Reply
+from bot.retrieval.query import Retrieved
+from bot.store.concurrency import Background
 from bot.store.counters import Counters
-from bot.store.tables import citations, grounds, lessons, misses, turns
-from bot.turn import Changes, Context, Plan, Retrieved
 from knowledge.base.database import Database, now
 from knowledge.base.errors import NotFoundError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recorder:
-    settings: Settings
     database: Database
+    loader: Loader
     counters: Counters
+    conversations: Conversations
+    strategy: HistoryStrategy
     profiles: Profiles
     eraser: Eraser
     tickets: Tickets
+    feedback: Feedback
+    cache: PromptCache
+    background: Background
 
-    def commit(self, plan: Plan, context: Context) -> Context:
-        """Facts, an erasure and a ticket, in the caller's transaction."""
-        request, subject, names = context.request, context.request.subject, context.snapshot.names
-        blotter, gone = Blotter(), [fact for fact in (plan.erase.facts if plan.erase else ()) if not fact.by_host]
-        if erased_all := bool(plan.erase and plan.erase.everything):
-            self.eraser.erase(subject, keep_hosts=True)
-        elif gone:
-            blotter = self.eraser.erase_facts(subject, gone)
-        self.profiles.withdraw(plan.withdraw)
-        left = [fact for fact in context.facts if fact not in [*gone, *plan.withdraw]]
-        if not request.remembers or isinstance(self.profiles.store, NoFactStore):
-            learned = Learned(tuple(left))
-        elif request.keeps_facts:
-            learned = self.profiles.learn(subject, plan.claims, names)
-        else:
-            learned = self.profiles.revised(subject, left, plan.claims, names)
-        context = replace(context, facts=tuple(fact for fact in learned.facts if fact not in gone))
-        ticket = self._hand_off(plan, context, blotter) if plan.hands_off else None
-        changes, history = Changes(learned, ticket, erased_all, blotter), context.history
-        if gone:
-            rounds = [
-                replace(one, message=blotter.text(one.message), reply=blotter.text(one.reply)) for one in history.rounds
-            ]
-            history = History(rounds, blotter.text(history.summary))
-        return replace(context, changes=changes, history=history, erasures=self.counters.erasures(subject))
+    def commit(self, plan: Plan, context: Context) -> tuple[Plan, Context, Redactor]:
+        """Store the plan's facts, erasure and ticket in one transaction.
+
+        Returns the plan as it was carried out, the context afterwards, and a redactor for what was erased.
+        """
+        if not plan.writes:
+            return plan, context, Redactor()
+        return self.database.retried(partial(self._commit, plan, context))
 
     def record(
-        self, answer: Answer, retrieved: Sequence[Retrieved], to_cache: Sequence[Mapping[str, Any]], context: Context
-    ) -> bool:
-        """Whether the turn was stored."""
-        with self.database.write(about=context.request.subject):
-            if self.counters.erasures(context.request.subject) != context.erasures:  # it would bring their words back
-                return False
-            if not _store_turn(self.database, context, answer, retrieved):
-                return False
-            if ticket := context.changes.ticket or context.state.ticket:
-                self._follow(ticket, context, answer)
-            for entry in to_cache:
-                keep(entry, self.database, self.settings)
-            return True
+        self, reply: Reply, plan: Plan, results: Sequence[Retrieved], context: Context, redactor: Redactor
+    ) -> None:
+        """Store the turn with its acts, and start the work that follows it."""
+        request, last = context.request, context.state.last
+        if not self.database.retried(partial(self._record, reply, plan, results, context, redactor)):
+            return
+        if "wrong" in plan.chat and last.query and last.id:
+            with suppress(NotFoundError):  # the same message may have erased that turn
+                self.feedback.rate(request.subject, last.id, helpful=False, comment=request.message)
+        if request.history is None and not isinstance(self.strategy, LastRounds):
+            conversation = self.conversations.open(request.subject, request.session)
+            self.background.start(request.subject, partial(self.strategy.compress, conversation))
 
-    def _hand_off(self, plan: Plan, context: Context, blotter: Blotter) -> Ticket | None:
-        request, earlier = context.request, context.state.ticket
+    def _commit(self, plan: Plan, context: Context) -> tuple[Plan, Context, Redactor]:
+        subject, redactor = context.request.subject, Redactor()
+        with self.database.write(about=subject):
+            # An LLM that has read what is erased by now may repeat it. Such a turn notes nothing and is not stored.
+            is_tainted = self._is_stale(context) and context.meter.usage.total > 0
+            if self._is_stale(context):
+                fresh = self.loader.load(context.request, context.span)
+                context = replace(context, state=fresh.state, history=fresh.history)
+            plan = replace(plan, claims=()) if is_tainted else plan
+            erased = [fact for fact in plan.erase.facts if not fact.by_host] if plan.erase else []
+            if plan.erase and plan.erase.everything:
+                self.eraser.erase(subject, keep_host_facts=True)
+            elif erased:
+                redactor = self.eraser.erase_facts(subject, erased)
+            self.profiles.withdraw(plan.withdraw)
+            learned = self._learn(plan, context)
+            state = replace(context.state, learned=learned, facts=tuple(f for f in learned.facts if f not in erased))
+            context = replace(context, state=state, history=_redacted(context.history, redactor))
+            if plan.changes_ticket:
+                state = replace(state, changed_ticket=self._change_ticket(plan, context, redactor))
+            # Keeping the stale value makes `_record` refuse the turn.
+            erasures = context.erasures if is_tainted else self.counters.erasures(subject)
+            return plan, replace(context, state=state, erasures=erasures), redactor
+
+    def _is_stale(self, context: Context) -> bool:
+        """Whether something of the customer's was erased after the turn had read it."""
+        return self.counters.erasures(context.request.subject) != context.erasures
+
+    def _learn(self, plan: Plan, context: Context) -> Learned:
+        request, facts = context.request, [fact for fact in context.state.facts if fact not in plan.withdraw]
+        if not request.remembers or isinstance(self.profiles.store, NoFactStore):
+            return Learned(tuple(facts))
+        if request.stores_facts:
+            return self.profiles.learn(request.subject, plan.claims)
+        return self.profiles.revised(request.subject, facts, plan.claims)
+
+    def _change_ticket(self, plan: Plan, context: Context, redactor: Redactor) -> Ticket | None:
+        request, state = context.request, context.state
 
         def as_planned(ticket: Ticket) -> Ticket:
-            ticket = closed(ticket) if plan.cancel else ticket.knowing(context.facts)
+            ticket = closed(ticket) if plan.cancel else ticket.with_facts(state.facts)
             return replace(
                 ticket,
-                contact=plan.contact if plan.contact and blotter.text(plan.contact) == plan.contact else ticket.contact,
-                problem=ticket.problem or (plan.problem and blotter.text(plan.problem)),
+                contact=plan.contact
+                if plan.contact and redactor.text(plan.contact) == plan.contact
+                else ticket.contact,
+                problem=redactor.text(plan.problem) if plan.problem else ticket.problem,
                 waiting=ticket.waiting or (now() if plan.escalate and not ticket.closed else None),
             )
 
-        if earlier or not plan.escalate:
+        if state.ticket or not plan.escalate:
             with suppress(NotFoundError):  # it has expired meanwhile
-                return earlier and self.tickets.change(earlier, as_planned)
+                return state.ticket and self.tickets.change(state.ticket, as_planned)
+        turns, count = request.history, MAX_TRANSCRIPT_MESSAGES // 2
+        if turns is None:
+            turns = self.conversations.open(request.subject, request.session).last(count)
         ticket = Ticket(subject=request.subject, session=request.session, contact=None, transcript=[], facts=[])
-        rounds = [*context.conversation.last(LONGEST_TRANSCRIPT // 2), Round(request.message, "")]
-        ticket = ticket.after(*(message for past in rounds for message in _messages(past, blotter)))
-        return self.tickets.open(as_planned(ticket), request.client or request.subject)
+        for turn in [*turns[-count:], Round(request.message, "")]:
+            ticket = ticket.with_messages(*_messages(turn, redactor))
+        return self.tickets.open(as_planned(ticket), request.address or request.subject)
 
-    def _follow(self, ticket: Ticket, context: Context, answer: Answer) -> None:
-        """Put the turn on the ticket. A new one has the message already, and nobody need be told of our reply."""
-        is_new, blotter = not context.state.ticket, context.changes.blotter
-        said = _messages(Round("" if is_new else context.request.message, answer.text), blotter)
+    def _record(
+        self, reply: Reply, plan: Plan, results: Sequence[Retrieved], context: Context, redactor: Redactor
+    ) -> bool:
+        """Return whether the turn was stored. It is not if it would bring erased words back, or is a late retry."""
+        row, state = _row(reply, plan, results, context, redactor), context.state
+        with self.database.write(about=context.request.subject):
+            if self._is_stale(context) or not self.conversations.add(row):
+                return False
+            self.feedback.note_turn(row, reply.answer, context.retriever.version if reply.is_gap else None)
+            if ticket := state.changed_ticket or state.ticket:
+                self._add_to_ticket(ticket, reply.answer.text, context, redactor)
+            for entry in () if plan.erase else context.to_cache:
+                self.cache.put(entry, context.request.subject)
+            return True
 
-        def followed(ticket: Ticket) -> Ticket:
+    def _add_to_ticket(self, ticket: Ticket, reply: str, context: Context, redactor: Redactor) -> None:
+        """A new ticket has the message already, and nobody need be told of the bot's reply to it."""
+        is_new = not context.state.ticket
+        messages = _messages(Round("" if is_new else context.request.message, reply), redactor)
+
+        def with_turn(ticket: Ticket) -> Ticket:
             waiting = ticket.waiting or (now() if ticket.holder else None)
-            return replace(ticket.after(*said).knowing(context.facts), waiting=waiting)
+            return replace(ticket.with_messages(*messages).with_facts(context.state.facts), waiting=waiting)
 
-        with suppress(NotFoundError):  # the turn has erased it
-            self.tickets.change(ticket, followed, quietly=is_new)
-
-
-def _messages(past: Round, blotter: Blotter) -> list[dict[str, str]]:
-    reply = {"role": "assistant", "content": blotter.text(past.reply)} | (
-        {"author": past.author} if past.author else {}
-    )
-    return [{"role": "user", "content": blotter.text(past.message)}, reply]
+        with suppress(NotFoundError):  # this turn has erased it
+            self.tickets.change(ticket, with_turn, quietly=is_new)
 
 
-def _store_turn(database: Database, context: Context, answer: Answer, retrieved: Sequence[Retrieved]) -> bool:
-    """With what the support desk needs to know of it. False if a retry reached another replica first."""
-    request, changes, fields = context.request, context.changes, answer.as_dict()
-    # The catalogue moves on, so a turn keeps its own copy of what it rested on.
+def _redacted(history: History, redactor: Redactor) -> History:
+    if not redactor.facts:
+        return history
+    turns = [
+        replace(turn, message=redactor.text(turn.message), reply=redactor.text(turn.reply)) for turn in history.rounds
+    ]
+    return History(turns, redactor.text(history.summary))
+
+
+def _messages(turn: Round, redactor: Redactor) -> list[dict[str, str]]:
+    reply = {"role": "assistant", "content": redactor.text(turn.reply)}
+    if turn.author:
+        reply["author"] = turn.author
+    return [{"role": "user", "content": redactor.text(turn.message)}, reply]
+
+
+def _row(
+    reply: Reply, plan: Plan, results: Sequence[Retrieved], context: Context, redactor: Redactor
+) -> dict[str, Any]:
+    request, answer, fields = context.request, reply.answer, reply.answer.as_dict()
+    # The documents move on, so a turn keeps its own copy of what it rested on.
     record = {
+        "acts": dump_acts(reply.acts),
         "sources": fields["sources"],
         "passages": [
-            {name: found[name] for name in ("path", "title", "section", "score")} for found in fields["passages"]
+            {name: passage[name] for name in ("path", "title", "section", "score")} for passage in fields["passages"]
         ],
         "suggestions": fields["suggestions"],
         "facts": [{"id": fact.id, "concept": fact.concept, "value": fact.value} for fact in answer.facts],
-        "noted": [fact.id for fact in changes.learned.noted],
+        "noted": [fact.id for fact in context.state.learned.noted],
         "lessons": answer.lessons,
         "cached": answer.cached,
-        "margins": [found.margin for found in retrieved if math.isfinite(found.margin)],
+        "is_gap": reply.is_gap,
+        "margins": [found.margin for found in results if found.passages],
+        "rejections": redactor.json(context.rejections),
     }
-    row = {
+    is_all_erased = plan.erase and plan.erase.everything
+    return {
         "id": answer.id,
         "subject": request.subject,
         "session": request.session,
         "time": now(),
-        "message": FORGOTTEN if changes.erased_all else changes.blotter.text(request.message, states_them=True),
-        "reply": changes.blotter.text(answer.text),
+        "message": FORGOTTEN if is_all_erased else redactor.text(request.message, names_the_facts=True),
+        "reply": redactor.text(answer.text),
         "status": answer.status,
-        "locale": context.replies.locale,
-        "query": answer.query and changes.blotter.text(answer.query),
-        "awaiting": awaited_by(answer.text),
-        "generation": context.snapshot.generation.id,
+        "locale": answer.language,
+        "query": answer.query and redactor.text(answer.query),
+        "generation": context.retriever.generation,
         "milliseconds": round(1000 * (time.monotonic() - request.started)),
         "tokens": answer.tokens,
         "fallback": answer.fallback,
         "record": record,
+        **vars(answer.usage),
     }
-    with database.write() as connection:
-        if not database.add_new(turns, row):
-            return False
-        _store_grounds(database, row, answer.sources)
-        if answer.status == "declined":
-            seen = {
-                "checked": retrieved[0].knowledge_version,
-                "rejected": "".join(one.text for one in answer.passages[:1]),
-            }
-            connection.execute(misses.insert(), miss_of(row) | seen)
-        if answer.lessons:
-            connection.execute(lessons.update().where(lessons.c.id.in_(answer.lessons)).values(uses=lessons.c.uses + 1))
-    return True
-
-
-def _store_grounds(database: Database, row: dict[str, Any], sources: list[Source]) -> None:
-    # A tool's result is the customer's own, and no document can outdate it.
-    places = {
-        (source.path, source.section, line) for source in sources if source.kind != "tool" for line in source.support
-    }
-    named = {hashlib.sha256(repr(place).encode()).hexdigest()[:32]: place for place in sorted(places)}
-    # In one order, or two commits could deadlock.
-    database.add_new(
-        grounds, *(dict(zip(grounds.c.keys(), [key, *place], strict=True)) for key, place in named.items())
-    )
-    told = {"turn": row["id"], "subject": row["subject"], "time": row["time"]}
-    database.add_new(citations, *(told | {"ground": key} for key in named))

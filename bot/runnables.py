@@ -14,27 +14,28 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from bot.answer import Answer, passage_as_dict
 from bot.asynchronous import astream
 from bot.chain import Chain
-from bot.turn import Request
+from bot.dialogue.request import Request
+from bot.settings import Settings
 from knowledge.base.errors import InputError
 from knowledge.passage import Passage
 
 Question = str | Mapping[str, Any] | Sequence[BaseMessage] | PromptValue
 
 
-def runnable(chain: Chain) -> Runnable[Question, AIMessageChunk]:
+def runnable(chain: Chain, settings: Settings) -> Runnable[Question, AIMessageChunk]:
     """It speaks as a chat model does, so that output parsers and the like can follow it."""
 
     def request_of(given: Question, config: RunnableConfig) -> Request:
         question, history = _question_and_history(given)
         who = config.get("configurable", {})
-        return Request.of(chain.settings, question, who.get("user"), who.get("session"), history)
+        return Request.of(settings, question, who.get("user"), who.get("session"), history)
 
     def respond(given: Question, config: RunnableConfig) -> Iterator[AIMessageChunk]:
-        with closing(chain.run(request_of(given, config))) as items:
+        with closing(chain.stream(request_of(given, config))) as items:
             yield from map(_chunk, items)
 
     async def respond_async(given: Question, config: RunnableConfig) -> AsyncIterator[AIMessageChunk]:
-        async with aclosing(astream(chain, request_of(given, config))) as items:
+        async with aclosing(astream(chain.stream, request_of(given, config))) as items:
             async for item in items:
                 yield _chunk(item)
 

@@ -27,7 +27,7 @@ WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 
 def _origin(text: str) -> str:
-    """As a browser spells it."""
+    """Spell an origin as a browser does."""
     origin = text.lower().rstrip("/")
     if not re.fullmatch(r"https?://[^\s/*]+", origin):
         raise ValueError("write each origin as https://HOST or https://HOST:PORT, with no path or wildcard")
@@ -80,13 +80,22 @@ class Concept(BaseModel, frozen=True, extra="forbid"):
     examples: tuple[str, ...] = ()  # statements, each with its value in brackets
 
 
+class Price(BaseModel, frozen=True, extra="forbid"):
+    """What a model charges for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached: float | None = Field(None, ge=0)
+
+
 class Settings(KnowledgeSettings):
     knows_every_setting: ClassVar[bool] = True
 
     # Answers
     caution: Literal["helpful", "balanced", "cautious"] = "balanced"
     longest_message: int = Field(8000, ge=100)
-    judge: str | None = None
+    plans: CommaList[str] = ()
+    products: CommaList[str] = ()
 
     # The LLM
     llm: str | None = None
@@ -103,6 +112,9 @@ class Settings(KnowledgeSettings):
     prompt_tokens: int = Field(4000, ge=800)
     answer_tokens: int = Field(600, ge=16)
     daily_tokens: int | None = Field(None, ge=1)
+    visitor_tokens: int = Field(200_000, ge=0)
+    llm_prices: dict[str, Price] = Field(default_factory=dict)
+    verify: Literal["block", "log", "off"] = "block"
     tool_calls: int = Field(3, ge=0)
     cache_size: int = Field(10_000, ge=0)
     cache_hours: float = Field(24, gt=0)

@@ -30,7 +30,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    """Imported on first use, since the process that reads files needs neither the database nor the models."""
+    """Import the API on first use, because the process that reads files needs neither the database nor the models."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.api"), name)

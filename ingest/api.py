@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ingest.report import IngestReport, Progress, silent
-from ingest.sources.naming import folder_at, held_sources, source_at, with_headers
+from ingest.sources.naming import folder_at, source_at, stored_sources, with_headers
 from ingest.sync import remove, sync, sync_each
 from ingest.watch import watch
 from knowledge.base.settings import KnowledgeSettings
@@ -70,12 +70,12 @@ def remove_source(source: str | Path, home: Home = None, **settings: Any) -> Ing
 def watch_folder(
     folder: str | Path, home: Home = None, *, stop: threading.Event | None = None, **settings: Any
 ) -> Iterator[IngestReport]:
-    """Sync until `stop` is set, and yield each report that has news. A failed sync is logged and tried again."""
-    path = Path(folder).expanduser().absolute()  # it may be a link that a deploy points elsewhere
+    """Sync until `stop` is set, and yield a report after each change. A failed sync is logged and tried again."""
+    path = Path(folder).expanduser().absolute()  # Not resolved: a deploy may repoint a symlink.
     return watch(lambda: [folder_at(path)], KnowledgeSettings.load(home=home, **settings), stop)
 
 
 def watch_all(home: Home = None, *, stop: threading.Event | None = None, **settings: Any) -> Iterator[IngestReport]:
-    """Likewise for every source: the folder as it changes, and the others every `sync_minutes`."""
+    """Like `watch_folder`, for every source: sync the folder as it changes, and the others every `sync_minutes`."""
     loaded = KnowledgeSettings.load(home=home, **settings)
-    return watch(lambda: held_sources(loaded), loaded, stop)
+    return watch(lambda: stored_sources(loaded), loaded, stop)

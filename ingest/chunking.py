@@ -1,4 +1,4 @@
-"""Cut a document into passages that the encoder reads whole, at the most natural joints that allow it."""
+"""Cut a document into passages that the encoder reads whole, at the most natural boundaries that allow it."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 from itertools import groupby, zip_longest
 
 from ingest.document import MINOR_HEADING, Block, Document
+from ingest.navigation import without_navigation
 from knowledge.base.text import split_sentences, storable
 from knowledge.links import escaped, without_links
 from knowledge.passage import SECTION_SEPARATOR, Passage, row_text, table_cells
 
-VERSION = 4  # raise it when a reader or the chunker would give other passages for the same file
-LONGEST_PASSAGE = 2000  # characters: an encoder may take any amount of unknown text as one token
+VERSION = 5  # raise it when a reader or the chunker would give other passages for the same file
+MAX_PASSAGE_CHARACTERS = 2000  # An encoder may count any amount of unknown text as one token.
 
-# From the coarsest to the finest. Each keeps every character.
-_JOINTS: list[Callable[[str], list[str]]] = [
+# Ways to split a text, from the coarsest to the finest. None of them loses a character.
+_SPLITTERS: list[Callable[[str], list[str]]] = [
     lambda text: text.splitlines(keepends=True),
     split_sentences,
     re.compile(r"(?<=[，；：、])|(?<=[,;:] )").split,
@@ -26,15 +27,16 @@ _JOINTS: list[Callable[[str], list[str]]] = [
 @dataclass(frozen=True)
 class Chunker:
     count_tokens: Callable[[str], int]
-    limit: int  # tokens in a passage and its headings
+    limit: int  # The most tokens in a passage, counting its headings.
 
     def count(self, text: str) -> int:
         return self.count_tokens(without_links(text))
 
     def passages(self, path: str, document: Document) -> list[Passage]:
-        """A document with no title of its own gets none here: its file's name must not change its vectors."""
+        """Cut a document up. The file's name is never used as a title, so that a rename changes no vector."""
         blocks = [replace(block, text=storable(block.text)) for block in document.blocks]
         blocks = [block for block in blocks if block.text.strip() or block.kind == "heading"]
+        blocks = without_navigation(blocks, path, document.url)
         # An empty heading serves only to end the section before the text that follows it.
         heads_text = [after.kind != "heading" or after.level == MINOR_HEADING for after in blocks[1:]]
         blocks = [
@@ -44,86 +46,86 @@ class Chunker:
         passages: list[Passage] = []
         for headings, section in _sections(blocks):
             headings = [heading for heading in headings if heading.text and heading.text != title]
-            place = Passage(text="", path=path, title=title, url=_url(document, headings, section[0]))
-            place, cut_off = self._under(place, [heading.text for heading in headings])
-            section = [Block("paragraph", heading, page=section[0].page) for heading in cut_off] + section
-            for (page, _), together in groupby(section, key=lambda block: (block.page, block.alone and id(block))):
-                passages += self._pack(replace(place, page=page), list(together))
+            template = Passage(text="", path=path, title=title, url=_url(document, headings, section[0]))
+            template, overflow = self._with_headings(template, [heading.text for heading in headings])
+            section = [Block("paragraph", heading, page=section[0].page) for heading in overflow] + section
+            for (page, _), group in groupby(section, key=lambda block: (block.page, block.alone and id(block))):
+                passages += self._pack(replace(template, page=page), list(group))
         return passages
 
-    def _under(self, place: Passage, headings: list[str]) -> tuple[Passage, list[str]]:
-        """Give `place` its heading path, within half of the limit. Returns the headings that didn't fit."""
-        title = self._split(place.title, self.limit // 4)[0].strip()
-        for start in range(len(headings) + 1):  # the nearest heading says the most
-            place = replace(place, title=title, section=SECTION_SEPARATOR.join(headings[start:]))
-            if self._fits(place.heading, self.limit // 2):
+    def _with_headings(self, template: Passage, headings: list[str]) -> tuple[Passage, list[str]]:
+        """Give `template` a heading path within half of the limit, and also return the headings that didn't fit."""
+        title = self._split(template.title, self.limit // 4)[0].strip()
+        for start in range(len(headings) + 1):  # Drop the outermost headings first: the nearest says the most.
+            template = replace(template, title=title, section=SECTION_SEPARATOR.join(headings[start:]))
+            if self._fits(template.heading, self.limit // 2):
                 break
-        return place, headings[:start]
+        return template, headings[:start]
 
-    def _pack(self, place: Passage, blocks: Sequence[Block]) -> Iterator[Passage]:
-        room = self.limit - self.count(place.heading) - 1
-        pieces = [piece.strip("\n ") + "\n\n" for block in blocks for piece in self._pieces(block, room)]
-        for text in self._merge(pieces, room):
+    def _pack(self, template: Passage, blocks: Sequence[Block]) -> Iterator[Passage]:
+        budget = self.limit - self.count(template.heading) - 1
+        pieces = [piece.strip("\n ") + "\n\n" for block in blocks for piece in self._pieces(block, budget)]
+        for text in self._merge(pieces, budget):
             if text.strip():
-                yield replace(place, text=text.strip())
+                yield replace(template, text=text.strip())
 
-    def _pieces(self, block: Block, room: int) -> list[str]:
-        """Each piece of a table gets the header, and each piece of code its fences."""
-        if self._fits(block.text, room):
+    def _pieces(self, block: Block, budget: int) -> list[str]:
+        """Split a block to fit. Each piece of a table repeats the header, and each piece of code the fences."""
+        if self._fits(block.text, budget):
             return [block.text]
         lines = block.text.splitlines(keepends=True)
         rows = table_cells(block.text) if block.kind == "table" else []
-        if len(rows) > 1 and not all(self._fits("".join([*lines[:2], line]), room - 1) for line in lines[2:]):
-            return [piece for row in rows[1:] for piece in self._wide_row(rows[0], row, room)]
+        if len(rows) > 1 and not all(self._fits("".join([*lines[:2], line]), budget - 1) for line in lines[2:]):
+            return [piece for row in rows[1:] for piece in self._wide_row(rows[0], row, budget)]
         head, body, tail = "", block.text, ""
         if block.kind == "table":
             head, body = "".join(lines[:2]), "".join(lines[2:])
         elif block.kind == "code":
             head, body, tail = lines[0], "".join(lines[1:-1]), f"\n{lines[-1]}"
-        if not body or (not rows and not self._fits(head + tail, room * 2 // 3)):
-            return self._split(block.text, room)
-        return [head + piece.rstrip() + tail for piece in self._split(body, room - self.count(head + tail) - 1)]
+        if not body or (not rows and not self._fits(head + tail, budget * 2 // 3)):
+            return self._split(block.text, budget)
+        return [head + piece.rstrip() + tail for piece in self._split(body, budget - self.count(head + tail) - 1)]
 
-    def _wide_row(self, header: list[str], row: list[str], room: int) -> list[str]:
-        """Cut as a table, its cells would land under the wrong headers. So each names its own, and the row."""
+    def _wide_row(self, header: list[str], row: list[str], budget: int) -> list[str]:
+        """Split a row that is too wide as "header: cell" lines, and start each piece with the row's first cell."""
         first, *others = (row_text([(name, cell or "–")]) for name, cell in zip_longest(header, row, fillvalue=""))
-        if not self._fits(first, room // 3):
+        if not self._fits(first, budget // 3):
             first, others = "", [first, *others]
-        cells = self._split("".join(f"{cell}\n" for cell in others if cell), room - self.count(first) - 1)
+        cells = self._split("".join(f"{cell}\n" for cell in others if cell), budget - self.count(first) - 1)
         return [f"{first}\n{piece}" for piece in cells]
 
-    def _split(self, text: str, room: int, depth: int = 0) -> list[str]:
-        if len(text) <= 1 or self._fits(text, room):
+    def _split(self, text: str, budget: int, depth: int = 0) -> list[str]:
+        if len(text) <= 1 or self._fits(text, budget):
             return [text]
-        parts = _JOINTS[min(depth, len(_JOINTS) - 1)](text)
-        return self._merge([piece for part in parts for piece in self._split(part, room, depth + 1)], room)
+        parts = _SPLITTERS[min(depth, len(_SPLITTERS) - 1)](text)
+        return self._merge([piece for part in parts for piece in self._split(part, budget, depth + 1)], budget)
 
-    def _merge(self, pieces: Sequence[str], room: int) -> list[str]:
-        """Join neighbours for as long as they fit."""
+    def _merge(self, pieces: Sequence[str], budget: int) -> list[str]:
+        """Join neighbouring pieces for as long as they fit."""
         merged, start = [], 0
         sizes = [self.count(piece) for piece in pieces]
         while start < len(pieces):
             end, size = start + 1, sizes[start]
-            while end < len(pieces) and size + sizes[end] <= room:
+            while end < len(pieces) and size + sizes[end] <= budget:
                 size, end = size + sizes[end], end + 1
-            while end > start + 1 and not self._fits("".join(pieces[start:end]), room):
-                end -= max(1, (end - start) // 8)  # token counts don't quite add up
+            while end > start + 1 and not self._fits("".join(pieces[start:end]), budget):
+                end -= max(1, (end - start) // 8)  # Joined text can have more tokens than its pieces.
             merged.append("".join(pieces[start:end]))
             start = end
         return merged
 
-    def _fits(self, text: str, room: int) -> bool:
-        return len(text) <= LONGEST_PASSAGE and self.count(text) <= room
+    def _fits(self, text: str, budget: int) -> bool:
+        return len(text) <= MAX_PASSAGE_CHARACTERS and self.count(text) <= budget
 
 
 def _url(document: Document, headings: Sequence[Block], first: Block) -> str | None:
-    """Only an anchor, if the page doesn't say where it is published."""
-    page, anchor = document.url or "", next((one.anchor for one in reversed(headings) if one.anchor), None)
+    """Return a section's URL, or only its "#anchor" if the page doesn't say where it is published."""
+    page, anchor = document.url or "", next((heading.anchor for heading in reversed(headings) if heading.anchor), None)
     return storable(first.url or (f"{page}#{escaped(anchor)}" if anchor and "#" not in page else page)) or None
 
 
 def _opening_heading(blocks: Sequence[Block]) -> str:
-    """It is the title, unless it is only the first of its rank."""
+    """Return the opening heading as the title, unless a later heading has the same or a higher rank."""
     if not blocks or blocks[0].kind != "heading" or blocks[0].level == MINOR_HEADING:
         return ""
     has_peers = any(block.kind == "heading" and block.level <= blocks[0].level for block in blocks[1:])
@@ -131,7 +133,7 @@ def _opening_heading(blocks: Sequence[Block]) -> str:
 
 
 def _sections(blocks: Sequence[Block]) -> Iterator[tuple[list[Block], list[Block]]]:
-    """Each run of text with the headings above it. A heading with nothing under it counts as text."""
+    """Yield each run of text with the headings above it. A heading with nothing under it counts as text."""
     above: list[Block] = []
     run: list[Block] = []
     for block, following in zip(blocks, [*blocks[1:], None], strict=False):

@@ -8,7 +8,7 @@ from knowledge.passage import Passage, table_cells
 
 Kind = Literal["heading", "paragraph", "list", "table", "code"]
 
-MINOR_HEADING = 7  # the level of a bold line or a question that heads what follows it
+MINOR_HEADING = 7  # The level of a bold line or a question that serves as a heading.
 
 
 class UnreadableError(Exception):
@@ -17,15 +17,16 @@ class UnreadableError(Exception):
 
 @dataclass(frozen=True)
 class Block:
-    """A list has an item on each line and a table a row, both as Markdown writes them."""
+    """A heading, paragraph, list, table or piece of code. Lists and tables are Markdown, an item or a row per line."""
 
     kind: Kind
     text: str
-    level: int = 0  # of a heading
+    level: int = 0  # Set only for a heading.
     page: int | None = None
-    url: str | None = None  # if it has an address of its own
-    anchor: str | None = None  # of a heading
-    alone: bool = False  # it shares no passage with its neighbours
+    url: str | None = None  # Set if the block has its own address, as a record in an export may.
+    anchor: str | None = None  # Set only for a heading.
+    alone: bool = False  # Whether the block must not share a passage with its neighbours.
+    link_targets: tuple[str, ...] = ()  # Set only for a list whose items are nothing but links.
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,12 @@ class Document:
     blocks: list[Block]
     title: str | None = None
     url: str | None = None
-    warnings: list[str] = field(default_factory=list)  # the parts that could not be read
+    warnings: list[str] = field(default_factory=list)  # What could not be read.
+    date: str | None = None  # YYYY-MM-DD, if the page says when it was last changed.
 
     @classmethod
     def of(cls, passages: Sequence[Passage]) -> Self:
-        """As far as its passages can tell."""
+        """Rebuild a document from its stored passages, as far as that is possible."""
         blocks = []
         for passage in passages:
             blocks.append(Block("heading", passage.section, 2))
@@ -45,11 +47,11 @@ class Document:
                 blocks.append(
                     Block("table" if table_cells(text) else "paragraph", text, page=passage.page, url=passage.url)
                 )
-        return cls(blocks, passages[0].title if passages else None)
+        return cls(blocks, passages[0].title, date=passages[0].date) if passages else cls(blocks)
 
 
 def table(rows: Iterable[Sequence[str]], page: int | None = None) -> Block:
-    """The first row is the header."""
+    """Build a Markdown table whose header is the first row."""
     cells = [[" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in rows]
     header, *body = ("| " + " | ".join(row) + " |" for row in cells)
     return Block("table", "\n".join([header, "|" + "---|" * len(cells[0]), *body]), page=page)

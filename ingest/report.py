@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-Progress = Callable[[str, int, int], None]  # the stage, how much is done, and of how much
+Progress = Callable[[str, int, int], None]  # Called with the stage, the count done and the total.
 
 
 def silent(_stage: str, _done: int, _total: int) -> None:
@@ -24,8 +24,8 @@ class IngestReport:
     unchanged: list[str] = field(default_factory=list)
     unsupported: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
-    passages: int = 0  # in the index now
-    embedded: int = 0  # by this sync
+    passages: int = 0  # How many passages the index holds now.
+    embedded: int = 0  # How many passages this sync embedded.
     rebuilt: str | None = None  # why every document was read again, if it was
-    source: str = ""  # its folder or address
-    error: str | None = None  # why the source could not be synced at all, where several were
+    source: str = ""  # The source's folder or address.
+    error: str | None = None  # Why this source failed, when several were synced together.

@@ -10,37 +10,53 @@ from importlib import import_module
 from ingest import chunking
 from ingest.document import Document
 from ingest.readers import has_ocr
+from ingest.refine import refine
 from ingest.report import IngestReport, Problem, Progress, silent
 from ingest.sources import uploads
-from ingest.sources.naming import held_sources
+from ingest.sources.naming import stored_sources
 from ingest.sources.scan import Changes, Job
 from ingest.worker import Worker
 from knowledge.base.database import now
 from knowledge.base.errors import FolderError, NoIndexError, NotFoundError, SourceError
 from knowledge.base.settings import KnowledgeSettings
-from knowledge.base.text import language_of, storable
+from knowledge.base.text import storable
 from knowledge.catalogue import DocumentRecord, SourceRecord
 from knowledge.encoders import SearchModels, load_encoder, load_reranker
+from knowledge.encoders.models import phrase_encoder
+from knowledge.encoders.runtime import prepare
+from knowledge.language.identify import identify, language_part
+from knowledge.links import without_links
 from knowledge.publisher import IndexConfiguration, Publisher
 
-MOST_REMOVALS = 10
-LEAST_LANGUAGE_SHARE = 0.01  # a stray page doesn't make a large folder take the slower multilingual models
+MAX_REMOVALS = 10
+MIN_LANGUAGE_SHARE = 0.01  # a stray page doesn't make a large folder take the slower multilingual models
 
 
 def sync(
-    source: SourceRecord, settings: KnowledgeSettings, force: bool, progress: Progress, *, guarded: bool = True
+    source: SourceRecord,
+    settings: KnowledgeSettings,
+    force: bool,
+    progress: Progress,
+    *,
+    guarded: bool = True,
+    refines: bool = True,
 ) -> IngestReport:
-    """A preview is not `guarded` against removals: it is there to show them."""
+    """A preview is not `guarded` against removals: it is there to show them. See refine.py for `refines`."""
     with Publisher.open(settings) as publisher:
-        return _Sync(source, publisher, settings, progress).run(force, guarded)
+        report = _Sync(source, publisher, settings, progress).run(force, guarded)
+        if guarded and refines:
+            refine(publisher, settings, progress)
+        return report
 
 
-def sync_each(settings: KnowledgeSettings, force: bool, progress: Progress) -> Iterator[IngestReport]:
-    if not (sources := held_sources(settings)):
+def sync_each(
+    settings: KnowledgeSettings, force: bool, progress: Progress, refines: bool = True
+) -> Iterator[IngestReport]:
+    if not (sources := stored_sources(settings)):
         raise NoIndexError(f"{settings.home} has no source yet. Name a folder or an address to ingest.")
     for source in sources:
         try:
-            yield sync(source, settings, force, progress)
+            yield sync(source, settings, force, progress, refines=refines)
         except SourceError as error:
             yield IngestReport(source=source.location, error=str(error))
 
@@ -81,7 +97,7 @@ class _Sync:
         if self.fresh or (self.before and (changes.gone or configuration != self.before)):
             embedded = self._publish(configuration, changes.gone, save)
         else:
-            self.publisher.mend()
+            self.publisher.repair()
             save()
         return self._report(changes, embedded, rebuilt)
 
@@ -91,8 +107,7 @@ class _Sync:
         if self.source.kind == "uploads":
             uploads.delete(self.settings, None)
         if self.before:
-            configuration = replace(self.before, folder="") if self.source.kind == "folder" else self.before
-            self.publisher.publish(configuration, [], [], self.known, drop)
+            self.publisher.publish(self.before, [], [], self.known, drop)
         else:
             drop()
         return self._report(Changes(gone=[*self.known]), 0, None)
@@ -104,7 +119,8 @@ class _Sync:
             changes: Changes = scan(Job(self.source, digests, state, self.settings, worker, self.progress, force))
         for path, (digest, document) in changes.fresh.items():
             if path in self.known or path not in self.held:  # where two sources overlap, the first keeps the page
-                language = language_of("\n".join(block.text for block in document.blocks))
+                prose = "\n".join(without_links(block.text) for block in document.blocks[:200] if block.kind != "code")
+                language = language_part(identify(prose))
                 warnings = [*map(storable, document.warnings)]
                 self.fresh[path] = DocumentRecord(path, digest, language, warnings, self.source.id), document
         return changes
@@ -114,7 +130,7 @@ class _Sync:
         if self.source.kind == "uploads":  # each was deleted on purpose
             return
         is_emptied = len(removed) == len(self.known) > 0 and not self.fresh
-        if is_emptied or (len(removed) > MOST_REMOVALS and 2 * len(removed) > len(self.known)):
+        if is_emptied or (len(removed) > MAX_REMOVALS and 2 * len(removed) > len(self.known)):
             is_folder = self.source.kind == "folder"
             check = "the path, use another home for another folder" if is_folder else "that its pages are there"
             raise (FolderError if is_folder else SourceError)(
@@ -138,20 +154,23 @@ class _Sync:
     def _configuration(self, removed: list[str]) -> IndexConfiguration:
         settings = self.settings
         languages = sorted(set(settings.languages) or _languages_of(self._records(removed)))
-        usual = SearchModels.for_languages(languages)
+        quick, best = SearchModels.choices(languages)
+        has_best = self.before and self.before.models.encoder == best.encoder
+        usual = best if has_best and settings.search_quality == "best" else quick
         models = SearchModels(settings.encoder or usual.encoder, settings.reranker or usual.reranker)
-        folder = self.source.location if self.source.kind == "folder" else self.before.folder if self.before else ""
-        return IndexConfiguration(
-            storable(folder), languages, models, f"{chunking.VERSION}/{settings.passage_tokens}" + "/ocr" * has_ocr()
-        )
+        chunking_version = f"{chunking.VERSION}/{settings.passage_tokens}{'/ocr' if has_ocr() else ''}"
+        return IndexConfiguration(languages, models, chunking_version)
 
     def _publish(self, configuration: IndexConfiguration, removed: list[str], save: Callable[[], None]) -> int:
         encoder = load_encoder(configuration.models.encoder, self.settings.device)
         load_reranker(configuration.models.reranker, self.settings.device)  # fail now, not at a customer's question
+        for language in () if self.settings.encoder else configuration.languages:
+            prepare(phrase_encoder(language), "encoder")
         chunker = chunking.Chunker(encoder.count_tokens, min(encoder.token_limit, self.settings.passage_tokens))
         passages = []
-        for done, (name, (_, document)) in enumerate(self.fresh.items(), 1):
-            passages += chunker.passages(name, document)
+        for done, (name, (record, document)) in enumerate(self.fresh.items(), 1):
+            cut = chunker.passages(name, document)
+            passages += [replace(passage, language=record.language, date=document.date) for passage in cut]
             self.progress("Splitting", done, len(self.fresh))
         embedded = self.publisher.embed(passages, encoder, partial(self.progress, "Embedding"))
         self.progress("Indexing", 0, 1)
@@ -184,7 +203,7 @@ class _Sync:
 
 def _languages_of(records: Iterable[DocumentRecord]) -> set[str]:
     pages = Counter(record.language for record in records)
-    return {language for language, count in pages.items() if count >= LEAST_LANGUAGE_SHARE * pages.total()}
+    return {language for language, count in pages.items() if count >= MIN_LANGUAGE_SHARE * pages.total()}
 
 
 def _why_rebuild(before: IndexConfiguration | None, after: IndexConfiguration) -> str | None:

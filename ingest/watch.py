@@ -16,8 +16,8 @@ from knowledge.base.errors import SupportBotError
 from knowledge.base.settings import KnowledgeSettings
 from knowledge.catalogue import SourceRecord
 
-QUIET_MS = 300  # after the last event: an editor that saves by renaming is done by then
-LOOK_MS = 3000  # without an event: a network drive sends none, nor a folder that is swapped whole
+DEBOUNCE_MS = 300  # Wait this long after the last event, so that an editor that saves by renaming is done.
+POLL_MS = 3000  # Poll too, because a network drive or a folder that is swapped whole sends no event.
 
 log = logging.getLogger("supportbot")
 
@@ -27,37 +27,37 @@ class _Stopped(BaseException):
 
 
 @dataclass
-class _Watched:
-    """What became of a source's last sync."""
+class _SourceState:
+    """The state of a source at its last sync."""
 
     files: object = None
-    tried: datetime | None = None
+    last_attempt: datetime | None = None
     problems: list[Problem] | None = None
 
     def refresh(
         self, source: SourceRecord, settings: KnowledgeSettings, stop: threading.Event
     ) -> Iterator[IngestReport]:
-        def heed(_stage: str, _done: int, _total: int) -> None:
+        def check_stop(_stage: str, _done: int, _total: int) -> None:
             if stop.is_set():
                 raise _Stopped
 
         files = fingerprint(Path(source.location), settings.home) if source.kind == "folder" else None
-        last = max(source.synced, self.tried or source.synced)  # another replica's sync counts too
+        last = max(source.synced, self.last_attempt or source.synced)  # another replica's sync counts too
         if files == self.files and (files is not None or now() - last < timedelta(minutes=settings.sync_minutes)):
             return
-        self.tried = now()
-        report = sync(source, settings, False, heed)
-        has_news = report.added or report.changed or report.removed or self.problems not in (None, report.problems)
+        self.last_attempt = now()
+        report = sync(source, settings, False, check_stop)
+        has_changes = report.added or report.changed or report.removed or self.problems not in (None, report.problems)
         self.files, self.problems = files, report.problems
-        if has_news:
+        if has_changes:
             yield report
 
 
 def watch(
     sources: Callable[[], Sequence[SourceRecord]], settings: KnowledgeSettings, stop: threading.Event | None
 ) -> Iterator[IngestReport]:
-    """`sources` is asked each time, since others add and remove them meanwhile."""
-    stop, watched, failures = stop or threading.Event(), dict[str, _Watched](), dict[str, str]()
+    """Sync until `stop` is set. `sources` is called before each pass, because other processes may change the list."""
+    stop, watched, failures = stop or threading.Event(), dict[str, _SourceState](), dict[str, str]()
     current: list[SourceRecord] = []
 
     @contextmanager
@@ -70,17 +70,17 @@ def watch(
             failures[name] = str(error)
 
     with suppress(_Stopped):
-        for _ in _wakings(current, stop):
+        for _ in _wakeups(current, stop):
             with logged_once("store"):
                 current[:] = sources()
             for source in current:
                 with logged_once(source.id):
-                    for report in watched.setdefault(source.id, _Watched()).refresh(source, settings, stop):
+                    for report in watched.setdefault(source.id, _SourceState()).refresh(source, settings, stop):
                         failures.clear()
                         yield report
 
 
-def _wakings(sources: list[SourceRecord], stop: threading.Event) -> Iterator[object]:
+def _wakeups(sources: list[SourceRecord], stop: threading.Event) -> Iterator[object]:
     import watchfiles
 
     while not stop.is_set():
@@ -88,6 +88,6 @@ def _wakings(sources: list[SourceRecord], stop: threading.Event) -> Iterator[obj
         with suppress(OSError, RuntimeError):  # the folder is gone, or the system has no watches left
             if root := next((source.location for source in sources if source.kind == "folder"), None):
                 yield from watchfiles.watch(
-                    root, step=QUIET_MS, rust_timeout=LOOK_MS, yield_on_timeout=True, stop_event=stop
+                    root, step=DEBOUNCE_MS, rust_timeout=POLL_MS, yield_on_timeout=True, stop_event=stop
                 )
-        stop.wait(LOOK_MS / 1000)
+        stop.wait(POLL_MS / 1000)

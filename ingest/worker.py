@@ -12,14 +12,14 @@ from contextlib import suppress
 from typing import TypeVar
 
 from ingest.document import UnreadableError
-from ingest.limits import MOST_MEMORY_MB
+from ingest.limits import MAX_MEMORY_MB
 from knowledge.base.errors import SourceError
 
 T = TypeVar("T")
 
 
 class Worker:
-    """It starts a process for each thread that uses it at once."""
+    """Runs readers in subprocesses, one for each calling thread."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
@@ -36,10 +36,12 @@ class Worker:
             process.stdin.flush()
             outcome: T | UnreadableError = pickle.load(process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
-            self._end(thread)
-            late = f"reading it took more than {self._seconds:g} s; split it, or raise SUPPORTBOT_FILE_SECONDS"
+            self._kill(thread)
+            timeout_reason = (
+                f"reading it took more than {self._seconds:g} s; split it, or raise SUPPORTBOT_FILE_SECONDS"
+            )
             outcome = UnreadableError(
-                late if time.monotonic() >= deadline else "it crashed its reader; save a new copy"
+                timeout_reason if time.monotonic() >= deadline else "it crashed its reader; save a new copy"
             )
         finally:
             timer.cancel()
@@ -49,9 +51,9 @@ class Worker:
 
     def close(self) -> None:
         for thread in list(self._processes):
-            self._end(thread)
+            self._kill(thread)
 
-    def _end(self, thread: int) -> None:
+    def _kill(self, thread: int) -> None:
         if process := self._processes.pop(thread, None):
             with suppress(OSError), process:
                 process.kill()
@@ -63,21 +65,21 @@ def _start() -> "subprocess.Popen[bytes]":
         env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,  # parsers warn of every flaw that they get around
+        stderr=subprocess.DEVNULL,  # Parsers warn about every flaw that they work around.
     )
     assert process.stdout
-    if not process.stdout.read(1):  # so its start counts against no file's time
+    if not process.stdout.read(1):  # Wait for the start here, so that it counts against no file's time limit.
         raise SourceError(f"Can't start {sys.executable} to read the documents. Check the free memory.")
     return process
 
 
 def serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends it
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C, the parent kills this process.
     if sys.platform == "linux":
         import resource
 
         with suppress(ValueError):  # the limit is lower already
-            resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY_MB * 2**20,) * 2)
+            resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_MB * 2**20,) * 2)
     with os.fdopen(os.dup(1), "wb") as replies, suppress(EOFError):
         os.dup2(2, 1)  # a parser that prints must not garble the replies
         replies.write(b"!")

@@ -21,7 +21,7 @@ from knowledge.links import page_url, with_links
 from knowledge.passage import Passage
 
 MIGRATIONS = Path(__file__).with_name("migrations")
-PASSAGE_FIELDS = ("id", "path", "title", "section", "page", "url", "text")
+PASSAGE_FIELDS = ("id", "path", "title", "section", "page", "url", "text", "language", "date")
 
 # Made once, since making a query takes longer than running these.
 _ENTRIES = sql.select(*tables.passages.c[(*PASSAGE_FIELDS, "vector_key")]).order_by(tables.passages.c.id)
@@ -39,7 +39,6 @@ class Generation:
     id: int
     token: str  # names its index files, and is never used twice
     time: datetime
-    folder: str
     languages: list[str]
     encoder: str
     reranker: str
@@ -60,7 +59,7 @@ class SourceRecord:
 
     @property
     def id(self) -> str:
-        """A home has one folder, so another takes its place."""
+        """All folders share one id: a home mirrors one folder, and a new one replaces it."""
         return self.kind if self.kind == "folder" else hashlib.sha256(self.location.encode()).hexdigest()[:16]
 
 
@@ -107,7 +106,7 @@ class Catalogue:
         return next((row.state for row in self._database.rows(query)), {})
 
     def save_source(self, source: SourceRecord, state: dict[str, Any] | None) -> None:
-        """With no state, it is dropped."""
+        """Store the source with its sync state. A state of None deletes the source."""
         with self._database.write() as connection:
             connection.execute(tables.sources.delete().where(tables.sources.c.id == source.id))
             if state is not None:
@@ -136,6 +135,10 @@ class Catalogue:
     def fetch(self, ids: Collection[int]) -> list[Entry]:
         return self._entries(self._database.rows(_ENTRIES_BY_ID, {"ids": list(ids)}))
 
+    def titled(self, generation: Generation, titles: Collection[str]) -> list[Entry]:
+        query = _ENTRIES.where(_current_in(generation), tables.passages.c.title.in_(titles))
+        return self._entries(self._database.rows(query))
+
     def mentions(self, words: str) -> bool:
         """Whether any passage has these whole words, in any letter case or inflection."""
         text = tables.passages.c.title + " " + tables.passages.c.section + " " + tables.passages.c.text
@@ -150,7 +153,7 @@ class Catalogue:
         }
 
     def matrix(self, generation: Generation) -> tuple[list[int], Vectors]:
-        """The passages' ids, and a row for each."""
+        """Return the passages' ids, and a matrix with each one's vector as a row."""
         query = sql.select(tables.passages.c.id, tables.vectors.c.vector).where(_current_in(generation))
         rows = self._database.rows(query.where(tables.passages.c.vector_key == tables.vectors.c.key))
         numbers = np.frombuffer(b"".join(vector for _, vector in rows), dtype="<f4")
@@ -178,7 +181,7 @@ class Catalogue:
             | {"born": generation.id, "vector_key": entry.vector_key}
             for entry in entries
         ]
-        with self._database.unhurried(), self._database.write() as connection:
+        with self._database.no_timeout(), self._database.write() as connection:
             if not self._database.add_new(tables.generations, asdict(generation)):
                 # The lock on ingesting is lost when the database restarts.
                 raise StoreError("Another ingest was published meanwhile. Run this one again.")
@@ -198,13 +201,14 @@ class Catalogue:
 
     def _entries(self, rows: Sequence[Any]) -> list[Entry]:
         entries = []
-        for number, path, title, section, page, url, text, vector_key in rows:
+        for number, path, title, section, page, url, text, language, date, vector_key in rows:
             if settings := self._publishing:
                 spell = str.lower if settings.lowercase_urls else str
                 url = page_url(spell(path), url, str(settings.base_url or ""))
                 url = f"{url}#page={page}" if url and page and "#" not in url else url
                 text = with_links(text, url, spell)
-            passage = Passage(id=number, path=path, title=title, section=section, page=page, url=url, text=text)
+            place = {"path": path, "title": title, "section": section, "page": page, "url": url}
+            passage = Passage(id=number, text=text, language=language, date=date, **place)
             entries.append(Entry(passage, vector_key))
         return entries
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from knowledge.base.text import has_chinese, split_sentences
+from knowledge.language.terms import terms
 from knowledge.links import without_links
 
-SECTION_SEPARATOR = " > "
+SECTION_SEPARATOR, LABEL_SEPARATOR = " > ", " › "
 LIST_ITEM = re.compile(r"\s*(?:[-*•●▪◦‧]\s+|\d{1,3}[.)]\s+|\d{1,3}[、．](?!\d)|\d{1,3}\.(?=[^\x00-\x7f]))")
 _BLOCK = re.compile(r"```\n.*?\n```|\S.*?(?=\n\n|\Z)", re.DOTALL)
 
@@ -24,7 +25,9 @@ class Passage:
     page: int | None = None
     url: str | None = None
     score: float = 0.0
-    id: int = field(default=0, repr=False, compare=False)  # consecutive within a document
+    date: str | None = None  # YYYY-MM-DD, if the page says when it was last changed.
+    language: str = field(default="", repr=False, compare=False)
+    id: int = field(default=0, repr=False, compare=False)  # Consecutive within a document.
 
     @property
     def heading(self) -> str:
@@ -32,18 +35,23 @@ class Passage:
         return SECTION_SEPARATOR.join(filter(None, [self.title, self.section]))
 
     @property
+    def subheading(self) -> str:
+        """The nearest heading above the passage."""
+        return self.section.rpartition(SECTION_SEPARATOR)[2]
+
+    @property
     def label(self) -> str:
-        """The title and the nearest heading, by which a customer picks it."""
-        return " › ".join(filter(None, [self.title, self.section.rpartition(SECTION_SEPARATOR)[2]]))
+        """The title and the nearest heading, as a customer is shown them."""
+        return LABEL_SEPARATOR.join(dict.fromkeys(filter(None, [self.title, self.subheading])))
 
     @property
     def with_heading(self) -> str:
-        """A passage often leaves its subject to the headings above it."""
+        """The text under its headings, which often are the only place that names its subject."""
         return f"{self.heading}\n{self.text}"
 
     @property
     def searched(self) -> str:
-        """What the search reads."""
+        """The text that is indexed: with its headings, and without the addresses of its links."""
         return without_links(self.with_heading)
 
 
@@ -52,7 +60,7 @@ def without_marker(line: str) -> str:
 
 
 def table_cells(text: str) -> list[list[str]]:
-    """The rows of a block that is a table, its header first. Nothing for any other block."""
+    """Return a table's rows, the header first, or nothing if the block is no table."""
     lines = text.splitlines()
     if len(lines) < 2 or not lines[0].startswith("|") or not lines[1].startswith("|---"):
         return []
@@ -61,7 +69,7 @@ def table_cells(text: str) -> list[list[str]]:
 
 
 def row_text(cells: Sequence[tuple[str, str]]) -> str:
-    """A table's row in words, each cell after its header."""
+    """Put a table's row in words, each cell after its header."""
     colon, separator = ("：", "；") if has_chinese("".join(header for header, _ in cells)) else (": ", "; ")
     return separator.join(f"{header}{colon}{cell}" if header else cell for header, cell in cells if cell)
 
@@ -79,6 +87,18 @@ class Unit:
 
 def units_of(text: str) -> list[Unit]:
     return [unit for number, block in enumerate(_BLOCK.findall(text)) for unit in _units(block, number)]
+
+
+def lines_of(text: str) -> list[str]:
+    """Return the text's sentences, list items, table rows and blocks of code, each as it stands."""
+    return [line for unit in units_of(text) for line in unit.lines]
+
+
+def closest_line(text: str, passage: Passage) -> str:
+    """Return the passage's line that shares most terms with the text, or "" if none shares any."""
+    wanted = set(terms(text, passage.language))
+    shared = {line: len(wanted.intersection(terms(line, passage.language))) for line in lines_of(passage.text)}
+    return max(shared, key=shared.__getitem__) if any(shared.values()) else ""
 
 
 def _units(block: str, number: int) -> Iterator[Unit]:

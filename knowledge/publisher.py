@@ -1,6 +1,7 @@
 """The writer's way in: embed passages, then publish them as the next generation."""
 
 import hashlib
+import logging
 import re
 import uuid
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -19,12 +20,13 @@ from knowledge.passage import Passage
 
 EMBEDDING_BATCH = 128  # saved together, so an interrupted ingest loses no more than this
 
+log = logging.getLogger("supportbot")
+
 
 @dataclass(frozen=True)
 class IndexConfiguration:
     """How a generation is made."""
 
-    folder: str
     languages: list[str]
     models: SearchModels
     chunking: str
@@ -32,7 +34,7 @@ class IndexConfiguration:
     @classmethod
     def of(cls, generation: Generation) -> Self:
         models = SearchModels(generation.encoder, generation.reranker)
-        return cls(generation.folder, generation.languages, models, generation.chunking)
+        return cls(generation.languages, models, generation.chunking)
 
 
 class Publisher:
@@ -43,11 +45,15 @@ class Publisher:
     @classmethod
     @contextmanager
     def open(cls, settings: KnowledgeSettings) -> Iterator[Self]:
-        """Waits for its turn: there is one writer at a time."""
-        with closing(Database(settings)) as database, database.lock("ingest"):
-            yield cls(Catalogue(database), settings)
+        """Wait for the ingest lock: there is one writer at a time."""
+        with closing(Database(settings)) as database:
+            with database.lock("ingest", timeout=1) as is_free:
+                if not is_free:
+                    log.info("Waiting for another ingest to finish.")
+            with database.lock("ingest"):
+                yield cls(Catalogue(database), settings)
 
-    def mend(self) -> None:
+    def repair(self) -> None:
         """Derive again, from the catalogue, whatever is missing of the current generation's indexes."""
         if not (current := self.current):
             return
@@ -94,7 +100,6 @@ class Publisher:
             id=current.id + 1 if current else 1,
             token=uuid.uuid4().hex,
             time=now(),
-            folder=configuration.folder,
             languages=configuration.languages,
             encoder=configuration.models.encoder,
             reranker=configuration.models.reranker,
@@ -135,7 +140,7 @@ class Publisher:
                 update_vectors(index, entries, self.catalogue, spared)
 
     def _drop_unused_collection(self) -> None:
-        """An earlier encoder's vectors outlive their generation by one, as passages do."""
+        """Drop an earlier encoder's vectors, which are kept for one generation more, as passages are."""
         names = [generation.collection for generation in self.catalogue.newest(2)]
         if len(set(names)) == 2 and (index := shared_index(self._settings, names[1])):
             with closing(index):
@@ -147,7 +152,7 @@ def new_collection() -> str:
 
 
 def _title_from(path: str) -> str:
-    """It is searched by keywords and read by the reranker but not embedded, so a rename embeds nothing."""
+    """Make a title of the file's name. It is not embedded, so renaming the file embeds nothing again."""
     return re.sub(r"[-_]+", " ", PurePosixPath(path).stem)
 
 

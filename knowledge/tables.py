@@ -12,7 +12,6 @@ generations = Table(
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("token", String, nullable=False),
     Column("time", Timestamp, nullable=False),
-    Column("folder", Text, nullable=False),
     Column("languages", JSON, nullable=False),
     Column("encoder", Text, nullable=False),
     Column("reranker", Text, nullable=False),
@@ -66,6 +65,8 @@ passages = Table(
     Column("url", Text),
     Column("text", Text, nullable=False),
     Column("vector_key", String, nullable=False),
+    Column("language", String(16), nullable=False, server_default=""),
+    Column("date", String(10)),
 )
 
 # Keyed by a hash of the encoder and what it read, so the same text is never embedded twice.

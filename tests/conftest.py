@@ -24,6 +24,7 @@ def no_settings_of_the_developers(tmp_path_factory):
         for name in list(os.environ):
             if name.startswith(("SUPPORTBOT_", "OPENAI_", "LANGSMITH_")) and name != "SUPPORTBOT_CACHE":
                 patch.delenv(name)
+        patch.setenv("SUPPORTBOT_SEARCH_QUALITY", "quick")  # The tests of answer quality ask for the best.
         patch.chdir(tmp_path_factory.mktemp("cwd"))
         yield
 

@@ -1,5 +1,6 @@
 """What the commands share: their options, and the way they open a bot."""
 
+import shutil
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,12 +11,13 @@ import knowledge
 from bot import SupportBot
 from bot.cli.show import progress_bars
 from bot.settings import Settings
-from bot.support_bot import chain_of
+from bot.support_bot import services_of
+from knowledge.base.cache import cache_folder
 from knowledge.base.settings import EMBEDDED
-from knowledge.encoders.runtime import cache_folder
+from knowledge.language.identify import CHINESE, DEFAULT_LOCALE
 
 SAMPLE = Path(knowledge.__file__).with_name("sample")
-AUTHOR = "Command line"  # of what is recorded
+AUTHOR = "Command line"  # The name under which commands appear in the activity log.
 
 app = typer.Typer(
     help="A customer-support bot that answers from your documents.",
@@ -43,21 +45,33 @@ def headers_of(lines: list[str] | None, cookie: str | None) -> dict[str, str]:
     return {name.strip(): value.strip() for name, _, value in parts}
 
 
-def located(home: Path | None, demo: bool) -> dict[str, Any]:
-    """The settings that say where the state is. The demo never touches a real home."""
+def located(home: Path | None, demo: bool, locale: str | None = None) -> dict[str, Any]:
+    """Return the settings that say where the state is. The demo never touches a real home."""
     if not demo:
         return {"home": home}
     if home:
         raise typer.BadParameter("The demo has a home of its own. Leave out --home or --demo.")
-    place = EMBEDDED | {"home": cache_folder() / "demo"}
+    return ingest_sample(locale)
+
+
+def ingest_sample(locale: str | None) -> dict[str, Any]:
+    """A visitor who writes English gets only the English pages, whose models are a sixth of the download."""
+    place, pages = EMBEDDED | {"home": cache_folder() / "demo"}, cache_folder() / "demo-pages"
+    left_out = [] if locale != DEFAULT_LOCALE else [CHINESE]
+    shutil.copytree(
+        SAMPLE, pages, ignore=shutil.ignore_patterns(*left_out), dirs_exist_ok=True, copy_function=shutil.copyfile
+    )
     with progress_bars() as progress:
-        ingest.ingest_folder(SAMPLE, force=True, progress=progress, **place)
+        ingest.ingest_folder(pages, force=True, progress=progress, search_quality="quick", **place)
     return place
 
 
-def open_bot(home: Path | None, demo: bool = False, for_one_question: bool = False) -> SupportBot:
-    bot = SupportBot(**located(home, demo))
-    chain_of(bot).knowledge_base.is_brief = for_one_question
+def open_bot(
+    home: Path | None, demo: bool = False, for_one_question: bool = False, locale: str | None = None
+) -> SupportBot:
+    """`locale` is that of the demo's visitor, if it is known."""
+    bot = SupportBot(**located(home, demo, locale))
+    services_of(bot).knowledge_base.is_one_shot = for_one_question
     return bot
 
 

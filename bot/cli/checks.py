@@ -53,7 +53,7 @@ def preview(
         result = desk.preview(
             folder, days=days, limit=limit, progress=progress, headers=headers_of(header, cookie), drafts=drafts
         )
-    rows = [(one.kind, one.times, one.question, one.old, one.new) for one in result.changes]
+    rows = [(change.kind, change.times, change.question, change.old, change.new) for change in result.changes]
     show_listing(result, as_json, ["", "Asked", "Question", "Now", "After"], rows, "No answer changes.")
     if not as_json:
         say(f"Replayed {counted(result.replayed, 'question')} against {counted(len(result.edited), 'edited page')}.")

@@ -1,5 +1,6 @@
 """Every command, and how errors and notices are shown."""
 
+import errno
 import io
 import logging
 import os
@@ -49,5 +50,11 @@ def run() -> None:
     except (SupportBotError, OSError) as error:
         if os.environ.get("SUPPORTBOT_DEBUG"):
             raise
-        complain(str(error) if isinstance(error, SupportBotError) else f"{error}. Check that file's name and place.")
+        complain(str(error) if isinstance(error, SupportBotError) else f"{error}. {_advice_for(error)}")
         sys.exit(1)
+
+
+def _advice_for(error: OSError) -> str:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return "Check the free space of the disk, and of the temporary folder."
+    return "Check that file's name and place."

@@ -2,7 +2,7 @@
 
 import sys
 import uuid
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,10 +11,13 @@ from typing import Annotated
 import typer
 
 from bot import Answer, SupportBot, SupportBotError
-from bot.cli.app import Demo, Home, Json, open_bot
-from bot.cli.show import complain, say, show_facts, show_json, show_passages, show_sources, show_table
+from bot.cli.app import Demo, Home, Json, ingest_sample, open_bot
+from bot.cli.show import complain, say, show_facts, show_json, show_passages, show_reply, show_sources, show_table
+from bot.dialogue.request import Request
+from bot.support_bot import services_of
 from knowledge.base.database import now
 from knowledge.base.errors import InputError
+from knowledge.language.identify import DEFAULT_LOCALE, identify
 
 Session = Annotated[str | None, typer.Option(help="The conversation to go on with.")]
 
@@ -38,12 +41,12 @@ def ask(
     as_json: Json = False,
 ) -> None:
     """Answer one question."""
-    with open_bot(home, demo, for_one_question=True) as bot:
+    with open_bot(home, demo, for_one_question=True, locale=identify(question) if demo else None) as bot:
         if as_json:
             answer = bot.ask(question, user, session)
             show_json(answer.as_dict())
         else:
-            answer = _show_stream(bot.stream(question, user, session))
+            answer = _converse(bot, question, user, session)
         if answer.fallback:
             bot.check(call_llm=False)  # a script must learn of a wrong key
 
@@ -55,7 +58,7 @@ def chat(
     demo: Demo = False,
 ) -> None:
     """Hold a conversation."""
-    with open_bot(home, demo) as bot, suppress(EOFError, KeyboardInterrupt):
+    with open_bot(home, demo, locale=DEFAULT_LOCALE) as bot, suppress(EOFError, KeyboardInterrupt):
         bot.check()
         if demo:
             say(DEMO_WELCOME)
@@ -63,6 +66,8 @@ def chat(
         talk, read_line = _Talk(bot, user, session or uuid.uuid4().hex), _line_reader()
         while (line := read_line().strip()) not in ("/quit", "/exit"):
             talk.show_replies()
+            if demo and (locale := identify(line)) != DEFAULT_LOCALE:
+                ingest_sample(locale)
             if line:
                 talk.handle(line)
                 say()
@@ -77,10 +82,12 @@ class _Talk:
     shown: datetime = field(default_factory=now)
 
     def show_replies(self) -> None:
-        """Those that staff have written since the last line."""
+        """Show the replies that staff have written since the customer's last line."""
         for turn in self.bot.transcript(self.user, self.session, last=20):
             if turn.author and turn.time > self.shown:
-                say(f"{turn.author}: {turn.answer.text}\n")
+                say(f"{turn.author}:", "bold")
+                show_reply(iter([turn.answer.text, turn.answer]))
+                say()
                 self.shown = turn.time
 
     def handle(self, line: str) -> None:
@@ -98,7 +105,7 @@ class _Talk:
                 case _ if line.startswith("/") and line[1:].isalpha():
                     raise InputError(f"There is no command {line}. Type /help for the list.")
                 case _:
-                    self.last = _show_stream(self.bot.stream(line, self.user, self.session))
+                    self.last = _converse(self.bot, line, self.user, self.session)
         except SupportBotError as error:
             complain(str(error))
 
@@ -113,13 +120,12 @@ class _Talk:
         show_passages(self.last.passages)
 
 
-def _show_stream(stream: Generator[str | Answer]) -> Answer:
-    with closing(stream):
-        while isinstance(piece := next(stream), str):
-            say(piece, end="")
-    say()
-    show_sources(piece)
-    return piece
+def _converse(bot: SupportBot, message: str, user: str | None, session: str | None) -> Answer:
+    services = services_of(bot)
+    with closing(services.chain.run(Request.of(services.settings, message, user, session))) as items:
+        answer = show_reply(items)
+    show_sources(answer)
+    return answer
 
 
 def _line_reader() -> Callable[[], str]:

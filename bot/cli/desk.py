@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, fields
+from dataclasses import astuple
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -11,10 +11,15 @@ import typer
 from bot.cli.app import AUTHOR, Demo, Home, Json, open_bot
 from bot.cli.show import say, show_json, show_listing, show_table
 from knowledge.base.errors import InputError
-from knowledge.base.text import Locale
 
 if TYPE_CHECKING:
     from bot.desk import Desk
+
+# Two tables, so that each fits a terminal of 80 columns.
+NUMBER_TABLES = (
+    ("answered", "declined", "chat", "handed_off", "rated_up", "rated_down"),
+    ("median_ms", "p95_ms", "fallbacks", "tokens", "cost"),
+)
 
 Days = Annotated[int, typer.Option(help="How far back to look.")]
 Limit = Annotated[int, typer.Option(min=1, max=10_000, help="The most to list.")]
@@ -31,21 +36,30 @@ def open_desk(home: Path | None, demo: bool) -> Iterator["Desk"]:
 
 def numbers(
     days: Days = 14,
-    language: Locale | None = None,
+    language: Annotated[str | None, typer.Option(help="Only this language, such as es or zh-Hant.")] = None,
     home: Home = None,
     demo: Demo = False,
     as_json: Json = False,
 ) -> None:
-    """Count answers, declines, handoffs, ratings, time and tokens."""
+    """Count answers, declines, handoffs, ratings, time, tokens and cost."""
+    from bot.desk.numbers import cost_in_words
+
     with open_desk(home, demo) as desk:
-        found = desk.numbers(days=days, language=language)
+        counts = desk.numbers(days=days, language=language)
     if as_json:
-        return show_json(found)
-    headers = ["", *(field.name.replace("_", "\n") for field in fields(found.total))]
-    rows = found.by_day | found.by_language | {"total": found.total}
-    show_table(headers, [(name, *astuple(tally)) for name, tally in rows.items() if any(astuple(tally))])
-    outcomes = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in vars(found.conversations).items())
-    return say(f"\nConversations: {outcomes}.")
+        return show_json(counts)
+    tallies = counts.by_day | counts.by_language | {"total": counts.total}
+    rows = {
+        label: vars(tally) | {"cost": cost_in_words(tally.cost)}
+        for label, tally in tallies.items()
+        if any(astuple(tally))
+    }
+    for columns in NUMBER_TABLES:
+        headers = ["", *(column.replace("_", " ") for column in columns)]
+        show_table(headers, [(label, *(row[column] for column in columns)) for label, row in rows.items()])
+        say()
+    outcomes = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in vars(counts.conversations).items())
+    return say(f"Conversations: {outcomes}.")
 
 
 def conversations(
@@ -58,13 +72,14 @@ def conversations(
 ) -> None:
     """List conversations, the newest first."""
     with open_desk(home, demo) as desk:
-        found = desk.conversations(search, only=only, limit=limit)
+        headings = desk.conversations(search, only=only, limit=limit)
     if as_json:
-        return show_json(found)
-    for one in found:
-        say(f"{one.id}  {one.time.astimezone():%Y-%m-%d %H:%M}  {one.user or 'anonymous'}  {one.status}", "dim")
-        say(f"  {one.message}")
-    return None if found else say("No conversation matches.")
+        return show_json(headings)
+    for heading in headings:
+        time = f"{heading.time.astimezone():%Y-%m-%d %H:%M}"
+        say(f"{heading.id}  {time}  {heading.user or 'anonymous'}  {heading.status}", "dim")
+        say(f"  {heading.message}")
+    return None if headings else say("No conversation matches.")
 
 
 def conversation(
@@ -75,19 +90,27 @@ def conversation(
     as_json: Json = False,
 ) -> None:
     """Show one conversation, with the reasons for each answer."""
+    from bot.desk.numbers import usage_in_words
+
     with open_desk(home, demo) as desk:
         if case:
             return say(desk.case(answer_id), end="")
-        found = desk.conversation(answer_id)
+        stored = desk.conversation(answer_id)
     if as_json:
-        return show_json(found)
-    for turn in found.turns:
+        return show_json(stored)
+    for turn in stored.turns:
         say(f"{turn.author}:" if turn.author else f"> {turn.message}", "bold")
         say(turn.answer.text)
         reasons = [f"searched for: {turn.answer.query}"] if turn.answer.query else []
-        reasons += [f"{one['score']:6.2f} {one['path']} {one['section']}" for one in turn.passages]
-        reasons += [f"fact: {one['concept']}: {one['value']}" for one in turn.facts]
-        reasons += [f"lesson: {one}" for one in turn.answer.lessons]
+        reasons += [f"{hit['score']:6.2f} {hit['path']} {hit['section']}" for hit in turn.passages]
+        reasons += [f"fact: {fact['concept']}: {fact['value']}" for fact in turn.facts]
+        reasons += [f"lesson: {lesson_id}" for lesson_id in turn.answer.lessons]
+        for rejection in turn.rejections:
+            reasons.append(f"rejected: {rejection['sentence']} ({rejection['why']})")
+            if "source" in rejection:
+                reasons.append(f"its source: {rejection['source']} ({rejection['path']})")
+        if turn.answer.tokens:
+            reasons.append(f"tokens: {usage_in_words(turn.answer)}")
         say("".join(f"  {reason}\n" for reason in reasons), "dim")
     return None
 
@@ -108,20 +131,20 @@ def tickets(
             desk.close_ticket(close)
         if hand_back:
             desk.hand_back(hand_back)
-        found = desk.tickets(search, closed=closed, limit=limit)
+        states = desk.tickets(search, closed=closed, limit=limit)
     rows = [
         (
-            one.ticket.id,
-            one.ticket.waiting,
-            one.user or "anonymous",
-            one.ticket.contact,
-            one.ticket.problem,
-            one.delivery,
+            state.ticket.id,
+            state.ticket.waiting,
+            state.user or "anonymous",
+            state.ticket.contact,
+            state.ticket.problem,
+            state.delivery,
         )
-        for one in found
+        for state in states
     ]
     headers = ["Ticket", "Waiting since", "Customer", "Contact", "Problem", "Delivery"]
-    show_listing(found, as_json, headers, rows, "There are no tickets.")
+    show_listing(states, as_json, headers, rows, "There are no tickets.")
 
 
 def reply(
@@ -140,9 +163,9 @@ def reply(
 def gaps(days: Days = 90, limit: Limit = 20, home: Home = None, demo: Demo = False, as_json: Json = False) -> None:
     """List what customers asked and the documents don't answer."""
     with open_desk(home, demo) as desk:
-        found = desk.gaps(days=days, limit=limit)
-    rows = [(gap.customers, "\n".join(gap.questions), gap.nearest) for gap in found]
-    show_listing(found, as_json, ["Customers", "Questions", "Nearest page"], rows, "There are no gaps.")
+        listed = desk.gaps(days=days, limit=limit)
+    rows = [(gap.customers, "\n".join(gap.questions), gap.nearest) for gap in listed]
+    show_listing(listed, as_json, ["Customers", "Questions", "Nearest page"], rows, "There are no gaps.")
 
 
 def outdated(
@@ -155,13 +178,15 @@ def outdated(
     from bot.desk.outdated import as_csv
 
     with open_desk(home, demo) as desk:
-        found = desk.outdated()
+        entries = desk.outdated()
     if csv:
         try:
-            csv.write_bytes(as_csv(found).encode())
+            csv.write_bytes(as_csv(entries).encode())
         except OSError as error:
             raise InputError(f"Can't write {csv}: {error.strerror}. Name another file.") from error
-    rows = [(one.user or "anonymous", one.time, one.path, one.old, one.new or "(removed)") for one in found]
+    rows = [
+        (entry.user or "anonymous", entry.time, entry.path, entry.old, entry.new or "(removed)") for entry in entries
+    ]
     show_listing(
-        found, as_json, ["Customer", "Told", "Page", "Then", "Now"], rows, "Nobody was told anything outdated."
+        entries, as_json, ["Customer", "Told", "Page", "Then", "Now"], rows, "Nobody was told anything outdated."
     )

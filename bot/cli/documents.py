@@ -1,5 +1,6 @@
 """The commands about the documents: ingest, remove, search and status."""
 
+import sys
 from collections import Counter
 from contextlib import suppress
 from dataclasses import asdict
@@ -11,12 +12,12 @@ import typer
 from bot.answer import passage_as_dict
 from bot.cli.app import Cookie, Demo, Headers, Home, Json, headers_of, load_settings, open_bot
 from bot.cli.show import complain, counted, err, progress_bars, say, show_json, show_passages, show_table
-from bot.support_bot import chain_of
+from bot.support_bot import services_of
 from ingest import IngestReport
 from knowledge.catalogue import SourceRecord
 from knowledge.links import WEB
 
-MOST_ALIKE = 5  # problems with one reason that are listed by name
+MAX_ALIKE_PROBLEMS = 5  # Of a site's problems with the same reason, only this many are listed by name.
 
 
 def _option(name: str, panel: str, text: str, metavar: str | None = None) -> Any:
@@ -45,8 +46,9 @@ def ingest(
     as_json: Json = False,
 ) -> None:
     """Bring the index in line with a folder, a website or a Zendesk Help Center."""
-    from ingest import watch as watching  # a question needs none of these
-    from ingest.sources.naming import folder_at, held_sources, source_at, with_headers
+    from ingest import watch as watching  # These imports are slow, and other commands don't need them.
+    from ingest.refine import refine_in_background
+    from ingest.sources.naming import folder_at, source_at, stored_sources, with_headers
     from ingest.sync import sync, sync_each
 
     settings, headers = load_settings(home), headers_of(header, cookie)
@@ -56,17 +58,26 @@ def ingest(
     source = None if folder is None else source_at(folder, settings, "zendesk" if zendesk else None, **options)
     if folder and source and (headers or source.kind == "site"):
         settings = with_headers(settings, folder, headers)
+    refines = watch or not sys.stdout.isatty()  # A person at a terminal would rather go on to chat.
     with progress_bars() as progress:
-        reports = [sync(source, settings, force, progress)] if source else [*sync_each(settings, force, progress)]
+        reports = (
+            [sync(source, settings, force, progress, refines=refines)]
+            if source
+            else [*sync_each(settings, force, progress, refines)]
+        )
     for report in reports:
         show_report(report, as_json, is_named=not source or source.kind != "folder")
+    if not refines and refine_in_background(settings):
+        err.print(
+            "The bot can answer now. Its search goes on improving in the background for a few minutes.", style="dim"
+        )
     if not watch:
         raise typer.Exit(any(report.error for report in reports))
 
     def watched() -> list[SourceRecord]:
         if folder and source and source.kind == "folder":
             return [folder_at(folder)]
-        return [one for one in held_sources(settings) if not source or one.id == source.id]
+        return [record for record in stored_sources(settings) if not source or record.id == source.id]
 
     err.print(f"Watching {source.location if source else 'every source'}. Ctrl-C stops.", style="dim")
     with suppress(KeyboardInterrupt):
@@ -113,11 +124,17 @@ def status(home: Home = None, demo: Demo = False, as_json: Json = False) -> None
             show_table(["", ""], [field for field in fields.items() if field[0] not in ("folder", "sources")])
             say()
             rows = [
-                (one["location"], one["kind"], one["documents"], one["synced"], _spelt(one["options"]))
-                for one in fields["sources"]
+                (
+                    source["location"],
+                    source["kind"],
+                    source["documents"],
+                    source["synced"],
+                    _describe(source["options"]),
+                )
+                for source in fields["sources"]
             ]
             show_table(["Source", "Kind", "Documents", "Synced", ""], rows)
-        for check in chain_of(bot).optional_stores.values():
+        for check in services_of(bot).optional_stores.values():
             check()
         bot.check()
 
@@ -143,17 +160,17 @@ def show_report(report: IngestReport, as_json: bool, is_named: bool = False) -> 
         )
         listing = ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())
         say(f"Passed over {counted(len(report.unsupported), 'unsupported file')}: {listing}.")
-    told = Counter[str]()
+    reasons = Counter[str]()
     for problem in report.problems:
-        told[problem.reason] += 1
-        if told[problem.reason] <= MOST_ALIKE or not WEB.match(report.source):
+        reasons[problem.reason] += 1
+        if reasons[problem.reason] <= MAX_ALIKE_PROBLEMS or not WEB.match(report.source):
             say(f"{problem.path}: {problem.reason}", "yellow")
-    for reason, count in told.items() if WEB.match(report.source) else ():
-        if count > MOST_ALIKE:
-            say(f"And {count - MOST_ALIKE:,} more, which --json lists: {reason}", "yellow")
+    for reason, count in reasons.items() if WEB.match(report.source) else ():
+        if count > MAX_ALIKE_PROBLEMS:
+            say(f"And {count - MAX_ALIKE_PROBLEMS:,} more, which --json lists: {reason}", "yellow")
 
 
-def _spelt(options: dict[str, Any]) -> str:
+def _describe(options: dict[str, Any]) -> str:
     return "; ".join(
         name if value is True else f"{name} {', '.join(value)}" for name, value in options.items() if value
     )

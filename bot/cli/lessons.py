@@ -20,18 +20,18 @@ Page = Annotated[str | None, typer.Option(help="The page to prefer or avoid, or 
 def list_lessons(home: Home = None, demo: Demo = False, as_json: Json = False) -> None:
     """List the drafts and the approved lessons."""
     with open_desk(home, demo) as desk:
-        found = desk.lessons()
+        lessons = desk.lessons()
     rows = [
         (
-            one.id,
-            "flagged" if one.flagged else one.status,
-            one.uses,
-            one.question,
-            f"{one.kind}: {one.text or one.path or '?'}",
+            lesson.id,
+            "flagged" if lesson.flagged else lesson.status,
+            lesson.uses,
+            lesson.question,
+            f"{lesson.kind}: {lesson.text or lesson.path or '?'}",
         )
-        for one in found
+        for lesson in lessons
     ]
-    show_listing(found, as_json, ["Lesson", "State", "Uses", "Question", "What to do"], rows, "There are no lessons.")
+    show_listing(lessons, as_json, ["Lesson", "State", "Uses", "Question", "What to do"], rows, "There are no lessons.")
 
 
 @app.command()

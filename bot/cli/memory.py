@@ -8,7 +8,7 @@ import typer
 from bot.answer import fact_as_dict
 from bot.cli.app import AUTHOR, Demo, Home, Json, open_bot
 from bot.cli.show import say, show_facts, show_json
-from bot.support_bot import chain_of
+from bot.support_bot import services_of
 
 app = typer.Typer(help="See, set, erase or export what is held about a customer.", no_args_is_help=True)
 
@@ -54,7 +54,8 @@ def forget(
         from bot.desk.staff import Staff
 
         erased = asdict(bot.forget(user, concept))
-        Staff(chain_of(bot).database, None).record(AUTHOR, "Erased a customer" + "'s facts" * bool(concept))
+        action = "Erased a customer's facts" if concept else "Erased a customer"
+        Staff(services_of(bot).database, None).record(AUTHOR, action)
     gone = ", ".join(f"{kind}: {count:,}" for kind, count in erased.items() if count)
     if as_json:
         show_json(erased)

@@ -10,7 +10,7 @@ import typer
 import ingest
 from bot.cli.app import Demo, Home, located
 from bot.cli.show import say
-from bot.support_bot import SupportBot, chain_of
+from bot.support_bot import SupportBot, services_of
 from knowledge.base.errors import NoIndexError
 
 log = logging.getLogger("supportbot")
@@ -29,14 +29,14 @@ def serve(
 
     place = located(home, demo)
     with SupportBot(**place) as bot, server.listen(host, port) as listener, ExitStack() as stack:
-        chain = chain_of(bot)
-        has_console = Staff(chain.database, chain.settings.admin_token).can_sign_in()
-        if chain.knowledge_base.catalogue.current():
+        services = services_of(bot)
+        has_console = Staff(services.database, services.settings.admin_token).can_sign_in()
+        if services.knowledge_base.catalogue.current():
             bot.check()
-            chain.warm_up()
+            services.warm_up()
         elif not has_console:
             raise NoIndexError(
-                f"There is no index in {chain.database.dialect.name} yet. Run `supportbot ingest FOLDER`, or add "
+                f"There is no index in {services.database.dialect.name} yet. Run `supportbot ingest FOLDER`, or add "
                 "documents in the console: `supportbot staff add NAME --role admin` makes an account for it."
             )
         if watch:

@@ -1,4 +1,4 @@
-"""How things look in a terminal. Text from documents, customers and models is never read as markup."""
+"""How things look in a terminal. Text from documents, customers and models is never read as Rich's markup."""
 
 import json
 import logging
@@ -6,13 +6,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import datetime
 
-from rich.console import Console
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
 from rich.padding import Padding
 from rich.progress import MofNCompleteColumn, Progress, TaskID
+from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
 from bot import Answer, Fact, Passage
+from bot.dialogue.engine import Progress as Status
+from bot.language.catalogue import catalogue_for
 from knowledge.base.text import storable
 from knowledge.links import WEB
 
@@ -38,10 +42,10 @@ def show_json(value: object) -> None:
 
 
 def show_listing(
-    found: object, as_json: bool, headers: Sequence[str], rows: Sequence[Sequence[object]], if_none: str
+    result: object, as_json: bool, headers: Sequence[str], rows: Sequence[Sequence[object]], if_none: str
 ) -> None:
     if as_json:
-        show_json(found)
+        show_json(result)
     elif rows:
         show_table(headers, rows)
     else:
@@ -65,8 +69,38 @@ def place_of(passage: Passage) -> str:
     return f"{passage.heading} ({passage.path}{f', page {passage.page}' if passage.page else ''})"
 
 
+def show_reply(items: Iterator[str | Status | Answer]) -> Answer:
+    """A terminal gets rendered Markdown, and is told what is happening meanwhile. A pipe gets the text as it is."""
+    text = ""
+    with Live(console=out, transient=True) if out.is_terminal else nullcontext() as live:
+        while not isinstance(item := next(items), Answer):
+            if isinstance(item, str):
+                text += item
+                live.update(rendered(text)) if live else say(item, end="")
+            elif live:
+                status = Spinner("dots", Text(catalogue_for(item.locale).tables["widget"][item.key], "dim"))
+                live.update(Group(rendered(text), status))
+    out.print(rendered(text) if live else "", soft_wrap=False)
+    return item
+
+
+def rendered(text: str) -> RenderableType:
+    """HTML stays text, a line break stays one, and a link shows its address."""
+    from markdown_it import MarkdownIt
+    from rich.markdown import Markdown
+
+    markdown = Markdown("", hyperlinks=False, code_theme="ansi_dark")
+    markdown.parsed = MarkdownIt("js-default").disable(["image", "lheading"]).parse(storable(text))
+    for token in (child for block in markdown.parsed for child in block.children or ()):
+        token.type = "hardbreak" if token.type == "softbreak" else token.type
+    return markdown
+
+
 def show_sources(answer: Answer) -> None:
-    for number, source in enumerate(answer.sources, 1):
+    """List each source that the text cites by number. A quotation names its sections, so list its page only once."""
+    is_numbered, paths = "[1]" in answer.text, [source.path for source in answer.sources]
+    sources = [source for index, source in enumerate(answer.sources) if is_numbered or source.path not in paths[:index]]
+    for number, source in enumerate(sources, 1):
         place = source.heading if WEB.match(source.path) else place_of(source)
         say(f"  [{number}] {place}{f' {source.url}' if WEB.match(source.url or '') else ''}", "dim")
 

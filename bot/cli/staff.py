@@ -11,7 +11,7 @@ import typer
 from bot.cli.app import AUTHOR, Demo, Home, Json, open_bot
 from bot.cli.desk import Limit
 from bot.cli.show import say, show_listing
-from bot.support_bot import chain_of
+from bot.support_bot import services_of
 
 if TYPE_CHECKING:
     from bot.desk.staff import Staff
@@ -26,7 +26,7 @@ def open_staff(home: Path | None, demo: bool, action: str = "") -> Iterator["Sta
     from bot.desk.staff import Staff
 
     with open_bot(home, demo) as bot:
-        yield (staff := Staff(chain_of(bot).database, None))
+        yield (staff := Staff(services_of(bot).database, None))
         if action:
             staff.record(AUTHOR, action)
             say(f"{action}.")
@@ -46,7 +46,7 @@ def list_staff(home: Home = None, demo: Demo = False, as_json: Json = False) -> 
     with open_staff(home, demo) as staff:
         members = staff.members()
     show_listing(
-        members, as_json, ["Name", "Role"], [(one.name, one.role) for one in members], "There are no accounts."
+        members, as_json, ["Name", "Role"], [(member.name, member.role) for member in members], "There are no accounts."
     )
 
 
@@ -76,13 +76,13 @@ def remove(name: Name, home: Home = None, demo: Demo = False) -> None:
 def activity(limit: Limit = 50, home: Home = None, demo: Demo = False, as_json: Json = False) -> None:
     """List who replied, taught or erased, the newest first."""
     with open_staff(home, demo) as staff:
-        found = staff.activity(limit)
-    rows = [(one.time, one.author, one.action) for one in found]
-    show_listing(found, as_json, ["When", "Who", "What"], rows, "Nothing has been done yet.")
+        entries = staff.activity(limit)
+    rows = [(entry.time, entry.author, entry.action) for entry in entries]
+    show_listing(entries, as_json, ["When", "Who", "What"], rows, "Nothing has been done yet.")
 
 
 def _new_password() -> str:
-    """Never an argument, which the shell's history would keep."""
+    """Read a password from a prompt or standard input. As an argument, it would stay in the shell's history."""
     if sys.stdin.isatty():
         return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True))
     return sys.stdin.readline().rstrip("\r\n")

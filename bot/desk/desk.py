@@ -20,27 +20,27 @@ from bot.desk.teaching import ReviewedLesson
 from bot.handoff.tickets import Ticket, closed
 from bot.lessons.book import Kind, Lesson
 from bot.memory.history import Exchange
-from bot.support_bot import SupportBot, chain_of
+from bot.support_bot import SupportBot, services_of
 from ingest.report import Progress, silent
-from ingest.sources.naming import held_sources, source_at, with_headers
+from ingest.sources.naming import source_at, stored_sources, with_headers
 from knowledge.base.errors import InputError
 from knowledge.base.text import storable
 
-MOST_DAYS = 3660
-MOST_DRAFTS = 300  # that are looked at
+MAX_DAYS = 3660
+MAX_DRAFTS = 300  # Only this many of the newest drafts are listed.
 
 log = logging.getLogger("supportbot")
 
 
 class Desk:
-    """What is changed through it is recorded under `author`."""
+    """The support desk of a bot. Each change is recorded in the activity log under `author`."""
 
     def __init__(self, bot: SupportBot, *, author: str = "Support") -> None:
-        self._chain, self._author = chain_of(bot), checked_name(author)
-        self._staff = Staff(self._chain.database, self._chain.settings.admin_token)
+        self._services, self._author = services_of(bot), checked_name(author)
+        self._staff = Staff(self._services.database, self._services.settings.admin_token)
 
     def numbers(self, *, days: int = 30, language: str | None = None) -> Numbers:
-        return numbers.numbers(self._chain.database, _checked(days), language)
+        return numbers.numbers(self._services.database, _checked(days), language)
 
     def conversations(
         self,
@@ -52,54 +52,54 @@ class Desk:
         days: int | None = None,
         language: str | None = None,
     ) -> list[Heading]:
-        """The newest first. `search` looks in messages, replies, comments and user ids."""
+        """List conversations, the newest first. `search` looks in messages, replies, comments and user ids."""
         days, language = days and _checked(days), language and storable(language)
-        return conversations.find_conversations(self._chain.database, search, only, before, limit, days, language)
+        return conversations.find_conversations(self._services.database, search, only, before, limit, days, language)
 
     def conversation(self, answer_id: str) -> Conversation:
-        """The conversation that an answer belongs to, each turn with its reasons."""
-        return conversations.conversation_of(self._chain.database, answer_id)
+        """Return the conversation that an answer belongs to, each turn with its reasons."""
+        return conversations.conversation_of(self._services.database, answer_id)
 
     def case(self, answer_id: str) -> str:
-        """That conversation as YAML, to append to a file for `evaluate`."""
+        """Return the answer's conversation as YAML, to append to a file for `evaluate`."""
         return evaluation.as_case(self.conversation(answer_id))
 
     def tickets(self, search: str = "", *, closed: bool = False, limit: int = 50, offset: int = 0) -> list[TicketState]:
-        """The longest wait first."""
-        return inbox.find_tickets(self._chain.database, search, closed, limit, offset)
+        """List tickets, the longest wait first."""
+        return inbox.find_tickets(self._services.database, search, closed, limit, offset)
 
     def reply(self, ticket_id: str, text: str, *, author: str | None = None) -> Exchange:
         """Write to the customer. From then on the bot says nothing there, until it is handed back or closed."""
         author = self._author if author is None else checked_name(author)
         with self._recorded(f"Replied to ticket {ticket_id}", author):
-            return inbox.reply(self._chain, ticket_id, text, author)
+            return inbox.reply(self._services, ticket_id, text, author)
 
     def hand_back(self, ticket_id: str) -> Ticket:
         """Let the bot answer again. The ticket stays open."""
         with self._recorded(f"Handed ticket {ticket_id} back to the bot"):
-            return self._chain.tickets.change(self._chain.tickets.get(ticket_id), inbox.handed_back)
+            return self._services.tickets.change(self._services.tickets.get(ticket_id), inbox.handed_back)
 
     def close_ticket(self, ticket_id: str) -> Ticket:
         with self._recorded(f"Closed ticket {ticket_id}"):
-            return self._chain.tickets.change(self._chain.tickets.get(ticket_id), closed)
+            return self._services.tickets.change(self._services.tickets.get(ticket_id), closed)
 
     def reopen_ticket(self, ticket_id: str) -> Ticket:
         with self._recorded(f"Reopened ticket {ticket_id}"):
-            return inbox.reopen(self._chain, self._chain.tickets.get(ticket_id))
+            return inbox.reopen(self._services, self._services.tickets.get(ticket_id))
 
     def gaps(self, *, days: int = 90, limit: int = 50, refresh: bool = True) -> list[Gap]:
-        """Without `refresh` it returns at once, leaving out what happened since the last one."""
-        gaps = Gaps(self._chain, _checked(days), checked_limit(limit))
+        """List the gaps in the documents. Without `refresh`, return at once with those of the last refresh."""
+        gaps = Gaps(self._services, _checked(days), checked_limit(limit))
         if refresh:
             gaps.refresh()
         return gaps.listed()
 
     def lessons(self) -> list[ReviewedLesson]:
-        """The newest drafts, one for each question, then the approved lessons."""
-        book, drafts = self._chain.lessons, dict[str, Lesson]()
-        for draft in book.having("draft", MOST_DRAFTS):
+        """List the newest drafts, one for each question, and then the approved lessons."""
+        book, drafts = self._services.lessons, dict[str, Lesson]()
+        for draft in book.having("draft", MAX_DRAFTS):
             drafts.setdefault(draft.question, draft)
-        return teaching.reviewed(self._chain, [*drafts.values(), *book.approved()])
+        return teaching.reviewed(self._services, [*drafts.values(), *book.approved()])
 
     def teach(
         self, question: str, text: str = "", *, kind: Kind = "answer", path: str | None = None, excluded: str = ""
@@ -118,16 +118,16 @@ class Desk:
         excluded: str | None = None,
     ) -> Lesson:
         """Approve a draft, edit a lesson, or confirm a flagged one. What is left out stays as it is."""
-        lesson = self._chain.lessons.get(lesson_id)
+        lesson = self._services.lessons.get(lesson_id)
         edits: dict[str, Any] = {"question": question, "text": text, "kind": kind, "path": path, "excluded": excluded}
         edits = {name: value for name, value in edits.items() if value is not None}
-        if lesson.kind == "avoid" and kind in (None, "avoid") and (text or "").strip():  # that is the better answer
+        if lesson.kind == "avoid" and kind in (None, "avoid") and (text or "").strip():  # The text is the right answer.
             edits |= {"kind": "answer"} | ({"path": None} if path in (None, lesson.path) else {})
         return self._approved(replace(lesson, **edits))
 
     def delete_lesson(self, lesson_id: str) -> None:
         with self._recorded("Deleted a lesson"):
-            self._chain.lessons.delete(lesson_id)
+            self._services.lessons.delete(lesson_id)
 
     def preview(
         self,
@@ -139,41 +139,41 @@ class Desk:
         headers: Mapping[str, str] | None = None,
         drafts: bool = False,
     ) -> Preview:
-        """How the most asked questions would be answered after a sync of a folder, an address, or every source.
+        """Show how the most asked questions would be answered after a sync of a folder, an address or every source.
 
         No LLM is called and nothing is published.
         """
-        settings = self._chain.settings
+        settings = self._services.settings
         if folder is None and (headers or drafts):
             raise InputError("Headers and drafts are for one source. Give its address too.")
-        sources = held_sources(settings) if folder is None else [source_at(folder, settings, drafts=drafts or None)]
+        sources = stored_sources(settings) if folder is None else [source_at(folder, settings, drafts=drafts or None)]
         if folder and (headers or sources[0].kind == "site"):
             settings = with_headers(settings, str(folder), headers or {})
-        return preview.preview(self._chain, sources, settings, _checked(days), checked_limit(limit), progress)
+        return preview.preview(self._services, sources, settings, _checked(days), checked_limit(limit), progress)
 
     def outdated(self, *, limit: int | None = None) -> list[Outdated]:
-        return outdated.outdated(self._chain, limit)
+        return outdated.outdated(self._services, limit)
 
     def evaluate(self, file: str | Path, *, progress: Progress = silent) -> Evaluation:
         """Run a file of cases. They leave no turn, fact or ticket behind."""
-        return evaluation.evaluate(self._chain, evaluation.read_cases(Path(file)), progress)
+        return evaluation.evaluate(self._services, evaluation.read_cases(Path(file)), progress)
 
     def _approved(self, lesson: Lesson) -> Lesson:
-        lesson = teaching.approve(self._chain, replace(lesson, author=self._author))
-        for rival in teaching.rivals_of(self._chain, lesson):
-            log.warning("Lesson %s answers that question too, and only one is used. Delete the other.", rival.id)
+        lesson = teaching.approve(self._services, replace(lesson, author=self._author))
+        for duplicate in teaching.duplicates_of(self._services, lesson):
+            log.warning("Lesson %s answers that question too, and only one is used. Delete the other.", duplicate.id)
         self._staff.record(self._author, "Taught a lesson")
         return lesson
 
     @contextmanager
     def _recorded(self, action: str, author: str | None = None) -> Iterator[None]:
-        with self._chain.database.write():
+        with self._services.database.write():
             yield
             self._staff.record(author or self._author, action)
-        self._chain.outbox.start()
+        self._services.outbox.start()
 
 
 def _checked(days: int) -> int:
-    if not 0 < days <= MOST_DAYS:
-        raise InputError(f"days must be between 1 and {MOST_DAYS}.")
+    if not 0 < days <= MAX_DAYS:
+        raise InputError(f"days must be between 1 and {MAX_DAYS}.")
     return days

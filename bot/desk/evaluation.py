@@ -10,11 +10,11 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from bot.answer import Answer, Status
-from bot.chain import Chain
 from bot.desk.conversations import Conversation
 from bot.desk.dry_run import dry_run
+from bot.dialogue.request import Request
+from bot.services import Services
 from bot.store.subjects import user_subject
-from bot.turn import Request
 from ingest.document import UnreadableError
 from ingest.readers.decoding import decode
 from knowledge.base.errors import InputError
@@ -36,8 +36,8 @@ class Step(BaseModel, extra="forbid"):
             yield f"the status is {answer.status}, not {status}"
         elif self.source and (cited := [source.path for source in answer.sources])[:1] != [self.source]:
             yield f"the source is {', '.join(cited) or 'missing'}, not {self.source}"
-        yield from (f"the reply lacks “{words}”" for words in self.contains if not _holds(answer.text, words))
-        yield from (f"the reply holds “{words}”" for words in self.lacks if _holds(answer.text, words))
+        yield from (f"the reply lacks “{words}”" for words in self.contains if not _contains(answer.text, words))
+        yield from (f"the reply holds “{words}”" for words in self.lacks if _contains(answer.text, words))
 
 
 class Case(BaseModel, extra="forbid"):
@@ -70,15 +70,15 @@ def read_cases(file: Path) -> list[Case]:
     return [_case(fields, f"case {number} of {file}") for number, fields in enumerate(listed, 1)]
 
 
-def evaluate(live: Chain, cases: Sequence[Case], progress: Callable[[str, int, int], None]) -> Evaluation:
+def evaluate(live: Services, cases: Sequence[Case], progress: Callable[[str, int, int], None]) -> Evaluation:
     failures = []
-    with dry_run(live, with_llm=True) as chain:
+    with dry_run(live, with_llm=True) as services:
         for number, case in enumerate(cases, 1):
             user = f"eval-{number}"
             for concept, value in case.facts.items():
-                chain.profiles.set(user_subject(user), concept, value)
+                services.profiles.set(user_subject(user), concept, value)
             for step in case.turns:
-                answer = chain.ask(Request.of(chain.settings, step.ask, user, "eval"))
+                answer = services.chain.ask(Request.of(services.settings, step.ask, user, "eval"))
                 if faults := list(step.faults(answer)):
                     failures.append(Failure(number, step.ask, answer.text, faults))
                     break
@@ -87,16 +87,16 @@ def evaluate(live: Chain, cases: Sequence[Case], progress: Callable[[str, int, i
 
 
 def as_case(conversation: Conversation) -> str:
-    """It expects what happened, but for a reply that was rated down: that one must not be given again."""
+    """Return a case that expects the same replies, except that a reply that was rated down must not come again."""
     steps = []
-    for turn in (turn for turn in conversation.turns if turn.message and turn.answer.text):  # and not with a person
+    for turn in (turn for turn in conversation.turns if turn.message and turn.answer.text):  # Skip staff's part.
         step, sources = Step(ask=turn.message), turn.answer.sources
         if turn.rating == -1:
             step.lacks = [turn.answer.text.splitlines()[-1]]
         else:
             step.status, step.source = turn.answer.status, sources[0].path if sources else None
         steps.append(step)
-    # What the customer said in this conversation, they say again. The rest has to be given.
+    # Facts stated in this conversation are learned again when it is replayed. The case must set the others.
     said = fold(" ".join(turn.message for turn in conversation.turns))
     used = [fact for turn in conversation.turns for fact in turn.facts if fold(fact["value"]) not in said]
     case = Case(facts={fact["concept"]: fact["value"] for fact in used}, turns=steps)
@@ -118,6 +118,6 @@ def _case(fields: Any, where: str) -> Case:
     return case
 
 
-def _holds(text: str, words: str) -> bool:
-    """In any letter case or script, and 20 is not found in 200."""
+def _contains(text: str, words: str) -> bool:
+    """Whether the text contains the words, in any letter case or script. "200" doesn't contain the number 20."""
     return re.search(rf"(?!(?<=\d)\d){re.escape(fold(words))}(?!(?<=\d)\d)", fold(text)) is not None

@@ -7,24 +7,27 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sql
 
 from bot.answer import Answer
-from bot.chain import Chain
-from bot.desk.conversations import Conversation, Explained, checked_limit, conversation_in, holding, user_in
+from bot.desk.conversations import Conversation, Explained, checked_limit, containing, conversation_in, user_in
 from bot.desk.dry_run import dry_run
-from bot.handoff.tickets import CUSTOMER, Ticket
-from bot.language.replies import Replies
-from bot.language.values import contacts_in
+from bot.dialogue.request import Messages, Request
+from bot.handoff.tickets import CUSTOMER, ERASED, Ticket
+from bot.language.catalogue import catalogue_for
+from bot.language.contacts import contacts_in
+from bot.language.masking import mask_cards
 from bot.lessons.book import Lesson
+from bot.llm.sentences import without_citations
 from bot.memory.history import Exchange, StoredConversation
+from bot.services import Services
 from bot.store.subjects import user_of, user_subject
 from bot.store.tables import deliveries, tickets, turns
-from bot.turn import Messages, Request
 from knowledge.base.database import Database, now
 from knowledge.base.errors import InputError
-from knowledge.base.text import LOCALES, fold, locale_of, storable, whole_words
+from knowledge.base.text import fold, storable, whole_words
+from knowledge.language.identify import identify
 
 # How the keys of a transcript's JSON are spelt, which a search must not find.
 _KEYS = ('{"role": "user", "content": ', '{"role": "assistant", "content": ', '"author": ')
-_REFERENCE = re.compile(r"[A-Za-z-]*\d{5,}")  # an order's, say
+_REFERENCE = re.compile(r"[A-Za-z-]*\d{5,}")  # Such as an order number.
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Summary:
 
 
 def find_tickets(database: Database, search: str, closed: bool, limit: int, offset: int) -> list[TicketState]:
-    """The longest wait first, then those that nobody waits on. Closed ones, the newest first."""
+    """List open tickets by the longest wait, with those that need no reply last. List closed tickets newest first."""
     same_session = (turns.c.subject == tickets.c.subject) & (turns.c.session == tickets.c.session)
     a_turn = sql.select(turns.c.id).where(same_session).limit(1).scalar_subquery()
     order = [tickets.c.closed.desc()] if closed else [tickets.c.waiting.is_(None), tickets.c.waiting, tickets.c.time]
@@ -73,28 +76,36 @@ def delivery_of(database: Database, ticket: Ticket) -> str:
     return f"Delivered by {' and '.join(sorted({row.receiver for row in rows}))}" if rows else "Stored here only"
 
 
-def reply(chain: Chain, ticket_id: str, text: str, author: str) -> Exchange:
-    """It is a turn with no message, so whatever covers a customer's turns covers it."""
-    text, longest = storable(text).replace("\r\n", "\n").strip(), chain.settings.longest_message
-    if not 0 < len(text) <= longest:
-        raise InputError(f"Write a reply of 1 to {longest:,} characters.")
-    ticket = chain.tickets.get(ticket_id)
-    conversation = StoredConversation(chain.database, ticket.subject, ticket.session)
+def reply(services: Services, ticket_id: str, text: str, author: str) -> Exchange:
+    """Store a staff reply as a turn with no message, so that erasure, export and retention cover it."""
+    text, max_characters = mask_cards(storable(text).replace("\r\n", "\n").strip()), services.settings.longest_message
+    if not 0 < len(text) <= max_characters:
+        raise InputError(f"Write a reply of 1 to {max_characters:,} characters.")
+    ticket = services.tickets.get(ticket_id)
+    conversation = StoredConversation(services.database, ticket.subject, ticket.session)
 
     def answered(ticket: Ticket) -> Ticket:
         _require_open(ticket)
         return replace(
-            ticket.after({"role": "assistant", "content": text, "author": author}), holder=author, waiting=None
+            ticket.with_messages({"role": "assistant", "content": text, "author": author}), holder=author, waiting=None
         )
 
-    with chain.database.write(about=ticket.subject) as connection:
-        ticket = chain.tickets.change(ticket, answered)
+    with services.database.write(about=ticket.subject) as connection:
+        ticket = services.tickets.change(ticket, answered)
         row = {"id": uuid.uuid4().hex, "subject": ticket.subject, "session": ticket.session, "time": now()}
         row |= {"message": "", "reply": text, "author": author, "status": "handoff", "milliseconds": 0, "tokens": 0}
-        row["locale"] = next((past.locale for past in conversation.last(1)), locale_of(text))
-        row["record"] = {"sources": [], "passages": [], "facts": [], "noted": [], "lessons": [], "cached": False}
+        row["locale"] = next((past.locale for past in conversation.last(1)), identify(text))
+        row["record"] = {
+            "sources": [],
+            "passages": [],
+            "facts": [],
+            "noted": [],
+            "acts": [],
+            "lessons": [],
+            "cached": False,
+        }
         connection.execute(turns.insert(), row)
-        chain.tickets.mail_unless_seen(ticket, str(row["id"]))
+        services.tickets.mail_unless_seen(ticket, str(row["id"]))
         return Exchange.of(conversation.rows(1)[0])
 
 
@@ -103,11 +114,11 @@ def handed_back(ticket: Ticket) -> Ticket:
     return replace(ticket, holder=None, waiting=None)
 
 
-def reopen(chain: Chain, ticket: Ticket) -> Ticket:
-    with chain.database.write(about=ticket.subject):
-        if (other := chain.tickets.latest(ticket.subject, ticket.session)) and not other.closed:
+def reopen(services: Services, ticket: Ticket) -> Ticket:
+    with services.database.write(about=ticket.subject):
+        if (other := services.tickets.latest(ticket.subject, ticket.session)) and not other.closed:
             raise InputError(f"This conversation has an open ticket already, {other.id}. Go on with that one.")
-        return chain.tickets.change(ticket, lambda held: replace(held, closed=None, waiting=now()))
+        return services.tickets.change(ticket, lambda current: replace(current, closed=None, waiting=now()))
 
 
 def summary_of(ticket: Ticket, conversation: Conversation) -> Summary:
@@ -120,14 +131,14 @@ def summary_of(ticket: Ticket, conversation: Conversation) -> Summary:
     )
 
 
-def draft_for(chain: Chain, ticket: Ticket) -> Answer | None:
-    """What the documents say to the customer's last question or words to a person, or else to their problem."""
-    said = [one["content"] for one in ticket.transcript if one["role"] == "user"]
+def draft_for(services: Services, ticket: Ticket) -> Answer | None:
+    """Draft a reply from the documents: to the customer's last question or message, or else to their problem."""
+    said = [message["content"] for message in ticket.transcript if message["role"] == "user"]
     facts = {fact["concept"]: fact["value"] for fact in ticket.facts}
-    asked = [turn.answer.query for turn in conversation_in(chain.database, ticket.subject, ticket.session).turns]
+    asked = [turn.answer.query for turn in conversation_in(services.database, ticket.subject, ticket.session).turns]
     last = said[-1:] if ticket.holder else [*filter(None, asked)][-1:]
     for question in dict.fromkeys(filter(None, [*last, ticket.problem])):
-        answer = try_out(chain, question, [], facts).answer
+        answer = try_out(services, question, [], facts).answer
         is_remark = ticket.holder and question != ticket.problem and not re.search("[?？]", question)
         if answer.sources or (answer.suggestions and not is_remark):  # any remark is near some page
             return answer
@@ -135,28 +146,27 @@ def draft_for(chain: Chain, ticket: Ticket) -> Answer | None:
 
 
 def as_reply(draft: Answer) -> str:
-    """Without the markers of its sources, or the bot's offer to read on."""
-    cut = {Replies(locale).say("cut") for locale in LOCALES}
-    return "\n\n".join(part for part in re.sub(r" ?\[\d{1,2}\](?!\()", "", draft.text).split("\n\n") if part not in cut)
+    """Return the draft without the markers of its sources, or the bot's offer to read on."""
+    return without_citations(draft.text).replace(catalogue_for(draft.language).say("cut"), "").strip()
 
 
 def lesson_from(ticket: Ticket, conversation: Conversation, place: int) -> tuple[Lesson, str]:
-    """From a staff reply in the transcript, with why a person should read it first, if one should."""
+    """Make a lesson of the staff reply at `place` in the transcript. Also return why it needs review, or ""."""
     if not (0 <= place < len(ticket.transcript) and ticket.transcript[place].get("author")):
         raise InputError("That reply is no longer on the ticket. Reload the page.")
     asked = {turn.message for turn in conversation.turns if turn.answer.query}
     earlier, candidates = ticket.transcript[:place], [ticket.problem] if ticket.problem else []
-    for number, one in enumerate(earlier):
+    for number, message in enumerate(earlier):
         is_held = any(before.get("author") for before in earlier[:number])
         is_on_ticket = any(ticket.id in before["content"] for before in earlier[:number])
-        if one["role"] == "user" and (is_held or (is_on_ticket and one["content"] in asked)):
-            candidates = [*([] if earlier[number - 1].get("author") else candidates), one["content"]]
+        if message["role"] == "user" and (is_held or (is_on_ticket and message["content"] in asked)):
+            candidates = [*([] if earlier[number - 1].get("author") else candidates), message["content"]]
     question = " ".join("".join(candidates[-1:]).split())
     whole = f"{question}\n{ticket.transcript[place]['content']}"
     known = [ticket.id, ticket.contact, user_of(ticket.subject)]
     known += [part for fact in ticket.facts if fact["concept"] != "plan" for part in _parts(fact)]
-    personal = [one for one in known if one and re.search(whole_words(re.escape(fold(one))), fold(whole))]
-    personal += [found[0] for _, found in contacts_in(question)] + _REFERENCE.findall(whole)
+    personal = [value for value in known if value and re.search(whole_words(re.escape(fold(value))), fold(whole))]
+    personal += [match[0] for _, match in contacts_in(question)] + _REFERENCE.findall(whole)
     lesson = Lesson(id="new", question=question, text=ticket.transcript[place]["content"])
     if personal:
         return lesson, f"Any customer may get a lesson. Take out this one's own: {', '.join(dict.fromkeys(personal))}."
@@ -167,13 +177,13 @@ def _parts(fact: dict[str, str]) -> list[str]:
     return fact["value"].split() if fact["concept"] == "name" else [fact["value"]]
 
 
-def try_out(chain: Chain, question: str, history: Messages, facts: dict[str, str]) -> Explained:
-    """A turn that leaves nothing behind. It calls no tool, since a tool may act."""
-    with dry_run(replace(chain, brought=replace(chain.brought, tools=())), with_llm=True) as trial:
+def try_out(services: Services, question: str, history: Messages, facts: dict[str, str]) -> Explained:
+    """Run a turn that is not stored. No tool is called, since a tool may have side effects."""
+    with dry_run(services, with_llm=True, with_tools=False) as trial:
         for concept, value in facts.items():
             trial.profiles.set(user_subject("trial"), concept, value, vouched=True, locked=False)
         request = Request.of(trial.settings, question[: trial.settings.longest_message], "trial", "trial", history)
-        trial.ask(request)
+        trial.chain.ask(request)
         return conversation_in(trial.database, request.subject, request.session).turns[-1]
 
 
@@ -182,7 +192,8 @@ def _matching(database: Database, search: str, closed: bool) -> sql.ColumnElemen
     for key in _KEYS:
         said = sql.func.replace(said, key, "")
     texts = (tickets.c.id, user_in(tickets.c.subject), tickets.c.contact, said)
-    return (tickets.c.closed.is_not(None) == closed) & holding(database, search, *texts)
+    is_listed = (tickets.c.closed.is_not(None) == closed) & (tickets.c.subject != ERASED)
+    return is_listed & containing(database, search, *texts)
 
 
 def _require_open(ticket: Ticket) -> None:

@@ -11,12 +11,12 @@ from typing import Literal
 import sqlalchemy as sql
 
 from bot.answer import Answer
-from bot.chain import Chain
 from bot.desk.dry_run import dry_run
 from bot.desk.teaching import outdated_lines
+from bot.dialogue.request import Request
+from bot.services import Services
 from bot.store.backup import copy_tables
 from bot.store.tables import turns
-from bot.turn import Request
 from ingest.report import Problem, Progress
 from ingest.sync import sync
 from knowledge.base.database import Database, now
@@ -46,9 +46,14 @@ class Preview:
 
 
 def preview(
-    live: Chain, sources: Sequence[SourceRecord], settings: KnowledgeSettings, days: int, limit: int, progress: Progress
+    live: Services,
+    sources: Sequence[SourceRecord],
+    settings: KnowledgeSettings,
+    days: int,
+    limit: int,
+    progress: Progress,
 ) -> Preview:
-    """Both sides are quoted, so a difference comes from the documents and never from an LLM's mood."""
+    """Replay without an LLM on both sides, so that any difference comes from the documents."""
     query = sql.select(turns.c.query, sql.func.count()).group_by(turns.c.query)
     query = query.where(turns.c.query.is_not(None), turns.c.time > now() - timedelta(days=days))
     asked = live.database.rows(query.order_by(sql.func.count().desc(), sql.func.max(turns.c.time).desc()).limit(limit))
@@ -63,7 +68,8 @@ def preview(
         changes = []
         for done, (question, times) in enumerate(asked, 1):
             before, after = (
-                side.ask(Request.of(side.settings, question[: side.settings.longest_message])) for side in (old, new)
+                side.chain.ask(Request.of(side.settings, question[: side.settings.longest_message]))
+                for side in (old, new)
             )
             changes += _change(question, times, before, after)
             progress("Replaying", done, len(asked))
@@ -72,17 +78,17 @@ def preview(
     return Preview(len(asked), changes, edited, [problem for report in reports for problem in report.problems])
 
 
-def still_asked(chain: Chain, kept: Preview) -> Preview:
-    """Without the questions that have been erased since it was made."""
+def still_asked(services: Services, kept: Preview) -> Preview:
+    """Drop from a preview the questions that have been erased since it was made."""
     stored = sql.select(turns.c.query).where(turns.c.query.in_([change.question for change in kept.changes]))
-    standing = {row.query for row in chain.database.rows(stored.distinct())}
-    standing |= {lesson.wordings[0] for lesson in chain.lessons.approved()}
+    standing = {row.query for row in services.database.rows(stored.distinct())}
+    standing |= {lesson.wordings[0] for lesson in services.lessons.approved()}
     return replace(kept, changes=[change for change in kept.changes if change.question in standing])
 
 
 @contextmanager
-def _copied(live: Chain, settings: KnowledgeSettings) -> Iterator[tuple[KnowledgeBase, KnowledgeSettings]]:
-    """The catalogue in a home of its own, so that only the edits are fetched and embedded."""
+def _copied(live: Services, settings: KnowledgeSettings) -> Iterator[tuple[KnowledgeBase, KnowledgeSettings]]:
+    """Copy the catalogue to a temporary home, so that a sync there fetches and embeds only the edits."""
     with TemporaryDirectory(prefix="supportbot-") as scratch:
         settings = settings.model_copy(update=EMBEDDED | {"home": Path(scratch)})
         with closing(Database(settings)) as database, closing(KnowledgeBase(database, settings)) as knowledge_base:
@@ -91,8 +97,8 @@ def _copied(live: Chain, settings: KnowledgeSettings) -> Iterator[tuple[Knowledg
             yield knowledge_base, settings
 
 
-def _outdated_lessons(live: Chain, draft: KnowledgeBase, edited: list[str]) -> Iterator[Change]:
-    """A lesson would go on giving the old figure, so no replayed answer shows it."""
+def _outdated_lessons(live: Services, draft: KnowledgeBase, edited: list[str]) -> Iterator[Change]:
+    """Yield the lessons that repeat an edited figure. A replay misses them, since a lesson's own text is unchanged."""
     for lesson in live.lessons.approved():
         if lesson.path in edited:
             page = [entry.passage for entry in draft.catalogue.entries(draft.generation(), [lesson.path])]

@@ -22,7 +22,7 @@ from knowledge.base.text import storable
 Role = Literal["admin", "agent"]
 
 SIGN_IN_LIFETIME = timedelta(hours=12)
-LONGEST_NAME = 60
+MAX_NAME_CHARACTERS = 60
 PASSWORD_LENGTHS = range(10, 1001)
 
 
@@ -44,9 +44,9 @@ class Action:
 
 
 def checked_name(name: str) -> str:
-    """Customers see it, and so does the subject of a mail."""
-    if not 0 < len(name := " ".join(storable(name).split())) <= LONGEST_NAME:
-        raise InputError(f"Give a name of 1 to {LONGEST_NAME} characters.")
+    """Return a staff member's name on one line, since it is shown to customers and goes in a mail's subject."""
+    if not 0 < len(name := " ".join(storable(name).split())) <= MAX_NAME_CHARACTERS:
+        raise InputError(f"Give a name of 1 to {MAX_NAME_CHARACTERS} characters.")
     return name
 
 
@@ -65,7 +65,7 @@ class Staff:
         member = Member(checked_name(name), _checked_role(role))
         row = {"id": id_of(name), "name": member.name, "role": role, "password": _hashed(password), "time": now()}
         with self.database.write(about="staff") as connection:
-            if id_of(name) in (id_of(one.name) for one in [*self.members(), TOKEN_HOLDER]):
+            if id_of(name) in (id_of(other.name) for other in [*self.members(), TOKEN_HOLDER]):
                 raise InputError(f"The name {member.name} is taken. Choose another, such as with an initial.")
             connection.execute(staff.insert(), row)
         return member
@@ -74,21 +74,23 @@ class Staff:
         self._change(name, staff.update().values(role=_checked_role(role)))
 
     def set_password(self, name: str, password: str) -> None:
-        """It ends their sign-ins, since each is bound to the password's hash."""
+        """Set a password. That ends the member's sign-ins, since each is bound to the old password's hash."""
         self._change(name, staff.update().values(password=_hashed(password)))
 
     def remove(self, name: str) -> None:
         self._change(name, staff.delete())
 
     def knows(self, name: str, password: str) -> bool:
-        """An unknown name takes as long as a wrong password."""
-        held = self._credential(id_of(name))
+        """Whether the password is right. An unknown name takes as long to refuse as a wrong password."""
+        password_hash = self._credential(id_of(name))
         with suppress(VerificationError):
-            return PasswordHasher().verify(held or _decoy(), password.encode(errors="replace")) and bool(held)
+            return PasswordHasher().verify(password_hash or _decoy(), password.encode(errors="replace")) and bool(
+                password_hash
+            )
         return False
 
     def sign_in(self, name: str | None) -> str:
-        """The cookie for a member, or with None for whoever has the admin token."""
+        """Start a sign-in and return its cookie. A `name` of None stands for the admin token."""
         cookie, member = secrets.token_urlsafe(32), name and id_of(name)
         with self.database.write() as connection:
             connection.execute(sign_ins.delete().where(sign_ins.c.time < now() - SIGN_IN_LIFETIME))
@@ -117,7 +119,7 @@ class Staff:
         return sql.false()
 
     def _digest(self, secret: str, member: str | None) -> str:
-        """It holds the credential, so a sign-in ends when that is changed or removed."""
+        """Hash the cookie with the credential, so that a sign-in ends when the credential changes or is removed."""
         credential = self._credential(member) if member else self.admin_token and self.admin_token.get_secret_value()
         return hashlib.sha256(repr((secret, member, credential)).encode()).hexdigest()
 

@@ -2,24 +2,24 @@
 
 from datetime import datetime, timedelta
 
-from bot.language.replies import Replies
+from bot.language.catalogue import Catalogue
 from bot.settings import WEEKDAYS, Settings
 
 
-def expected_wait(settings: Settings, replies: Replies, moment: datetime) -> str:
-    """A sentence that promises only what the settings say."""
+def expected_wait(settings: Settings, catalogue: Catalogue, moment: datetime) -> str:
+    """Return a sentence that promises only what the settings say."""
     if opening := _next_opening(settings, here := moment.astimezone(settings.support_timezone)):
         day = {0: "today", 1: "tomorrow"}.get((opening.date() - here.date()).days, WEEKDAYS[opening.weekday()])
         zone = settings.support_timezone.key.rpartition("/")[2].replace("_", " ")
-        return replies.say("away", day=replies.say(day), time=f"{opening:%H:%M}", zone=zone)
+        return catalogue.say("away", day=catalogue.say(day), time=f"{opening:%H:%M}", zone=zone)
     if not (minutes := settings.reply_minutes):
-        return replies.say("in_now" if settings.support_hours else "in_time")
+        return catalogue.say("in_now" if settings.support_hours else "in_time")
     unit, count = ("minutes", minutes) if minutes < 120 else ("hours", -(-minutes // 60))
-    return replies.say("usually", span=replies.say("minute" if minutes == 1 else unit, count=str(count)))
+    return catalogue.say("usually", span=catalogue.say("minute" if minutes == 1 else unit, count=str(count)))
 
 
 def _next_opening(settings: Settings, here: datetime) -> datetime | None:
-    """None while staff are in, or if no hours are set."""
+    """Return None while staff are in, or if no hours are set."""
     spans = [
         [
             datetime.combine(day, shift.start, here.tzinfo),

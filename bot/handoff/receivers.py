@@ -14,8 +14,8 @@ from urllib.parse import unquote
 import sqlalchemy as sql
 
 from bot.handoff.tickets import CUSTOMER, MAILBOX, WEBHOOK, Ticket
-from bot.language.masking import EMAIL
-from bot.language.replies import Replies
+from bot.language.catalogue import catalogue_for
+from bot.language.contacts import EMAIL
 from bot.settings import Settings
 from bot.store.tables import turns
 from knowledge.base.database import Database
@@ -32,7 +32,7 @@ class DeliveryError(Exception):
 
 
 def receivers_of(settings: Settings, database: Database) -> dict[str, Receiver]:
-    """Each raises DeliveryError unless the ticket was taken."""
+    """Return the receivers that are set up, by name. Each raises DeliveryError unless it has accepted the ticket."""
     receivers: dict[str, Receiver] = {WEBHOOK: partial(_post, settings)} if settings.webhook_url else {}
     if settings.smtp_url:
         receivers |= {MAILBOX: partial(_mail_staff, settings), CUSTOMER: partial(_mail_customer, settings, database)}
@@ -40,7 +40,7 @@ def receivers_of(settings: Settings, database: Database) -> dict[str, Receiver]:
 
 
 def _post(settings: Settings, delivery_id: str, event: str, ticket: Ticket) -> None:
-    """Signed as the Standard Webhooks specification says."""
+    """Post the ticket to the webhook, signed as the Standard Webhooks specification says."""
     import httpx
 
     assert settings.webhook_secret
@@ -73,10 +73,10 @@ def _mail_staff(settings: Settings, delivery_id: str, event: str, ticket: Ticket
 
 
 def _mail_customer(settings: Settings, database: Database, turn_id: str, _event: str, ticket: Ticket) -> None:
-    """It holds only what staff wrote, since anyone can give any address."""
+    """Mail an unread staff reply. The mail holds nothing else, since anyone can give any address."""
     unseen = sql.select(turns).where(turns.c.id == turn_id, turns.c.number > (ticket.seen or 0))
     for turn in database.rows(unseen) if EMAIL.fullmatch(ticket.contact or "") else ():
-        say = partial(Replies(turn.locale).say, author=turn.author, id=ticket.id)
+        say = partial(catalogue_for(turn.locale).say, author=turn.author, id=ticket.id)
         headers = {"To": ticket.contact or "", "Subject": say("mail_subject"), "Reply-To": settings.ticket_to[0]}
         _mail(settings, turn_id, headers, f"{turn.reply}\n\n{say('mail_ending')}")
 
@@ -89,9 +89,9 @@ def _mail(settings: Settings, delivery_id: str, headers: dict[str, str], text: s
 
     assert settings.smtp_url and settings.ticket_from
     message = EmailMessage()
-    own = {"From": settings.ticket_from, "Date": formatdate(usegmt=True), "Auto-Submitted": "auto-generated"}
-    own["Message-ID"] = f"<{delivery_id}@{settings.ticket_from.rpartition('@')[2]}>"
-    for name, value in (own | headers).items():
+    defaults = {"From": settings.ticket_from, "Date": formatdate(usegmt=True), "Auto-Submitted": "auto-generated"}
+    defaults["Message-ID"] = f"<{delivery_id}@{settings.ticket_from.rpartition('@')[2]}>"
+    for name, value in (defaults | headers).items():
         message[name] = value
     message.set_content(text, cte="quoted-printable")
     url, context = settings.smtp_url.get_secret_value(), ssl.create_default_context()
@@ -118,7 +118,10 @@ def _in_words(ticket: Ticket) -> str:
     lines = [f"Customer: {ticket.as_dict()['user'] or 'anonymous'}", f"Contact: {ticket.contact or 'none given'}", ""]
     lines += ["Problem: " + " ".join(ticket.problem.split())] if ticket.problem else []
     lines += [f"{fact['concept']}: {fact['value']}" for fact in ticket.facts]
-    # Indented, so that a customer's line can't pass for the bot's.
-    for one in ticket.transcript:
-        lines.append(f"\n{one.get('author') or speakers[one['role']]}:\n  " + "\n  ".join(one["content"].splitlines()))
+    # Messages are indented, so that a customer's line can't pass for the bot's.
+    for message in ticket.transcript:
+        lines.append(
+            f"\n{message.get('author') or speakers[message['role']]}:\n  "
+            + "\n  ".join(message["content"].splitlines())
+        )
     return "\n".join(lines)

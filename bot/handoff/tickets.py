@@ -11,8 +11,8 @@ from typing import Any, Literal, Self
 import sqlalchemy as sql
 
 from bot.answer import Fact
-from bot.language.masking import EMAIL
-from bot.language.values import CONTACTS
+from bot.concepts import CONTACTS
+from bot.language.contacts import EMAIL
 from bot.store.counters import Counters
 from bot.store.redis import Redis
 from bot.store.subjects import user_of
@@ -25,9 +25,10 @@ from knowledge.catalogue import batches
 TicketStatus = Literal["waiting", "with_person", "with_bot", "closed"]
 
 WEBHOOK, MAILBOX, CUSTOMER = "webhook", "email", "customer"  # the receivers
-LONGEST_TRANSCRIPT = 400  # messages
+ERASED = "erased:"  # The subject of a ticket whose customer has been erased.
+MAX_TRANSCRIPT_MESSAGES = 400
 SEEING_S = 10  # a reply that no widget has shown by then is mailed
-GATHERING_S = 120  # for which a customer's messages are gathered into one mail to staff
+GATHERING_S = 120  # A customer's messages within this time are gathered into one mail to staff.
 
 _READABLE = "23456789ABCDEFGHJKMNPQRSTUVWXYZ"  # a customer may have to read an id out
 TICKET_ID = re.compile(rf"\b[{_READABLE}]{{5}}-[{_READABLE}]{{5}}\b")
@@ -58,70 +59,77 @@ class Ticket:
         return "closed" if self.closed else "with_person" if self.holder else "waiting" if self.waiting else "with_bot"
 
     def as_dict(self) -> dict[str, Any]:
-        """As a receiver gets it."""
+        """Return the ticket as a receiver gets it."""
         names = ("id", "session", "contact", "transcript", "facts", "problem", "state", "holder", "version")
         return {name: getattr(self, name) for name in names} | {
             "user": user_of(self.subject),
             "time": self.time.isoformat(),
         }
 
-    def knowing(self, facts: Sequence[Fact]) -> Self:
-        """With the customer's facts as they are now. A contact that was one of them follows them."""
+    def with_facts(self, facts: Sequence[Fact]) -> Self:
+        """Return the ticket with the customer's current facts. If its contact was a fact, it changes with them."""
         was_a_fact = any(fact["value"] == self.contact for fact in self.facts)
         contacts = [fact.value for fact in facts if fact.concept in CONTACTS]
         stands = self.contact in contacts or (self.contact and not was_a_fact)
         listed = [{"concept": fact.concept, "value": fact.value} for fact in facts]
         return replace(self, facts=listed, contact=self.contact if stands else next(reversed(contacts), None))
 
-    def after(self, *messages: dict[str, str]) -> Self:
+    def with_messages(self, *messages: dict[str, str]) -> Self:
         said = [*self.transcript, *(message for message in messages if message["content"])]
-        return replace(self, transcript=said[-LONGEST_TRANSCRIPT:])
+        return replace(self, transcript=said[-MAX_TRANSCRIPT_MESSAGES:])
 
 
 @dataclass(frozen=True)
 class Tickets:
-    """Each change is one commit with the deliveries that will tell of it, so that neither is without the other."""
+    """The stored tickets. A change and the deliveries that announce it are committed together."""
 
     database: Database
     receivers: Sequence[str]
     counters: Counters
-    most_per_hour: int
+    max_per_hour: int
     redis: Redis
 
     def get(self, ticket_id: str) -> Ticket:
-        if found := self._where(tickets.c.id == storable(ticket_id)):
-            return found[0]
+        if matching := self._where(tickets.c.id == storable(ticket_id)):
+            return matching[0]
         raise NotFoundError(f"There is no ticket {storable(ticket_id)}.")
 
     def latest(self, subject: str, session: str | None, named: Sequence[str] = ()) -> Ticket | None:
-        """The open one, or else the last that was closed. With no `session`, in any of the subject's.
+        """Return the open ticket, or else the last closed one. With no `session`, look in all of the subject's.
 
-        A caller's history has no session, and a visitor's no subject. It has `named` ids, which nobody can guess.
+        A caller that sends its own history has no stored session, and its anonymous visitor no lasting subject.
+        Their ticket is found by the `named` ids in that history, which nobody can guess.
         """
-        own = tickets.c.subject == subject
-        here = own if session is None else own & (tickets.c.session == session)
+        is_theirs = tickets.c.subject == subject
+        here = is_theirs if session is None else is_theirs & (tickets.c.session == session)
         if named:
-            here |= (own if user_of(subject) else tickets.c.subject.startswith("visitor:")) & tickets.c.id.in_(named)
-        return max(self._where(here), key=lambda one: (not one.closed, bool(one.holder), one.time), default=None)
+            here |= (is_theirs if user_of(subject) else tickets.c.subject.startswith("visitor:")) & tickets.c.id.in_(
+                named
+            )
+        return max(
+            self._where(here), key=lambda ticket: (not ticket.closed, bool(ticket.holder), ticket.time), default=None
+        )
 
     def versions(self, ids: Sequence[str]) -> dict[str, int]:
         query = sql.select(tickets.c.id, tickets.c.version)
         return dict(
-            row for some in batches(ids, 5000) for row in self.database.rows(query.where(tickets.c.id.in_(some)))
+            row for batch in batches(ids, 5000) for row in self.database.rows(query.where(tickets.c.id.in_(batch)))
         )
 
     def open(self, ticket: Ticket, client: str) -> Ticket:
         with self.database.write(about=ticket.subject) as connection:
-            self.counters.limit("tickets", client, self.most_per_hour, "hour")
+            self.counters.limit("tickets", client, self.max_per_hour, "hour")
             connection.execute(tickets.insert(), vars(ticket))
             for receiver in {*self.receivers} - {CUSTOMER}:
                 self._announce(ticket, "ticket.opened", receiver)
         return ticket
 
     def change(self, known: Ticket, edit: Callable[[Ticket], Ticket], *, quietly: bool = False) -> Ticket:
-        """`edit` gets the ticket as it is by then, since staff and customer act at once."""
+        """Apply `edit` to the ticket as it is stored now, since staff and the customer may change it concurrently."""
         with self.database.write(about=known.subject) as connection:
             before = self.get(known.id)
+            if before.subject == ERASED:  # Nothing may be added to it, since no later erasure would find it.
+                raise NotFoundError(f"The customer of ticket {before.id} has been erased.")
             if (ticket := edit(before)) == before:
                 return before
             ticket = replace(ticket, version=before.version + 1)
@@ -131,22 +139,37 @@ class Tickets:
                 self._tell(before, ticket)
         return ticket
 
-    def follow(self, subject: str, facts: Sequence[Fact]) -> None:
+    def update_facts(self, subject: str, facts: Sequence[Fact]) -> None:
         """Bring the facts on the subject's open tickets up to date."""
         for ticket in self._where(tickets.c.subject == subject, tickets.c.closed.is_(None)):
-            self.change(ticket, lambda held: held.knowing(facts))
+            self.change(ticket, lambda current: current.with_facts(facts))
 
-    def join(self, visitors: Ticket | None, subject: str, session: str) -> None:
-        """A conversation has one open ticket, so one that a user opened while signed out goes into their own."""
-        if visitors and not visitors.closed and (own := self.latest(subject, session)) and not own.closed:
-            self.change(own, lambda held: replace(held.after(*visitors.transcript), waiting=held.waiting or now()))
-            self.change(visitors, closed)
+    def close_and_empty(self, subject: str) -> int:
+        """Before an erasure, tell the receivers that the subject's open tickets are closed. Return how many there were.
+
+        Each ticket stays in the table with no customer or content, so that its closing can still be delivered.
+        """
+        blank: dict[str, Any] = {"subject": ERASED, "session": "", "contact": None, "problem": None}
+        open_tickets = self._where(tickets.c.subject == subject, tickets.c.closed.is_(None)) if self.receivers else []
+        for ticket in open_tickets:
+            self.database.change(deliveries.delete().filter_by(ticket=ticket.id))
+            self.change(ticket, lambda current: replace(closed(current), transcript=[], facts=[], **blank))
+        return len(open_tickets)
+
+    def join(self, anonymous: Ticket | None, subject: str, session: str) -> None:
+        """Merge the ticket that a user opened while signed out into their open ticket, since a session has only one."""
+        if anonymous and not anonymous.closed and (existing := self.latest(subject, session)) and not existing.closed:
+            self.change(
+                existing,
+                lambda current: replace(current.with_messages(*anonymous.transcript), waiting=current.waiting or now()),
+            )
+            self.change(anonymous, closed)
 
     def mark_seen(self, ticket: Ticket, number: int) -> None:
         self.database.change(tickets.update().filter_by(id=ticket.id).values(seen=number))
 
     def mail_unless_seen(self, ticket: Ticket, turn_id: str) -> None:
-        """The delivery takes the id of the reply that it carries."""
+        """Queue a mail of a staff reply to the customer. The delivery's id is that of the reply's turn."""
         if CUSTOMER in self.receivers and EMAIL.fullmatch(ticket.contact or ""):
             self._announce(ticket, "ticket.replied", CUSTOMER, 0 if ticket.seen is None else SEEING_S, turn_id)
 
@@ -160,15 +183,13 @@ class Tickets:
         if MAILBOX in self.receivers and (is_news or has_written):
             self._announce(ticket, event, MAILBOX, 0 if is_news else GATHERING_S)
 
-    def _announce(self, ticket: Ticket, event: str, receiver: str, seconds: int = 0, own_id: str = "") -> None:
-        """A delivery carries the ticket as it is when it is sent, so one that is still unsent serves again."""
-        same, due = (
-            {"ticket": ticket.id, "event": event, "receiver": receiver, "attempts": 0},
-            now() + timedelta(seconds=seconds),
-        )
+    def _announce(self, ticket: Ticket, event: str, receiver: str, seconds: int = 0, delivery_id: str = "") -> None:
+        """Queue a delivery. An unsent delivery is reused, since it carries the ticket as it is when it is sent."""
+        same = {"ticket": ticket.id, "event": event, "receiver": receiver, "attempts": 0}
+        due = now() + timedelta(seconds=seconds)
         sooner = {"time": now()} if seconds else {"due": due}
-        if own_id or not self.database.change(deliveries.update().filter_by(**same).values(sooner)):
-            row = same | {"id": own_id or uuid.uuid4().hex, "subject": ticket.subject, "time": now(), "due": due}
+        if delivery_id or not self.database.change(deliveries.update().filter_by(**same).values(sooner)):
+            row = same | {"id": delivery_id or uuid.uuid4().hex, "subject": ticket.subject, "time": now(), "due": due}
             self.database.change(deliveries.insert().values(row))
 
     def _where(self, *conditions: sql.ColumnElement[bool]) -> list[Ticket]:

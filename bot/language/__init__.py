@@ -1,1 +1,1 @@
-"""All that differs between languages. Each is a folder of examples, grammar, replies, numbers and secrets."""
+"""The bot's words in each language, and the patterns that find contacts and secrets in a customer's."""

@@ -4,16 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from bot.language.contacts import EMAIL
 from bot.language.grammar import pattern
-from bot.language.numbers import unit_named_in
-from knowledge.base.terms import STOP_WORDS
 from knowledge.base.text import fold_in_place
+from knowledge.language.terms import STOP_WORDS, word_count
 
-MASK = "[hidden]"
-MOST_TOKENS = 8  # after a secret's name
+MASK, FORGOTTEN = "[hidden]", "[forgotten]"
+MAX_TOKENS = 8  # after a secret's name
 REACH = 60  # characters after a secret's name in which its value may stand
 
-EMAIL = re.compile(r"(?<![A-Za-z0-9._%+-])[A-Za-z0-9._%+-]{1,64}@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+")
 _DIGIT_GROUPS = re.compile(r"(?<![\d+])\d+(?:[\s.,/_–—-]{1,3}\d+)*")
 # The lengths of a card's groups, as printed or typed, and the networks' first digits for each length.
 _LAYOUTS = [(4, 4, 4, 4, 3), (4, 4, 4, 4), (4, 6, 5), (4, 6, 4), (4, 4, 4, 3), (8, 8), (6, 13), (2,) * 8]
@@ -28,17 +27,43 @@ _KEY = re.compile(
 )
 _TOKEN = re.compile(r"""["“「][^"”」]{1,64}["”」]|\d[\d -]{2,24}\d(?![!-~])|[!-~]{1,200}""")
 _STRONG = re.compile(r"(?=.*[a-z])(?=.*\d)(?!.*@.*\.|.*//|\d+-?[a-z]+$)\S{6,}")  # no address, link or "12-character"
+# Order numbers and error codes have no small letters. A model's name has no symbol, and so needs a cue to be masked.
+_LIKELY_PASSWORD = re.compile(r"(?=.*[a-z])(?=.*[\d!#$%^&*])(?!.*@.*\.|.*//|[A-Za-z']+!+$|\d+-?[a-z]+$).+")
+_SURELY_PASSWORD = re.compile(
+    r"(?=.{8})(?=.*[a-z])(?=.*\d)(?!.*@.*\.|.*/|#)(?:.*[!#$%^&*@].*|(?=.*[A-Z])(?:.*[A-Za-z]\d+[a-z].*\d.*|.*[a-z]\d{3,}))"
+)
 _PASSPHRASE = re.compile(r"(?: [a-z]+){1,5}(?=[.,]|$)")
 
 Span = tuple[int, int]
 
 
 def mask_secrets(text: str) -> str:
-    folded, kept, end = fold_in_place(text), [], 0
+    folded = fold_in_place(text)
     spans = [key.span() for key in _KEY.finditer(text)] + [*_cards(folded)]
     for kind in ("password", "code", "login"):
         for name in pattern(kind).finditer(folded):
             spans += [*_values(text, folded, name.end(), kind), *_value_before(folded, name.start(), kind)]
+    return _masked(text, spans)
+
+
+def mask_cards(text: str) -> str:
+    """Mask only card numbers. Staff may well need to send a customer a code or a temporary password."""
+    return _masked(text, [*_cards(fold_in_place(text))])
+
+
+def mask_bare_password(message: str, previous: str) -> str:
+    """Mask a password that comes without its name: alone in the message, or after talk of one in `previous`."""
+    is_expected = pattern("password").search(fold_in_place(previous)) is not None
+    tokens = list(re.finditer(r"[!-~]{6,}(?<![.,;?])", message))
+    is_alone = len(tokens) == 1 and tokens[0][0] == message.strip(" .")
+    if not (is_alone or (is_expected and word_count(message) <= MAX_TOKENS + 4)):
+        return message
+    likely = _LIKELY_PASSWORD if is_expected else _SURELY_PASSWORD
+    return _masked(message, [token.span() for token in tokens if likely.fullmatch(token[0])])
+
+
+def _masked(text: str, spans: Sequence[Span]) -> str:
+    kept, end = [], 0
     for start, stop in sorted(spans):
         kept += [text[end:start], MASK] if start >= end else []
         end = max(end, stop)
@@ -69,13 +94,13 @@ def _is_card(number: str) -> bool:
 
 
 def _values(text: str, folded: str, start: int, kind: str) -> Iterator[Span]:
-    """What is given as the value of the secret whose name ends at `start`."""
-    for token in islice(_TOKEN.finditer(text, _past_link(folded, start)), MOST_TOKENS):
+    """Yield what is given as the value of the secret whose name ends at `start`."""
+    for token in islice(_TOKEN.finditer(text, _past_link(folded, start)), MAX_TOKENS):
         between = folded[start : token.start()]
         if len(between) > REACH or pattern("other_subject").search(between) or token[0].startswith(MASK):
             return
         value = token[0].rstrip(".,;?")
-        if re.fullmatch(r"\d{1,3}", value) and unit_named_in(text[token.end() :][:8]):  # "90 days old"
+        if re.fullmatch(r"\d{1,3}", value) and pattern("unit").match(folded, token.end()):  # "90 days old"
             continue
         span = token.start(), token.start() + len(value)
         is_given = pattern("gives").fullmatch(between) is not None
@@ -100,7 +125,7 @@ def _values(text: str, folded: str, start: int, kind: str) -> Iterator[Span]:
 
 
 def _value_before(folded: str, end: int, kind: str) -> Iterator[Span]:
-    """ "Basil#2024 is my password"."""
+    """Yield the value in "Basil#2024 is my password"."""
     start = max(0, end - REACH)
     link = pattern("after_value").search(folded, start, end)
     value = re.compile(r"[!-~]+$").search(folded, start, link.start()) if link and kind != "login" else None
@@ -109,7 +134,7 @@ def _value_before(folded: str, end: int, kind: str) -> Iterator[Span]:
 
 
 def _is_passphrase(following: Sequence[str], opens_with_any_word: bool) -> bool:
-    """ "Correct horse battery staple", but not "wrong again and I'm locked out"."""
+    """True of "correct horse battery staple", but not of "wrong again and I'm locked out"."""
     is_plain = not any(pattern("state").fullmatch(word) or word in STOP_WORDS for word in following)
     return is_plain and (opens_with_any_word or len(following) > 2)
 

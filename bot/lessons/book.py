@@ -1,28 +1,27 @@
 """The lessons that staff have taught, and which of them apply to a question."""
 
 import hashlib
+import re
 import uuid
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
 import sqlalchemy as sql
 
 from bot.answer import Source
-from bot.language.grammar import LANGUAGES
-from bot.language.numbers import literals
-from bot.language.pack import Pack, Packs
 from bot.store.tables import lessons, misses
 from knowledge.base.database import Database, now
 from knowledge.base.errors import NotFoundError
 from knowledge.base.fitted import FITTED
-from knowledge.base.terms import STOP_WORDS, words
-from knowledge.base.text import fold, split_sentences, storable, widest_language
-from knowledge.index.names import Name, Names
+from knowledge.base.text import fold, storable
+from knowledge.encoders import Encoder
+from knowledge.language.terms import terms
+from knowledge.passage import Passage
 
-FIT = FITTED["lessons"]
-MOST_JUDGED = 4  # wordings, for one question
+PATH_PREFIX = "lesson:"
 
 Kind = Literal["answer", "prefer", "avoid", "guidance"]
 
@@ -49,8 +48,30 @@ class Lesson:
         return _lines(self.question)
 
     def as_source(self) -> Source:
-        support = tuple(sentence.strip() for sentence in split_sentences(self.text))
-        return Source(text=self.text, path=f"lesson:{self.id}", title=self.wordings[0], kind="lesson", support=support)
+        passage = Passage(text=self.text, path=PATH_PREFIX + self.id, title=self.wordings[0])
+        return replace(Source.of(passage), kind="lesson")
+
+    def as_passages(self) -> list[Passage]:
+        """An answer competes in the search as a FAQ entry under each wording. Its negative id is in no index."""
+        number, path = -1 - zlib.crc32(self.id.encode()), PATH_PREFIX + self.id
+        wordings = self.wordings if self.kind == "answer" else []
+        return [Passage(id=number, text=self.text, path=path, title=wording) for wording in wordings]
+
+    def lists(self, questions: Sequence[str]) -> bool:
+        return any(_bare(question) == _bare(wording) for question in questions if question for wording in self.wordings)
+
+    def applies_to(self, questions: Sequence[str], encoder: Encoder) -> bool:
+        """An answer applies only to a listed wording. Other lessons merely steer, so a similar question will do."""
+        if self.lists(questions):
+            return True
+        if self.kind == "answer" or self.excludes(questions[-1], encoder):
+            return False
+        return bool(_likeness(questions[-1], self.wordings, encoder) >= FITTED["lessons"]["similar"])
+
+    def excludes(self, question: str, encoder: Encoder) -> bool:
+        """Whether the question is nearer to a wording that staff have excluded than to any that they have listed."""
+        excluded = _lines(self.excluded or "")
+        return bool(excluded) and _likeness(question, excluded, encoder) >= _likeness(question, self.wordings, encoder)
 
 
 @dataclass(frozen=True)
@@ -61,7 +82,7 @@ class LessonBook:
         return self.having("approved")
 
     def having(self, status: str, limit: int | None = None) -> list[Lesson]:
-        """The newest first."""
+        """Return the lessons with that status, the newest first."""
         query = sql.select(lessons).where(lessons.c.status == status).order_by(lessons.c.time.desc()).limit(limit)
         return [Lesson(**row._mapping) for row in self.database.rows(query)]
 
@@ -73,25 +94,25 @@ class LessonBook:
     def save(self, lesson: Lesson) -> None:
         edited = {name: value for name, value in vars(lesson).items() if name != "uses"}
         with self.database.write() as connection:
-            _delete_twins(connection, lesson.id)
+            _delete_duplicates(connection, lesson.id)
             self.database.put(lessons, vars(lesson), edited)
             connection.execute(_reopen_gaps(lesson.id))
 
     def delete(self, lesson_id: str) -> None:
         self.get(lesson_id)
         with self.database.write() as connection:
-            _delete_twins(connection, lesson_id)
+            _delete_duplicates(connection, lesson_id)
             connection.execute(lessons.delete().where(lessons.c.id == lesson_id))
             connection.execute(_reopen_gaps(lesson_id))
 
 
 def _reopen_gaps(lesson_id: str) -> sql.Executable:
-    """Those that it closed are tried again."""
-    return misses.update().filter_by(nearest=f"lesson:{lesson_id}").values(covered=False, checked="", nearest=None)
+    """Have the gaps that this lesson closed checked again."""
+    return misses.update().filter_by(nearest=PATH_PREFIX + lesson_id).values(covered=False, checked="", nearest=None)
 
 
-def _delete_twins(connection: sql.Connection, lesson_id: str) -> None:
-    """Dealing with one draft deals with the others about the same question."""
+def _delete_duplicates(connection: sql.Connection, lesson_id: str) -> None:
+    """When a draft is dealt with, delete the other drafts about the same question."""
     if question := connection.scalar(sql.select(lessons.c.question).filter_by(id=lesson_id, status="draft")):
         connection.execute(
             lessons.delete().filter_by(status="draft", question=question).where(lessons.c.id != lesson_id)
@@ -99,86 +120,25 @@ def _delete_twins(connection: sql.Connection, lesson_id: str) -> None:
 
 
 def knowledge_version(generation_token: str, approved: Sequence[Lesson]) -> str:
-    """It changes whenever the documents or the approved lessons do."""
+    """Return a hash that changes whenever the documents or the approved lessons do."""
     stamps = [(lesson.id, lesson.time.isoformat()) for lesson in approved]
     return hashlib.sha256(repr((generation_token, stamps)).encode()).hexdigest()[:16]
 
 
-@dataclass(frozen=True)
-class Matcher:
-    """Whether two questions mean the same.
+def asks_the_same(question: str, wording: str, encoder: Encoder) -> bool:
+    """To an encoder, a question on Sweden is much like one on Norway, so the names and numbers must match too."""
+    names = re.findall(r"(?<= )[A-Z]\w+|\d+", wording)
+    is_alike = _likeness(question, [wording], encoder) >= FITTED["lessons"]["similar"]
+    return is_alike and set(terms(" ".join(names))) <= set(terms(question))
 
-    "Do you ship to Mexico?" reads more like "Do you ship to Canada?" than most paraphrases do. So likeness only
-    picks the candidates, and an entailment model decides.
-    """
 
-    packs: Packs
+def _likeness(question: str, wordings: Sequence[str], encoder: Encoder) -> float:
+    return float(encoder.likeness(encoder.vectors(wordings) @ encoder.vector(question)).max())
 
-    def applying(
-        self, lessons: Sequence[Lesson], question: str, names: Names, assumed: Sequence[Name] = ()
-    ) -> list[Lesson]:
-        """The closest first. `assumed` are the variants that the customer means without naming them."""
-        meant = {mention.name for mention in names.variants_in(question)}.union(assumed)
-        near = [(self._cosine(taught, question), taught, lesson) for lesson in lessons for taught in lesson.wordings]
-        near = [one for one in near if one[0] >= FIT["near"] and not _name_others(one[1], question, meant, names)]
-        found: dict[str, Lesson] = {}
-        for cosine, taught, lesson in sorted(near, key=lambda one: -one[0])[:MOST_JUDGED]:
-            # Of what staff have included and excluded, the nearer wording decides.
-            is_excluded = any(self._cosine(one, question) >= cosine for one in _lines(lesson.excluded or ""))
-            if lesson.id not in found and not is_excluded and self._mean_the_same(taught, question, cosine):
-                found[lesson.id] = lesson
-        return list(found.values())
 
-    def _mean_the_same(self, taught: str, question: str, cosine: float) -> bool:
-        if fold(taught) == fold(question):
-            return True
-        language = widest_language(taught, question)
-        ways = [
-            way["entailment"] for way in self.packs.judge(language).chances([(taught, question), (question, taught)])
-        ]
-        # Of two that are very near, it is enough that one entails the other.
-        least = min(FIT["same"][language], FIT["one_way"] if cosine >= FIT["very_near"] else 1)
-        is_doubtful = min(ways) < FIT["beyond_doubt"] and _swap_a_word(taught, question, self.packs[language])
-        return sum(ways) / 2 >= least and not is_doubtful
-
-    def prepare(self, lessons: Sequence[Lesson], languages: Collection[str]) -> None:
-        """Download and load now what a customer would otherwise wait for."""
-        if lessons:
-            needed = {widest_language(), *languages, *(widest_language(lesson.question) for lesson in lessons)}
-            for language in filter(needed.__contains__, LANGUAGES):
-                self.packs.judge(language)
-
-    def _cosine(self, taught: str, question: str) -> float:
-        pack = self.packs[widest_language(taught, question)]
-        return float(pack.vector(taught) @ pack.vector(question))
+def _bare(question: str) -> str:
+    return re.sub(r"\W+", "", fold(question))
 
 
 def _lines(text: str) -> list[str]:
     return [line.strip() for line in text.splitlines() if line.strip()]
-
-
-def _swap_a_word(one: str, other: str, pack: Pack) -> bool:
-    """Whether they are much the same but for words that mean different things, as "pause" and "cancel" do."""
-    ours, theirs = (
-        {word.stem: word.text for word in words(fold(text)) if word.stem not in STOP_WORDS} for text in (one, other)
-    )
-    shared = ours.keys() & theirs.keys()
-    swapped = [(" " * pack.is_spelt).join(own[stem] for stem in own if stem not in shared) for own in (ours, theirs)]
-    is_alike = all(swapped) and len(shared) >= FIT["alike"] * len(ours | theirs)
-    return is_alike and bool(pack.vector(swapped[0]) @ pack.vector(swapped[1]) < FIT["synonyms"])
-
-
-def _name_others(taught: str, question: str, meant: set[Name], names: Names) -> bool:
-    """Whether the lesson is about a plan, product, code or amount that the question is not."""
-    about = {mention.name for mention in names.variants_in(taught)}
-    if widest_language(taught) == widest_language(question):
-        if about and about.isdisjoint(meant):
-            return True
-    elif any(name not in meant and not meant.isdisjoint(names.rivals(name)) for name in about):
-        return True
-    return not all(one.stands_in(literals(question, as_source=True)) for one in literals(taught))
-
-
-def steering(lessons: Sequence[Lesson]) -> list[set[str]]:
-    """The pages to prefer, and those to avoid."""
-    return [{one.path for one in lessons if one.kind == kind and one.path} for kind in ("prefer", "avoid")]

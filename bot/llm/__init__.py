@@ -1,5 +1,1 @@
-"""The boundary to a chat model. LangChain is imported only once there is one to call."""
-
-from bot.llm.client import LLM
-
-__all__ = ["LLM"]
+"""The engine with an LLM: it condenses in one call, writes from the sections, and verifies what it wrote."""

@@ -4,7 +4,9 @@ A host can bring its own `HistoryStrategy` or `FactStore`; these are the types t
 """
 
 from bot.answer import Fact
+from bot.dialogue.engine import History
+from bot.dialogue.state import Round
 from bot.memory.facts import FactStore
-from bot.memory.history import Conversation, History, HistoryStrategy, Round
+from bot.memory.history import Conversation, HistoryStrategy
 
 __all__ = ["Conversation", "Fact", "FactStore", "History", "HistoryStrategy", "Round"]

@@ -11,22 +11,20 @@ from typing import Any
 import sqlalchemy as sql
 
 from bot.answer import Fact
-from bot.language.pack import Packs
-from bot.language.replies import said
-from bot.language.values import PHONE, VERBATIM, slot_value
+from bot.handoff.tickets import Tickets
+from bot.language.contacts import PHONE
+from bot.language.masking import FORGOTTEN
 from bot.memory.facts import Profiles, SqlFactStore
 from bot.settings import Settings
 from bot.store import scratch, tables
 from bot.store.counters import Counters
 from knowledge.base.database import Database, now
-from knowledge.base.terms import STOP_WORDS, words
 from knowledge.base.text import fold, fold_in_place, whole_words
+from knowledge.language.terms import STOP_WORDS, words
 
-FORGOTTEN = "[forgotten]"
 TIDYING_INTERVAL_S = 3600
 SUBSCRIBER_DIGITS = 8  # the end of a phone number, which is the same with any prefix
-_NOT_THEIR_WORDS = frozenset({"id", "role", "kind", "path", "concept", "noted", "lessons", "author"})
-_RECITING = ("met", "salutation", "greeting_by_name", "noted", "recalled", "recalled_words", "upheld", "confirm_erase")
+_NOT_THEIR_WORDS = frozenset({"id", "role", "kind", "path", "concept", "noted", "lessons", "author", "acts"})
 # Where a forgotten value may stand. What is derived from it in other words is dropped instead.
 _QUOTING = {
     tables.turns: ("message", "reply", "query", "comment", "record"),
@@ -49,24 +47,22 @@ class Erased:
 
 
 @dataclass(frozen=True)
-class Blotter:
+class Redactor:
     """Takes forgotten values out of texts. A common one, such as the name Will, goes only where it is the fact."""
 
     facts: Sequence[Fact] = ()
     distinctive: Sequence[str] = ()
     common: Sequence[str] = ()
+    recitals: Sequence[str] = ()  # The lines in which the bot has named the facts.
 
-    def text(self, text: str, states_them: bool = False) -> str:
-        text = _blotted(text, [*self.distinctive, *(self.common if states_them else ())])
-        if self.common:
-            recitals = [found[0] for key in _RECITING if (found := said(text, key))]
-            for mention in filter(None, [*(fact.quote for fact in self.facts), *recitals]):
-                text = text.replace(mention, _blotted(mention, self.common))
-        return text
+    def text(self, text: str, names_the_facts: bool = False) -> str:
+        for mention in filter(None, [*(fact.quote for fact in self.facts), *self.recitals]) if self.common else ():
+            text = text.replace(mention, _redacted(mention, self.common))
+        return _redacted(text, [*self.distinctive, *(self.common if names_the_facts else ())])
 
     def json(self, content: Any) -> Any:
         if isinstance(content, dict) and content.get("concept") in {fact.concept for fact in self.facts}:
-            return content | {"value": self.text(content["value"], states_them=True)}
+            return content | {"value": self.text(content["value"], names_the_facts=True)}
         if isinstance(content, dict):
             return {key: part if key in _NOT_THEIR_WORDS else self.json(part) for key, part in content.items()}
         if isinstance(content, list):
@@ -74,13 +70,13 @@ class Blotter:
         return self.text(content) if isinstance(content, str) else content
 
     def turn(self, row: dict[str, Any]) -> dict[str, Any]:
-        """The mentions that only a turn's record points to: a fact said again, or put into the query from memory."""
+        """Redact the mentions that only a turn's record points to: a fact said again, or added to the query."""
         ids, record = {fact.id for fact in self.facts}, row["record"]
         if ids.intersection(record["noted"]) and FORGOTTEN not in row["message"]:
-            row = row | {"message": self.text(row["message"], states_them=True)}
+            row = row | {"message": self.text(row["message"], names_the_facts=True)}
         if row["query"] and any(fact["id"] in ids for fact in record["facts"]):
-            added = [value for value in self.common if _blotted(row["message"], [value]) == row["message"]]
-            row = row | {"query": _blotted(row["query"], added)}
+            added = [value for value in self.common if _redacted(row["message"], [value]) == row["message"]]
+            row = row | {"query": _redacted(row["query"], added)}
         return row
 
 
@@ -89,41 +85,45 @@ class Eraser:
     database: Database
     profiles: Profiles
     counters: Counters
-    packs: Packs
+    tickets: Tickets
+    key_words: Callable[[Fact], str | None]  # Such as "jazz", of "I like jazz".
     documents_mention: Callable[[str], bool]
     settings: Settings
     _tidy_at: float = 0
 
-    def erase(self, subject: str, keep_hosts: bool = False) -> Erased:
-        """With `keep_hosts`, what the host set stays: a customer can't undo it by asking to be forgotten."""
+    def erase(self, subject: str, keep_host_facts: bool = False) -> Erased:
+        """With `keep_host_facts`, what the host set stays: a customer can't undo it by asking to be forgotten."""
         with self.database.write(about=subject) as connection:
-            facts = [fact for fact in self.profiles.store.load(subject) if not (keep_hosts and fact.by_host)]
+            facts = [fact for fact in self.profiles.store.load(subject) if not (keep_host_facts and fact.by_host)]
+            closed = self.tickets.close_and_empty(subject)
             counts = {
                 table.name: connection.execute(table.delete().where(table.c.subject == subject)).rowcount
                 for table in personal_tables()
-                if not (keep_hosts and table is tables.members)
+                if not (keep_host_facts and table is tables.members)
             }
             self._finish(subject, facts)
+        counts["tickets"] += closed
         named = {name: counts.pop(name) for name in ("turns", "summaries", "tickets")}
         return Erased(len(facts), **named, derived=sum(counts.values()))
 
-    def erase_facts(self, subject: str, facts: Sequence[Fact]) -> Blotter:
+    def erase_facts(self, subject: str, facts: Sequence[Fact]) -> Redactor:
         """Their values leave the transcripts too, or the next prompt's history would bring them back."""
         with self.database.write(about=subject) as connection:
             single = {fact.concept for fact in facts if not self.profiles.concept(fact.concept).multiple}
             earlier = [old for old in self.profiles.own(subject, history=True) if old.ended and old.concept in single]
-            blotter = self._blotter([*facts, *earlier])
+            turns = connection.execute(tables.turns.select().filter_by(subject=subject)).all()
+            redactor = self._redactor([*facts, *earlier], turns)
             for table in _QUOTING:
                 for row in connection.execute(table.select().filter_by(subject=subject)).mappings().all():
-                    _blot_row(connection, table, dict(row), blotter)
+                    _redact_row(connection, table, dict(row), redactor)
             for table in (tables.summaries, tables.cached_answers):
                 connection.execute(table.delete().where(table.c.subject == subject))
-            gone = {fact.id for fact in blotter.facts}
+            gone = {fact.id for fact in redactor.facts}
             others = [fact for fact in self.profiles.store.load(subject) if fact.id not in gone]
-            if quoting := [fact for fact in others if blotter.text(fact.quote) != fact.quote]:
-                self.profiles.store.save([replace(fact, quote=blotter.text(fact.quote)) for fact in quoting])
-            self._finish(subject, blotter.facts)
-        return blotter
+            if quoting := [fact for fact in others if redactor.text(fact.quote) != fact.quote]:
+                self.profiles.store.save([replace(fact, quote=redactor.text(fact.quote)) for fact in quoting])
+            self._finish(subject, redactor.facts)
+        return redactor
 
     def tidy(self) -> None:
         """Now and then, delete what has expired."""
@@ -131,13 +131,13 @@ class Eraser:
             days = self.settings.retention_days
             self._tidy_at = time.monotonic() + min(TIDYING_INTERVAL_S, (days or 1) * 86400 / 10)
             self.counters.sweep()
-            scratch.sweep(self.settings.home, is_home=True)
+            scratch.sweep(self.settings.home)
             if days:
                 self._expire(now() - timedelta(days=days))
 
     def _expire(self, before: datetime) -> None:
         self.profiles.store.expire(before)
-        with self.database.unhurried(), self.database.write() as connection:
+        with self.database.no_timeout(), self.database.write() as connection:
             # A summary holds the words of its session's oldest turns, so it goes when they do.
             sessions = sql.select(tables.turns.c.subject, tables.turns.c.session).where(tables.turns.c.time < before)
             summaries = tables.summaries
@@ -164,17 +164,15 @@ class Eraser:
             for name, rows in held.items()
         }
 
-    def _blotter(self, facts: Sequence[Fact]) -> Blotter:
-        values = {fact.value for fact in facts}
-        for fact in facts:
-            if fact.concept in VERBATIM and (slot := slot_value(fact.value, fact.concept, self.packs.of(fact.value))):
-                values.add(slot)
+    def _redactor(self, facts: Sequence[Fact], turns: Sequence[Any]) -> Redactor:
+        values = {value for fact in facts for value in (fact.value, self.key_words(fact)) if value}
         common = {
             value
             for value in values
             if fold(value) in STOP_WORDS or len(value.encode()) < 4 or self.documents_mention(value)
         }
-        return Blotter(facts, sorted(values - common), sorted(common))
+        recitals = {line for turn in turns for line in _recitals(turn, facts)}
+        return Redactor(facts, sorted(values - common), sorted(common), sorted(recitals))
 
     def _finish(self, subject: str, facts: Sequence[Fact]) -> None:
         """A host's store is outside the transaction. Its facts go last, so that a retry still finds them."""
@@ -185,18 +183,28 @@ class Eraser:
             self.database.after_commit(delete)
         self.counters.stamp_erasure(subject)
         self.database.after_commit(self.database.scrub)
-        self.database.after_commit(partial(scratch.sweep, self.settings.home, is_home=True))
+        self.database.after_commit(partial(scratch.sweep, self.settings.home))
 
 
 def personal_tables() -> list[sql.Table]:
-    """Any table with a subject, so that a new one can't be overlooked. Facts go through their store."""
+    """Return any table with a subject, so that a new one can't be overlooked. Facts go through their store."""
     found = [table for table in reversed(tables.metadata.sorted_tables) if "subject" in table.c]
     return [table for table in found if table is not tables.facts]
 
 
-def _blot_row(connection: sql.Connection, table: sql.Table, row: dict[str, Any], blotter: Blotter) -> None:
+def _recitals(turn: Any, facts: Sequence[Fact]) -> list[str]:
+    """Return the bot's own lines of a turn that named the facts. One that was stored without its acts may have."""
+    acts, ids = turn.record.get("acts"), {fact.id for fact in facts}
+    if acts is not None and all(ids.isdisjoint(act.get("fact_ids", ())) for act in acts):
+        return []
+    quoted = "\n".join(source["text"] for source in turn.record["sources"])
+    lines = [line for line in turn.reply.splitlines() if line not in quoted and not line.startswith("**")]
+    return [line for line in lines if any(fact.value in line for fact in facts)]
+
+
+def _redact_row(connection: sql.Connection, table: sql.Table, row: dict[str, Any], redactor: Redactor) -> None:
     held = {name: row[name] for name in _QUOTING[table]}
-    clean = blotter.turn(blotter.json(held)) if table is tables.turns else blotter.json(held)
+    clean = redactor.turn(redactor.json(held)) if table is tables.turns else redactor.json(held)
     if clean != held:
         if table is tables.misses:
             clean |= {"gap": None, "vector": None}
@@ -208,7 +216,7 @@ def _blot_row(connection: sql.Connection, table: sql.Table, row: dict[str, Any],
         connection.execute(table.update().where(key == row[key.name]).values(clean))
 
 
-def _blotted(text: str, values: Sequence[str]) -> str:
+def _redacted(text: str, values: Sequence[str]) -> str:
     for value in sorted(values, key=len, reverse=True):
         for found in reversed(list(re.finditer(_spellings(value), fold_in_place(text)))):
             text = text[: found.start()] + FORGOTTEN + text[found.end() :]
@@ -216,10 +224,10 @@ def _blotted(text: str, values: Sequence[str]) -> str:
 
 
 def _spellings(value: str) -> str:
-    """A pattern for the value in any letter case, width or script, and however it is spaced."""
+    """Return a pattern for the value in any letter case, width or script, and however it is spaced."""
     if PHONE.fullmatch(value):
         digits = re.findall(r"\d", fold(value))[-SUBSCRIBER_DIGITS:]
         return r"(?:\+?\(?(?:\d[ ().-]{0,2}){1,7})?" + "[ ().-]{0,2}".join(digits)
     folded = fold_in_place(value)
     parts = [re.escape(folded[word.start : word.end]) for word in words(folded)]
-    return r"(?<!\[)" + whole_words(re.escape(folded) + ("|" + r"[\W_]{0,3}".join(parts)) * (len(parts) > 1))
+    return r"(?<!\[)" + whole_words("|".join([re.escape(folded), *([r"[\W_]{0,3}".join(parts)] if parts[1:] else [])]))

@@ -1,7 +1,7 @@
 """Long-term memory: where facts are kept, and how each customer's are read and changed."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from datetime import datetime
 from operator import attrgetter
 from typing import Protocol, get_args
@@ -9,27 +9,25 @@ from typing import Protocol, get_args
 import sqlalchemy as sql
 
 from bot.answer import Fact
+from bot.concepts import BUILT_IN
+from bot.dialogue.commands import Claim
+from bot.dialogue.state import Learned
 from bot.language.masking import mask_secrets
-from bot.language.pack import Packs
-from bot.language.values import BUILT_IN
-from bot.memory.revision import Claim, Revision
-from bot.memory.shortlist import shortlist
 from bot.settings import Concept, ScopeLevel, Settings
 from bot.store import tables
 from knowledge.base.database import Database, now
 from knowledge.base.errors import InputError
 from knowledge.base.text import fold, storable
 from knowledge.catalogue import batches
-from knowledge.index.names import Names
 
-LONGEST_VALUE = 500
-MOST_FACTS = 5000  # stated by one customer, history included; past it the oldest go
+MAX_VALUE_CHARACTERS = 500
+MAX_FACTS = 5000  # stated by one customer, history included; past it the oldest go
 _FIELDS = tuple(tables.facts.c.keys())
 
 
 class FactStore(Protocol):
     def load(self, subject: str) -> list[Fact]:
-        """Every fact of the subject, the ended ones too."""
+        """Return every fact of the subject, the ended ones too."""
 
     def save(self, facts: Sequence[Fact]) -> None:
         """Store all of them or none, each in place of any with its id."""
@@ -78,24 +76,16 @@ class SqlFactStore:
         self._database.change(tables.facts.delete().where(lapsed))
 
 
-@dataclass(frozen=True)
-class Learned:
-    facts: tuple[Fact, ...] = ()  # all that are current afterwards
-    noted: tuple[Fact, ...] = ()
-    ended: tuple[Fact, ...] = ()
-    upheld: tuple[Fact, ...] = ()  # the host's facts, which the customer contradicted
-
-
 class Profiles:
     """Each subject's facts, within this bot's scopes."""
 
-    def __init__(self, store: FactStore, database: Database, packs: Packs, settings: Settings) -> None:
-        self.store, self._database, self._packs = store, database, packs
+    def __init__(self, store: FactStore, database: Database, settings: Settings) -> None:
+        self.store, self._database = store, database
         self.concepts = {concept.keyword: concept for concept in (*BUILT_IN, *settings.concepts)}
         self._scopes = {level: settings.scope_name(level) for level in get_args(ScopeLevel) if level in settings.scopes}
 
     def own(self, subject: str, history: bool = False) -> list[Fact]:
-        """The oldest first."""
+        """Return the subject's own facts, the oldest first."""
         return self._visible(self.store.load(subject), history)
 
     def current(self, subject: str) -> list[Fact]:
@@ -106,31 +96,31 @@ class Profiles:
         return sorted(facts, key=attrgetter("time"))
 
     def _with_shared(self, subject: str, own: list[Fact]) -> list[Fact]:
-        """With their organisations' facts, which give way only to what the host set for the user."""
+        """Add their organisations' facts, which give way only to what the host set for the user."""
         shared = [fact for name in self.organisations(subject) for fact in self.own(name)]
         personal = {fact.concept for fact in own if fact.by_host and not self.concept(fact.concept).multiple}
         shared = [fact for fact in shared if fact.concept not in personal]
         settled = {fact.concept for fact in shared if not self.concept(fact.concept).multiple}
         return shared + [fact for fact in own if fact.concept not in settled]
 
-    def learn(self, subject: str, claims: Sequence[Claim], names: Names) -> Learned:
+    def learn(self, subject: str, claims: Sequence[Claim]) -> Learned:
         with self._database.write(about=subject):  # two sessions must not each leave their own value current
             held = self.own(subject, history=True)
-            learned = self.revised(subject, self._with_shared(subject, self._visible(held)), claims, names)
+            learned = self.revised(subject, self._with_shared(subject, self._visible(held)), claims)
             if changed := [fact for fact in learned.noted + learned.ended if not fact.by_host]:
                 self.store.save(changed)
                 self._drop_oldest([*({fact.id: fact for fact in [*held, *changed]}.values())])
         return learned
 
-    def revised(self, subject: str, facts: Sequence[Fact], claims: Sequence[Claim], names: Names) -> Learned:
-        """What the claims would change. Nothing is stored."""
+    def revised(self, subject: str, facts: Sequence[Fact], claims: Sequence[Claim]) -> Learned:
+        """Return what the claims would change. Nothing is stored."""
         learned = Learned(tuple(facts))
         for claim in claims:
-            learned = self._after(subject, claim, learned, names)
+            learned = self._after(subject, claim, learned)
         return replace(learned, noted=tuple(fact for fact in learned.noted if fact in learned.facts))
 
     def withdraw(self, facts: Sequence[Fact]) -> None:
-        """They were never true, so what they replaced still is."""
+        """Delete facts that were never true, and bring back what they replaced."""
         for fact in facts:
             self.store.delete([fact.id])
             if earlier := [old for old in self.own(fact.subject, history=True) if old.ended == fact.time]:
@@ -146,13 +136,13 @@ class Profiles:
         vouched: bool = False,
         locked: bool = True,
     ) -> Fact:
-        """The host's word, which customers can't overrule if it is `locked`. It ends the fact whose id it `corrects`.
+        """Store the host's fact, which customers can't overrule if it is `locked`. `corrects` is an id that it ends.
 
         A value that the host has signed is `vouched` for, and may look like a key.
         """
         concept, value = self.spelt(subject, storable(concept).strip()), storable(str(value)).strip()
-        if not concept or not value or max(len(concept), len(value)) > LONGEST_VALUE:
-            raise InputError(f"A fact needs a concept and a value, each of 1 to {LONGEST_VALUE} characters.")
+        if not concept or not value or max(len(concept), len(value)) > MAX_VALUE_CHARACTERS:
+            raise InputError(f"A fact needs a concept and a value, each of 1 to {MAX_VALUE_CHARACTERS} characters.")
         if not vouched and mask_secrets(statement := f"{concept}: {value}") != statement:
             raise InputError("That looks like a card number, password or key, and those are never stored.")
         if scope and scope not in self._scopes:
@@ -174,9 +164,9 @@ class Profiles:
         return fact
 
     def spelt(self, subject: str, concept: str) -> str:
-        """ "Plan" is the concept "plan"."""
+        """Return the concept as it is already spelt: "plan" for "Plan"."""
         known = [*self.concepts, *(fact.concept for fact in self.own(subject))]
-        return next((one for one in known if fold(one) == fold(concept)), concept)
+        return next((keyword for keyword in known if fold(keyword) == fold(concept)), concept)
 
     def concept(self, keyword: str) -> Concept:
         return self.concepts.get(keyword) or Concept(keyword=keyword)
@@ -192,23 +182,25 @@ class Profiles:
             for organisation in dict.fromkeys(organisations):
                 connection.execute(tables.members.insert().values(subject=subject, organisation=organisation))
 
-    def _after(self, subject: str, claim: Claim, learned: Learned, names: Names) -> Learned:
-        revision, time = Revision(claim, self.concept(claim.concept).multiple, self._packs, names), now()
-        near = shortlist(f"{claim.value} {claim.quote}", learned.facts)
-        if same := next(filter(revision.repeats, near), None):
-            renewed = same if same.by_host else replace(same, time=time)
-            facts = tuple(renewed if fact is same else fact for fact in learned.facts)
+    def _after(self, subject: str, claim: Claim, learned: Learned) -> Learned:
+        time, of_concept = now(), [fact for fact in learned.facts if fact.concept == claim.concept]
+        same = [fact for fact in of_concept if fold(fact.value) == fold(claim.value)]
+        if same and not claim.is_denial:
+            renewed = same[0] if same[0].by_host else replace(same[0], time=time)
+            facts = tuple(renewed if fact is same[0] else fact for fact in learned.facts)
             return replace(learned, facts=facts, noted=(*learned.noted, renewed))
-        # The values of one list, "an iPad and a Kindle", don't replace each other.
-        rivals = [fact for fact in near if not (fact in learned.noted and fact.quote == claim.quote)]
-        outdated = [fact for fact in rivals if fact.id == claim.corrects or revision.ends(fact)]
+        is_single = not (self.concept(claim.concept).multiple or claim.adds or claim.is_denial)
+        # The values of one list, "French and German", don't replace each other.
+        replaced = [
+            fact for fact in of_concept if is_single and not (fact in learned.noted and fact.quote == claim.quote)
+        ]
+        outdated = [fact for fact in learned.facts if fact.id in claim.ends or fact in replaced or fact in same]
         if upheld := [fact for fact in outdated if fact.by_host]:
             return replace(learned, upheld=(*learned.upheld, *upheld))
-        # "I don't eat beef" is a fact of its own, unless it takes back something other than a liking.
-        stands_alone = claim.concept == "restriction" and all(fact.concept == "preference" for fact in outdated)
-        value, quote, scope = claim.value[:LONGEST_VALUE], claim.quote[:LONGEST_VALUE], self._scope_of(claim.concept)
+        value, quote = claim.value[:MAX_VALUE_CHARACTERS], claim.quote[:MAX_VALUE_CHARACTERS]
+        scope = self._scope_of(claim.concept)
         fact = Fact(concept=claim.concept, value=value, quote=quote, subject=subject, scope=scope, time=time)
-        new = [fact] if (not claim.denies or stands_alone) and revision.says_something else []
+        new = [] if claim.is_denial else [fact]
         return replace(
             learned,
             facts=(*(old for old in learned.facts if old not in outdated), *new),
@@ -218,9 +210,9 @@ class Profiles:
 
     def _drop_oldest(self, facts: Sequence[Fact]) -> None:
         stated = [fact for fact in facts if not fact.by_host]
-        if len(stated) > MOST_FACTS:
+        if len(stated) > MAX_FACTS:
             stated.sort(key=lambda fact: (fact.ended is None, fact.time))
-            self.store.delete([fact.id for fact in stated[:-MOST_FACTS]])
+            self.store.delete([fact.id for fact in stated[:-MAX_FACTS]])
 
     def _scope_of(self, concept: str) -> str:
         return self._scopes.get(self.concept(concept).scope) or next(iter(self._scopes.values()))

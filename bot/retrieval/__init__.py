@@ -1,1 +1,1 @@
-"""From a question to what bears on it: condense, search, apply lessons, cut an excerpt and weigh it."""
+"""From a standalone question to the sections that answer it, with a confidence. It knows nothing of the dialogue."""

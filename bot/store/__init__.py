@@ -1,1 +1,1 @@
-"""The boundary to the database: tables, migrations, counters, ordering and backups."""
+"""The boundary to the database: tables, migrations, counters, jobs, concurrency and backups."""

@@ -27,7 +27,7 @@ TABLES = [
 
 
 def back_up(settings: KnowledgeSettings, file: Path) -> dict[str, int]:
-    """The store as it is at one moment, while others go on using it. Returns each table's rows."""
+    """Write a snapshot of the store, which others may go on using. Return the number of rows in each table."""
     if file.exists() or not file.parent.is_dir():
         raise InputError(f"{file} exists already, or its folder doesn't. Name a new file.")
     with _opened(settings) as live, live.explained(), scratch_in(file.parent) as scratch:
@@ -37,12 +37,12 @@ def back_up(settings: KnowledgeSettings, file: Path) -> dict[str, int]:
             counts = copy_tables(live, connection, TABLES)
         Path(scratch, FILE_NAME).chmod(0o600)
         Path(scratch, FILE_NAME).rename(file)
-        live.scrub()  # of what was erased meanwhile
+        live.scrub()  # The snapshot kept what was erased meanwhile in the write-ahead log.
     return counts
 
 
 def restore(settings: KnowledgeSettings, file: Path) -> dict[str, int]:
-    """Into an empty store of any kind, all or nothing. The indexes are derived again, with no embedding."""
+    """Fill an empty store of any kind, in one transaction. The indexes are rebuilt from the stored vectors."""
     if not file.is_file():
         raise InputError(f"{file} is missing. Name a file that `supportbot backup` wrote.")
     with _opened(settings) as live, live.lock("ingest"), scratch_in(settings.home) as scratch:
@@ -51,14 +51,14 @@ def restore(settings: KnowledgeSettings, file: Path) -> dict[str, int]:
             raise StoreError(f"Can't restore: {live.dialect.name} is not empty. Name a new {other}.")
         shutil.copyfile(file, Path(scratch, FILE_NAME))  # opening would migrate the backup itself
         _require_backup(_embedded_in(scratch, settings), file)
-        with _opened(_embedded_in(scratch, settings)) as backup, live.unhurried(), live.write() as connection:
+        with _opened(_embedded_in(scratch, settings)) as backup, live.no_timeout(), live.write() as connection:
             counts = copy_tables(backup, connection, TABLES)
             # The store that was backed up may still be using its vectors on the same server.
             connection.execute(documents.generations.update().values(collection=new_collection()))
             live.dialect.resume_numbering(connection, conversations.turns.c.number)
     try:
         with Publisher.open(settings) as publisher:
-            publisher.mend()
+            publisher.repair()
     except StoreError as error:
         log.warning("Everything is restored, and the next question or ingest will derive the index. %s", error)
     return counts

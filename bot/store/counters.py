@@ -19,11 +19,11 @@ class Counters:
         self._database, self._redis = database, redis
 
     def count(self, name: str, period: str) -> int:
-        rows = self._database.rows(sql.select(counters.c["count"]).filter_by(**_place(name, period)))
+        rows = self._database.rows(sql.select(counters.c["count"]).filter_by(**_key_of(name, period)))
         return int(rows[0][0]) if rows else 0
 
     def add(self, name: str, period: str, amount: int = 1) -> int:
-        count, place = counters.c["count"], _place(name, period)
+        count, place = counters.c["count"], _key_of(name, period)
 
         def add() -> int:
             with self._database.write() as connection:
@@ -32,28 +32,29 @@ class Counters:
 
         return self._database.retried(add)
 
-    def limit(self, what: str, who: str, most: int, period: str) -> None:
+    def limit(self, what: str, who: str, maximum: int, period: str) -> None:
         """Count one more of `what`, and refuse it if that makes too many. A limit of 0 is none."""
         name, seconds = f"{what} {who}", PERIODS[period]
         if (
-            most
-            and (self._redis.count(f"{name} {int(time.time()) // seconds}", seconds) or self.add(name, period)) > most
+            maximum
+            and (self._redis.count(f"{name} {int(time.time()) // seconds}", seconds) or self.add(name, period))
+            > maximum
         ):
             wait = seconds - int(time.time()) % seconds
-            raise LimitError(f"Too many {what}: the limit is {most} per {period}. Try again in {wait} s.", wait)
+            raise LimitError(f"Too many {what}: the limit is {maximum} per {period}. Try again in {wait} s.", wait)
 
     def stamp_erasure(self, subject: str) -> None:
-        """Leave word of it for a day, which is longer than a turn or anything in Redis lasts."""
+        """Record the erasure for a day, which is longer than a turn or anything in Redis lasts."""
         self._redis.erase(subject)
-        row = _place(f"erased {subject}", "day") | {
+        row = _key_of(f"erased {subject}", "day") | {
             "ends": int(time.time()) + PERIODS["day"],
             "count": secrets.randbits(62),
         }
         self._database.put(counters, row)
 
     def erasures(self, subject: str) -> frozenset[int]:
-        """It changes with each erasure, by which a turn in flight or a copy in Redis is known to be stale."""
-        query = sql.select(counters.c["count"]).filter_by(key=_place(f"erased {subject}", "day")["key"])
+        """Return a value that changes with each erasure, so that a turn in flight or a copy can be found stale."""
+        query = sql.select(counters.c["count"]).filter_by(key=_key_of(f"erased {subject}", "day")["key"])
         return frozenset(row[0] for row in self._database.rows(query))
 
     def sweep(self) -> None:
@@ -61,7 +62,7 @@ class Counters:
         self._database.change(counters.delete().where(counters.c.ends < int(time.time())))
 
 
-def _place(name: str, period: str) -> dict[str, str | int]:
+def _key_of(name: str, period: str) -> dict[str, str | int]:
     """A name may hold a user's id or address, so only its hash is stored."""
     seconds = PERIODS[period]
     return {"key": hashlib.sha256(name.encode()).hexdigest()[:32], "ends": (int(time.time()) // seconds + 1) * seconds}

@@ -1,4 +1,4 @@
-"""Redis, where one is named. SQL stays the truth, so whatever happens to Redis costs only time."""
+"""The optional Redis cache. SQL stays the source of truth, so a failure of Redis costs only time."""
 
 import hashlib
 import json
@@ -16,22 +16,23 @@ import sqlalchemy as sql
 
 from bot.settings import Settings
 from bot.store.tables import erasures
+from knowledge.base.breaker import Breaker
 from knowledge.base.database import Database, now
 from knowledge.base.errors import SettingsError, StoreError, first_line, needing
 
-LIFETIME_S = 3600  # of anything about a customer, from when its first part was stored
+LIFETIME_S = 3600  # A customer's hash expires this long after its first field was stored.
 TIMEOUT_S = 0.5
-REST_S = 3  # for which a server that failed is left alone; also the pause between sweeps
+COOLDOWN_S = 3  # A server that has failed is left alone this long. It is also the pause between sweeps.
 
 log = logging.getLogger("supportbot")
 
 
 class Redis:
-    """With no server named, it acts as one that is down. What is about a customer is in one hash, for erasure."""
+    """Without a URL, every call acts as if Redis were down. Each customer's data is in one hash, for erasure."""
 
     def __init__(self, database: Database, settings: Settings) -> None:
         self.listeners: list[Callable[[], None]] = []  # told when a ticket changes on any replica
-        self._database, self._retry_at, self._is_down = database, 0.0, False
+        self._database, self._breaker = database, Breaker()
         # Several bots can share a server, and a database's replicas may know it by different hosts.
         self._prefix = f"supportbot:{_hashed(str(database.dialect.engine.url.database))[:8]}:"
         self._thread: threading.Thread | None = None
@@ -55,7 +56,7 @@ class Redis:
         )
 
     def find(self, field: str) -> Any:
-        """What was shared, whoever's it is."""
+        """Return a shared value, whichever subject it is stored under."""
         owner = self._call(lambda redis: redis.get(f"{self._prefix}shared:{field}"))
         return owner and self._read(owner.decode(), field)
 
@@ -64,7 +65,7 @@ class Redis:
         self._call(lambda redis: redis.set(f"{self._prefix}shared:{field}", _hashed(subject), LIFETIME_S))
 
     def count(self, name: str, seconds: int) -> int | None:
-        """One more, under a name that is in use for that long."""
+        """Add one to a counter that expires after that many seconds."""
         key = f"{self._prefix}count:{_hashed(name)}"
         counted = self._call(lambda redis: redis.pipeline().incr(key).expire(key, seconds).execute())
         return counted[0] if counted else None
@@ -73,7 +74,7 @@ class Redis:
         self._call(lambda redis: redis.publish(self._prefix, ""))
 
     def erase(self, subject: str) -> None:
-        """Call it in the erasing transaction. Its record lets any replica finish, even if this one has no Redis."""
+        """Call this in the erasing transaction. It records the erasure in SQL, so that any replica can complete it."""
         self._database.put(erasures, {"key": _hashed(subject), "time": now()})
         self._database.after_commit(partial(self._delete, [_hashed(subject)]))
 
@@ -85,7 +86,7 @@ class Redis:
             raise StoreError(_explained(error)) from error
 
     def start(self) -> None:
-        """Unless it is running. A thread doesn't survive a fork, so each turn calls this."""
+        """Start the listener unless it is running. A thread doesn't survive a fork, so each turn calls this."""
         with self._guard:
             if self._client and not (self._thread and self._thread.is_alive()):
                 self._stopping.clear()
@@ -108,17 +109,17 @@ class Redis:
             with suppress(self._failure), self._client.pubsub(ignore_subscribe_messages=True) as news:
                 news.subscribe(self._prefix)
                 while True:
-                    if time.monotonic() > swept_at + REST_S:
+                    if time.monotonic() > swept_at + COOLDOWN_S:
                         self._sweep()
                         swept_at = time.monotonic()
                     if self._stopping.is_set():
                         return
                     for listener in self.listeners if news.get_message(timeout=0.2) else ():
                         listener()
-            self._stopping.wait(REST_S)
+            self._stopping.wait(COOLDOWN_S)
 
     def _sweep(self) -> None:
-        """Again and again: it may have been down, be back from an old dump, or have been written to a moment late."""
+        """Delete erased subjects again: Redis may have been down, restored from a dump, or written to late."""
         with suppress(StoreError):
             if keys := [row.key for row in self._database.rows(sql.select(erasures.c.key))]:
                 self._delete(keys)
@@ -131,19 +132,21 @@ class Redis:
         return text and json.loads(text)
 
     def _call(self, command: Callable[[Any], Any]) -> Any:
-        if not self._client or time.monotonic() < self._retry_at:
+        if not self._client or not self._breaker.allows_call():
             return None
         try:
-            result, self._is_down = command(self._client), False
+            result = command(self._client)
         except self._failure as error:
-            if not self._is_down:
+            if not self._breaker.failures:
                 log.warning("Going on without Redis. %s", _explained(error))
-            result, self._retry_at, self._is_down = None, time.monotonic() + REST_S, True
+            self._breaker.record_failure(COOLDOWN_S)
+            return None
+        self._breaker.record_success()
         return result
 
 
 def _connect(url: str) -> tuple[Any, type[Exception]]:
-    """A client, and what it raises."""
+    """Return a client, and the base class of its errors."""
     with needing("Redis", "redis"):
         import redis
         from redis.backoff import NoBackoff

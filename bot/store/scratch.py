@@ -1,4 +1,4 @@
-"""Folders that hold a copy of the store for a while. One that a killed process left is swept away."""
+"""Temporary folders that hold a copy of the store. A folder that a killed process left behind is deleted later."""
 
 import shutil
 from collections.abc import Iterator
@@ -20,9 +20,7 @@ def scratch_in(folder: Path) -> Iterator[Path]:
         yield Path(scratch)
 
 
-def sweep(folder: Path, is_home: bool = False) -> None:
-    """Format 1 gave its folders no name of their own, so those are known only in a home."""
-    for name in [f"{PREFIX}*", *["tmp????????"] * is_home]:
-        for copy in list(folder.glob(f"{name}/{FILE_NAME}")):
-            with suppress(OSError), FileLock(copy.with_name("in-use"), timeout=0):
-                shutil.rmtree(copy.parent)
+def sweep(folder: Path) -> None:
+    for copy in list(folder.glob(f"{PREFIX}*/{FILE_NAME}")):
+        with suppress(OSError), FileLock(copy.with_name("in-use"), timeout=0):
+            shutil.rmtree(copy.parent)

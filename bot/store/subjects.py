@@ -3,15 +3,15 @@
 from knowledge.base.errors import InputError
 from knowledge.base.text import storable
 
-LONGEST_ID = 256
+MAX_ID_CHARACTERS = 256
 
 
 def checked_id(kind: str, value: object) -> str:
     """An empty or mangled id would merge different people, so it is refused rather than repaired."""
     if isinstance(value, int) and not isinstance(value, bool):
         return str(value)
-    if not isinstance(value, str) or not value.strip() or len(value) > LONGEST_ID or storable(value) != value:
-        raise InputError(f"A {kind} id must be printable text of 1 to {LONGEST_ID} characters.")
+    if not isinstance(value, str) or not value.strip() or len(value) > MAX_ID_CHARACTERS or storable(value) != value:
+        raise InputError(f"A {kind} id must be printable text of 1 to {MAX_ID_CHARACTERS} characters.")
     return value
 
 

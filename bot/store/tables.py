@@ -2,7 +2,20 @@
 
 from pathlib import Path
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, LargeBinary, MetaData, String, Table, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+    Text,
+)
 
 from knowledge.base.database import Timestamp
 
@@ -25,7 +38,6 @@ turns = Table(
     Column("status", String, nullable=False),
     Column("locale", String, nullable=False),
     Column("query", Text),
-    Column("awaiting", String),
     Column("generation", Integer),
     Column("milliseconds", Integer, nullable=False),
     Column("tokens", Integer, nullable=False),
@@ -34,6 +46,10 @@ turns = Table(
     Column("comment", Text),
     Column("record", JSON, nullable=False),
     Column("author", Text),  # of a staff member's reply, which has no message
+    Column("input_tokens", Integer, nullable=False, server_default="0"),
+    Column("cached_tokens", Integer, nullable=False, server_default="0"),
+    Column("output_tokens", Integer, nullable=False, server_default="0"),
+    Column("cost", Double),
     Index("ix_turns_session", "subject", "session", "number"),
     sqlite_autoincrement=True,
 )
@@ -106,6 +122,15 @@ cached_answers = Table(
     Column("time", Timestamp, nullable=False, index=True),
     Column("text", Text, nullable=False),
     Column("sources", JSON, nullable=False),
+)
+
+# The catalogues that an LLM has translated, for languages that have no shipped one.
+translations = Table(
+    "translations",
+    metadata,
+    Column("locale", String(16), primary_key=True),
+    Column("original", String(64), nullable=False),  # a hash of the catalogue that was translated
+    Column("tables", JSON, nullable=False),
 )
 
 counters = Table(

@@ -39,7 +39,7 @@ def refusal(status: int, message: str, headers: Mapping[str, str] | None = None)
 
 
 def refusal_for(error: Exception) -> JSONResponse:
-    """The response for an error: its own words if the caller can mend it, and otherwise a 503."""
+    """Return the response for an error: its message if the caller can fix the problem, and otherwise a 503."""
     match error:
         case HTTPException():
             return refusal(error.status_code, error.detail, error.headers)

@@ -8,10 +8,10 @@ from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from bot.web.site import ThisSite
+from bot.web.dependencies import ThisSite
 from knowledge.base.errors import StoreError, SupportBotError
 
-PATIENCE_S = 4
+TIMEOUT_S = 4
 
 log = logging.getLogger("supportbot")
 router, metrics_router = APIRouter(tags=["Operations"]), APIRouter(tags=["Operations"])
@@ -28,14 +28,14 @@ async def alive() -> dict[str, str]:
 @router.head("/readyz", include_in_schema=False)
 async def ready(site: ThisSite) -> dict[str, str]:
     """The database answers and the index is open. Redis and a vector server are reported, but not required."""
-    chain = site.chain
-    checks = {"database": chain.knowledge_base.snapshot, **chain.optional_stores}
+    services = site.services
+    checks = {"database": services.knowledge_base.snapshot, **services.optional_stores}
     running = {name: asyncio.create_task(asyncio.to_thread(_passes, check)) for name, check in checks.items()}
-    done, _ = await asyncio.wait(running.values(), timeout=PATIENCE_S)
+    done, _ = await asyncio.wait(running.values(), timeout=TIMEOUT_S)
     states = {name: "ok" if task in done and task.result() else "down" for name, task in running.items()}
     if states.pop("database") != "ok":
         raise StoreError("The database or the index is not ready.")
-    chain.outbox.start()  # a mounted app gets no start-up event
+    services.outbox.start()  # a mounted app gets no start-up event
     return {"status": "degraded" if "down" in states.values() else "ok"} | states
 
 

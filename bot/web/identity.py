@@ -14,11 +14,11 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import SecretStr
 
-from bot.chain import Chain
+from bot.services import Services
 from bot.settings import Settings
 from bot.store.subjects import checked_id, subject_of
 from bot.store.tables import visits
-from bot.web.site import ThisSite
+from bot.web.dependencies import ThisSite
 from knowledge.base.database import now
 from knowledge.base.errors import InputError
 
@@ -37,8 +37,8 @@ class Caller:
     visit: str | None = None  # the session of an anonymous token
     claims: dict[str, Any] = field(default_factory=dict)
 
-    def whom(self, user: str | None, session: str | None) -> tuple[str | None, str | None]:
-        """The user and the session that the request may act on, given those it names."""
+    def user_and_session(self, user: str | None, session: str | None) -> tuple[str | None, str | None]:
+        """Return the user and the session that the request may act on, given those that it names."""
         if self.is_backend:
             return user, session
         if user is not None or (self.visit and session is not None):
@@ -46,24 +46,24 @@ class Caller:
         return self.user, self.visit or session
 
     def subject(self, user: str | None, session: str | None = None) -> str:
-        user, session = self.whom(user, session)
+        user, session = self.user_and_session(user, session)
         if user is None and session is None:
             raise InputError("Name a user or, for an anonymous visitor, a session.")
         return subject_of(user, session or "")
 
 
-def start_visit(chain: Chain, address: str) -> str:
-    chain.counters.limit("new sessions", address, chain.settings.sessions_per_hour, "hour")
+def start_visit(services: Services, address: str) -> str:
+    services.counters.limit("new sessions", address, services.settings.sessions_per_hour, "hour")
     token = VISIT_PREFIX + secrets.token_urlsafe(32)
-    with chain.database.write() as connection:
+    with services.database.write() as connection:
         connection.execute(visits.delete().where(visits.c.time < now() - VISIT_LIFETIME))
         connection.execute(visits.insert().values(digest=_digest(token), time=now()))
     return token
 
 
-def end_visit(chain: Chain, token: str) -> bool:
-    """Whether there was one."""
-    return bool(chain.database.change(visits.delete().where(visits.c.digest == _digest(token))))
+def end_visit(services: Services, token: str) -> bool:
+    """End an anonymous session, and return whether it existed."""
+    return bool(services.database.change(visits.delete().where(visits.c.digest == _digest(token))))
 
 
 def session_of(token: str) -> str:
@@ -71,7 +71,7 @@ def session_of(token: str) -> str:
 
 
 def client_address(request: Request, settings: Settings) -> str:
-    """The nearest hop that is no proxy of ours. What stands before it in the header, anyone can write."""
+    """Return the nearest hop that is not a trusted proxy. Earlier hops in X-Forwarded-For can be forged."""
     forwarded = ",".join(request.headers.getlist("x-forwarded-for")).split(",")
     address: IPv4Address | IPv6Address | None = None
     for hop in [request.client.host if request.client else "", *reversed(forwarded)]:
@@ -82,7 +82,7 @@ def client_address(request: Request, settings: Settings) -> str:
         address = getattr(address, "ipv4_mapped", None) or address
         if not any(address in network for network in settings.trusted_proxies):
             break
-    # One subscriber has a whole /64.
+    # An IPv6 subscriber has a whole /64 network, so that counts as one address.
     return str(ip_network((int(address), 64), strict=False) if address and int(address) >= 2**32 else address)
 
 
@@ -97,13 +97,13 @@ def _caller(request: Request, bearer: Bearer, site: ThisSite) -> Caller:
         return Caller(address, is_backend=True)
     if token.startswith(VISIT_PREFIX):
         issued = sql.select(visits).where(visits.c.digest == _digest(token), visits.c.time > now() - VISIT_LIFETIME)
-        if site.chain.database.rows(issued):
+        if site.services.database.rows(issued):
             return Caller(address, visit=session_of(token))
-        raise _unknown("The session has ended. Start another with POST /v1/sessions.")
+        raise _unauthorised("The session has ended. Start another with POST /v1/sessions.")
     if settings.jwt_secret and token.count(".") == 2:
         claims = _verified(token, settings.jwt_secret, settings.jwt_audience)
         return Caller(address, user=checked_id("user", claims["sub"]), claims=claims)
-    raise _unknown("Send the API key (SUPPORTBOT_API_KEY), a signed token or a session's token as a Bearer token.")
+    raise _unauthorised("Send the API key (SUPPORTBOT_API_KEY), a signed token or a session's token as a Bearer token.")
 
 
 def _backend(caller: Annotated[Caller, Depends(_caller)]) -> Caller:
@@ -123,10 +123,10 @@ def _verified(token: str, secret: SecretStr, audience: str) -> dict[str, Any]:
             options={"require": ["sub", "aud", "exp"]},
         )
     except jwt.InvalidTokenError as error:
-        raise _unknown(f"The token is not valid: {error}.") from None
+        raise _unauthorised(f"The token is not valid: {error}.") from None
 
 
-def _unknown(message: str) -> HTTPException:
+def _unauthorised(message: str) -> HTTPException:
     return HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
 
 

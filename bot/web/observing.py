@@ -7,14 +7,14 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bot.answer import Answer
-from bot.turn import Request
+from bot.dialogue.request import Request
 
 log = logging.getLogger("supportbot.web")
 
 
 class Observer:
     def __init__(self) -> None:
-        self.registry = registry = CollectorRegistry()  # its own, since the host may have metrics too
+        self.registry = registry = CollectorRegistry()  # The host may be using the global registry.
         ProcessCollector(registry=registry)
         self.in_flight = Gauge("supportbot_requests_in_flight", "Requests being served.", registry=registry)
         self._requests = Counter("supportbot_requests", "HTTP requests.", ["route", "code"], registry=registry)

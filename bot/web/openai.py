@@ -9,17 +9,27 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 from bot.answer import Answer
-from bot.turn import Request
+from bot.dialogue.engine import Progress
+from bot.dialogue.request import Request
+from bot.web.dependencies import ThisSite
 from bot.web.identity import Backend
 from bot.web.schemas import AnswerBody
-from bot.web.site import ThisSite
-from bot.web.turns import TurnResponse, admit, event
+from bot.web.turns import Item, TurnResponse, admit, event
 from knowledge.base.errors import InputError, NotFoundError
 
 MODEL = "supportbot"
-# Open WebUI asks for a title, tags and follow-ups in prompts that quote the chat. They are not the customer's words.
-_CHORE = re.compile(r"\s*### Task:.*</(?:chat_history|text)>", re.DOTALL)
-NOTHING = "{}"  # the reply to those, on which it falls back to its defaults
+_OPEN_WEBUI_TASK = re.compile(r"\s*### Task:.*</(?:chat_history|text)>", re.DOTALL)
+# LibreChat's prompt can be reworded, but it orders a title for the conversation, and then quotes it as "User: ...".
+_TITLE_REQUEST = re.compile(
+    r"(?=.{0,200}\b(?:provide|generate|write|create|suggest)\b.{0,150}\btitle\b)"
+    r"(?=.{0,400}\b(?:conversation|chat)\b).*\n[^\w\n]*User:",
+    re.DOTALL | re.IGNORECASE,
+)
+# Front ends ask for a chat's title, tags and follow-ups in prompts that quote it. These are not the customer's words.
+_CHORES = {
+    _OPEN_WEBUI_TASK: "{}",  # Open WebUI then takes its defaults.
+    _TITLE_REQUEST: "Support",
+}
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])
 
@@ -65,23 +75,29 @@ def model(name: str, _caller: Backend) -> dict[str, Any]:
 
 @router.post("/chat/completions", responses={200: {"content": {"text/event-stream": {}}}})
 def complete(
-    completion: Completion, caller: Backend, site: ThisSite, idempotency_key: Annotated[str | None, Header()] = None
+    completion: Completion,
+    caller: Backend,
+    site: ThisSite,
+    idempotency_key: Annotated[str | None, Header()] = None,
+    x_openwebui_user_id: Annotated[str | None, Header()] = None,
 ) -> Response:
     """The status and the sources come in an extra field, `supportbot`."""
     *earlier, last = completion.messages
-    if last.role != "user":
+    chore_reply = next((reply for chore, reply in _CHORES.items() if chore.match(last.text)), None)
+    if last.role != "user" and not chore_reply:  # Older LibreChats send the title request as a system message.
         raise InputError("The last message must be the user's.")
     history = [{"role": message.role, "content": message.text} for message in earlier]
-    user = completion.user or completion.safety_identifier or None
-    is_chore = _CHORE.match(last.text)
-    request = Request.of(site.settings, NOTHING if is_chore else last.text, user, None, history, idempotency_key)
+    user = completion.user or completion.safety_identifier or x_openwebui_user_id or None
+    request = Request.of(site.settings, chore_reply or last.text, user, None, history, idempotency_key)
     head = {"id": f"chatcmpl-{request.id}", "created": int(time.time()), "model": MODEL}
     opening = {"role": "assistant"}
 
     def chunk(choices: list[dict[str, Any]], **more: Any) -> str:
         return event(head | {"object": "chat.completion.chunk", "choices": choices} | more)
 
-    def render(item: str | Answer) -> object:
+    def render(item: Item) -> object:
+        if isinstance(item, Progress):
+            return ": working\n\n"  # A comment, which clients ignore.
         if isinstance(item, str):
             delta = opening | {"content": item}
             opening.clear()  # clients join the deltas, roles and all
@@ -90,8 +106,12 @@ def complete(
         # Front ends show only the content, so the pages' addresses go there too.
         urls = enumerate((source["url"] for source in details["sources"]), 1)
         links = "".join(f"\n\n[{number}] {url}" for number, url in urls if url)
-        # Only the total is kept.
-        usage = {"prompt_tokens": 0, "completion_tokens": item.tokens, "total_tokens": item.tokens}
+        usage = {
+            "prompt_tokens": item.usage.input_tokens,
+            "prompt_tokens_details": {"cached_tokens": item.usage.cached_tokens},
+            "completion_tokens": item.usage.output_tokens,
+            "total_tokens": item.tokens,
+        }
         if not completion.stream:
             choice = {"index": 0, "message": opening | {"content": item.text + links}, "finish_reason": "stop"}
             return head | {"object": "chat.completion", "choices": [choice], "usage": usage, "supportbot": details}
@@ -100,9 +120,9 @@ def complete(
         counts = completion.stream_options and completion.stream_options.include_usage
         return end + (chunk([], usage=usage) if counts else "") + "data: [DONE]\n\n"
 
-    if is_chore:
-        answer = Answer(text=NOTHING, status="chat")
+    if chore_reply:
+        answer = Answer(text=chore_reply, status="chat")
         if completion.stream:
-            return Response(f"{render(NOTHING)}{render(answer)}", media_type="text/event-stream")
+            return Response(f"{render(chore_reply)}{render(answer)}", media_type="text/event-stream")
         return JSONResponse(render(answer))
-    return TurnResponse(site, admit(site.chain, caller, request), render, bool(completion.stream))
+    return TurnResponse(site, admit(site.services, caller, request), render, bool(completion.stream))

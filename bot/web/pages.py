@@ -4,10 +4,14 @@ import json
 from functools import cache
 from html import escape
 from pathlib import Path
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import FileResponse, HTMLResponse
+
+from bot.language.catalogue import Catalogue, shipped
+from knowledge.language.identify import DEFAULT_LOCALE, RIGHT_TO_LEFT
 
 WIDGET = Path(__file__).with_name("widget")
 
@@ -46,9 +50,17 @@ def widget() -> Response:
 
 @cache
 def _script() -> str:
-    """The sources one after another, in a scope of their own."""
+    """Return the sources one after another, in a scope of their own."""
     style, *scripts = (
         (WIDGET / name).read_text(encoding="utf-8")
-        for name in ("style.css", "strings.js", "render.js", "client.js", "memory.js", "conversation.js", "element.js")
+        for name in ("style.css", "words.js", "render.js", "client.js", "memory.js", "conversation.js", "element.js")
     )
-    return "\n".join(['(() => {\n"use strict";', f"const STYLE = {json.dumps(style)};", *scripts, "})();"])
+    words = {locale: widget_words(catalogue) for locale, catalogue in shipped().items()}
+    constants = {"STYLE": style, "CATALOGUES": words, "DEFAULT_LOCALE": DEFAULT_LOCALE}
+    declarations = [f"const {name} = {json.dumps(value, ensure_ascii=False)};" for name, value in constants.items()]
+    return "\n".join(['(() => {\n"use strict";', *declarations, *scripts, "})();"])
+
+
+def widget_words(catalogue: Catalogue) -> dict[str, Any]:
+    direction = "rtl" if catalogue.locale in RIGHT_TO_LEFT else "ltr"
+    return {**catalogue.tables["widget"], "concepts": catalogue.tables["concepts"], "direction": direction}

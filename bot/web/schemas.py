@@ -1,5 +1,6 @@
 """The API's bodies. What they leave out, such as the passages that were not cited, stays on the server."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Literal, Self
 
@@ -7,7 +8,11 @@ from pydantic import BaseModel, Field, HttpUrl
 
 from bot.answer import Answer, Source, SourceKind, Status
 from bot.handoff.tickets import TicketStatus
+from bot.language.catalogue import shipped
+from knowledge.base.text import in_script
+from knowledge.language.identify import LANGUAGES
 from knowledge.links import WEB, page_url
+from knowledge.passage import Passage
 
 
 class Whom(BaseModel, extra="forbid"):
@@ -25,7 +30,13 @@ class Question(Whom):
     history: list[Message] | None = Field(None, description="In place of the stored turns. Only with the API key.")
     request_id: str | None = Field(None, description="A retry with the same id gets the stored answer.")
     stream: bool = False
+    language: str | None = Field(None, description="The page's, such as `es`, for a message that could be in any.")
     script: Literal["zh-Hant", "zh-Hans"] | None = Field(None, description="For Chinese that both scripts share.")
+    button: Literal["person"] | None = Field(None, description="The message is only this button's label.")
+
+    @property
+    def locale(self) -> str | None:
+        return self.language if self.language in shipped() or self.language in LANGUAGES else self.script
 
 
 class Feedback(Whom):
@@ -93,12 +104,13 @@ class AnswerBody(BaseModel):
     fallback: bool
     cached: bool
     tokens: int
+    language: str
     suggestions: list[SourceBody]
 
     @classmethod
     def of(cls, answer: Answer, base: HttpUrl | None) -> Self:
         sources = [SourceBody.of(source, base) for source in answer.sources]
-        suggestions = [SourceBody.of(Source.of(passage, ()), base) for passage in answer.suggestions]
+        suggestions = [SourceBody.of(_as_shown(passage, answer.language), base) for passage in answer.suggestions]
         fields = {"sources": sources, "suggestions": suggestions, "fallback": bool(answer.fallback)}
         return cls.model_validate(vars(answer) | fields)
 
@@ -111,7 +123,13 @@ class ExchangeBody(BaseModel):
     author: str | None = Field(description="The staff member who wrote the reply, which then follows no message.")
 
 
+def _as_shown(suggestion: Passage, locale: str) -> Source:
+    """A suggestion is shown as part of the reply, so its Chinese is in the customer's script."""
+    title, section, text = (in_script(part, locale) for part in (suggestion.title, suggestion.section, suggestion.text))
+    return replace(Source(**vars(suggestion)), title=title, section=section, text=text)
+
+
 def public_url(source: Source, base: HttpUrl | None) -> str | None:
-    """One that a browser can follow. A turn may have been stored before `base_url` was set."""
+    """Return the source's web address, if it has one. The turn may have been stored before `base_url` was set."""
     url = page_url(source.path, source.url, str(base or "")) if source.kind == "document" else None
     return url if WEB.match(url or "") else None

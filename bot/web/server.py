@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 
 import uvicorn
 
-from bot.support_bot import SupportBot, chain_of
+from bot.support_bot import SupportBot, services_of
 from bot.web.app import create_app
 from knowledge.base.errors import SettingsError
 
-GRACE_S = 90  # for the answers in flight, once told to stop
+GRACE_S = 90  # At shutdown, answers in flight get this long to finish.
 
 
 class JsonLines(logging.Formatter):
@@ -39,7 +39,7 @@ def serve(bot: SupportBot, listener: socket.socket) -> None:
     handler.setFormatter(JsonLines())
     for name in ("supportbot", "uvicorn"):
         logging.getLogger(name).handlers = [handler]
-    chain_of(bot).outbox.start()
+    services_of(bot).outbox.start()
     config = uvicorn.Config(
         app := create_app(bot),
         log_config=None,
@@ -53,7 +53,7 @@ def serve(bot: SupportBot, listener: socket.socket) -> None:
 
     class Server(uvicorn.Server):
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-            app.state.site.lookout.is_closing = True  # or it would wait for every widget that waits
+            app.state.site.long_poll.is_closing = True  # Otherwise shutdown would wait for every long poll.
             await super().shutdown(sockets)
 
     Server(config).run([listener])

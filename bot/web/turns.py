@@ -12,52 +12,55 @@ from starlette.types import Receive, Scope, Send
 
 from bot.answer import Answer
 from bot.asynchronous import astream
-from bot.chain import Chain
+from bot.dialogue.engine import Progress
+from bot.dialogue.request import Request
+from bot.services import Services
 from bot.store.subjects import user_subject
-from bot.turn import Request
+from bot.web.dependencies import Site
 from bot.web.errors import refusal_for
 from bot.web.identity import Caller
-from bot.web.site import Site
 from knowledge.base.errors import InputError, SupportBotError
 from knowledge.base.text import fold
 
-CUSTOMERS_AT_AN_ADDRESS = 10  # an office shares one, so it gets this many customers' rate
+CUSTOMERS_PER_ADDRESS = 10  # An office shares one address, so an address gets this many customers' rate.
+
+Item = str | Progress | Answer
 
 
-def admit(chain: Chain, caller: Caller, request: Request) -> Request:
-    most = chain.settings.messages_per_minute
-    if chain.queue.wait_s > chain.settings.queue_seconds:
+def admit(services: Services, caller: Caller, request: Request) -> Request:
+    limit = services.settings.messages_per_minute
+    if services.cpu.wait_s > services.settings.queue_seconds:
         raise HTTPException(503, "The bot is busy. Try again shortly.", {"Retry-After": "1"})
-    chain.counters.limit("messages", request.subject, most, "minute")
+    services.counters.limit("messages", request.subject, limit, "minute")
     if caller.visit:  # a new session must not be a way around the limits
-        chain.counters.limit("messages", caller.address, CUSTOMERS_AT_AN_ADDRESS * most, "minute")
-    adopt_claims(chain, caller)
-    return replace(request, client=caller.address if caller.visit else None)
+        services.counters.limit("messages", caller.address, CUSTOMERS_PER_ADDRESS * limit, "minute")
+    apply_signed_facts(services, caller)
+    return replace(request, address=caller.address if caller.visit else None)
 
 
-def adopt_claims(chain: Chain, caller: Caller) -> None:
+def apply_signed_facts(services: Services, caller: Caller) -> None:
     """Set the facts that the site signed, unless it has set newer ones since."""
     claimed = caller.claims.get("facts", {})
     if not isinstance(claimed, dict) or not all(isinstance(value, str | int | float) for value in claimed.values()):
         raise InputError('Write the token\'s facts as {"plan": "Pro"}.')
     if caller.user and claimed:
         subject, issued = user_subject(caller.user), float(caller.claims.get("iat", "inf"))
-        held = [fact for fact in chain.profiles.own(subject) if fact.by_host]
+        host_facts = [fact for fact in services.profiles.own(subject) if fact.by_host]
         for concept, value in claimed.items():
-            siblings = (fact for fact in held if fold(fact.concept) == fold(concept))
-            if not any(fact.value == str(value) or fact.time.timestamp() > issued + 1 for fact in siblings):
-                chain.remember(subject, concept, str(value), vouched=True)
+            same_concept = (fact for fact in host_facts if fold(fact.concept) == fold(concept))
+            if not any(fact.value == str(value) or fact.time.timestamp() > issued + 1 for fact in same_concept):
+                services.customers.remember(subject, concept, str(value), vouched=True)
 
 
 def event(data: object, name: str = "") -> str:
-    # As ASCII, since some clients also end a line at U+2028.
+    # The JSON is ASCII, since some clients also end a line at U+2028.
     return (f"event: {name}\n" if name else "") + f"data: {json.dumps(data)}\n\n"
 
 
 class TurnResponse(Response):
-    """Nothing is sent before the first piece, so an early failure still gets its status code."""
+    """A response that sends nothing before the turn's first piece, so that an early failure gets its status code."""
 
-    def __init__(self, site: Site, request: Request, render: Callable[[str | Answer], object], streams: bool) -> None:
+    def __init__(self, site: Site, request: Request, render: Callable[[Item], object], streams: bool) -> None:
         """`render` gives an item's events if the response `streams`, else the Answer's JSON."""
         super().__init__(
             media_type="text/event-stream", headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
@@ -77,14 +80,14 @@ class TurnResponse(Response):
         finally:
             watching.cancel()
 
-    async def _items(self) -> AsyncGenerator[str | Answer]:
-        async with aclosing(astream(self._site.chain, self._request)) as items:
+    async def _items(self) -> AsyncGenerator[Item]:
+        async with aclosing(astream(self._site.services.chain.run, self._request)) as items:
             async for item in items:
                 if isinstance(item, Answer):
                     self._site.observer.turn(self._request, item, self._site.settings.log_messages)
                 yield item
 
-    async def _stream(self, items: AsyncIterator[str | Answer], send: Send) -> None:
+    async def _stream(self, items: AsyncIterator[Item], send: Send) -> None:
         async def write(events: object, more: bool = True) -> None:
             await send({"type": "http.response.body", "body": str(events).encode(), "more_body": more})
 

@@ -6,7 +6,7 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from ingest.document import Document, UnreadableError
-from ingest.limits import MOST_CHARACTERS, MOST_MEMORY_MB
+from ingest.limits import MAX_CHARACTERS, MAX_MEMORY_MB
 from knowledge.base.errors import first_line
 
 READERS = {
@@ -34,21 +34,23 @@ def read(suffix: str, data: bytes) -> Document:
 
 @contextmanager
 def explained(suffix: str) -> Iterator[None]:
+    """Translate any error of a parser into an UnreadableError that gives the reason."""
     try:
         yield
     except UnreadableError:
         raise
     except MemoryError as error:
-        raise UnreadableError(f"reading it takes more than {MOST_MEMORY_MB:,} MB of memory; split it") from error
+        raise UnreadableError(f"reading it takes more than {MAX_MEMORY_MB:,} MB of memory; split it") from error
     except RecursionError as error:
         raise UnreadableError("it is nested too deeply; flatten it") from error
-    except Exception as error:  # parsers fail in every way on a damaged file, and the others must go on
+    except Exception as error:  # A damaged file can raise anything, and must not stop the other files.
         raise UnreadableError(f"it is damaged, or not a {suffix} file ({first_line(error)})") from error
 
 
 def checked(document: Document) -> Document:
-    if sum(len(block.text) for block in document.blocks) > MOST_CHARACTERS:
-        raise UnreadableError(f"it holds more than {MOST_CHARACTERS:,} characters; split it")
+    """Refuse a document that is too long, and add a warning to one that is empty."""
+    if sum(len(block.text) for block in document.blocks) > MAX_CHARACTERS:
+        raise UnreadableError(f"it holds more than {MAX_CHARACTERS:,} characters; split it")
     if not document.blocks and not document.warnings:
         document.warnings.append("it holds no text")
     return document

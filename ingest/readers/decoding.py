@@ -4,9 +4,9 @@ import chardet
 
 from ingest.document import UnreadableError
 
-# Among all the world's, a short text is often taken for another.
+# Limit the candidates: given every encoding to choose from, chardet often guesses wrong on a short text.
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "big5hkscs", "gb18030"]
-ENCODINGS += ["cp1251", "cp932", "cp949"]  # or these would pass for the above
+ENCODINGS += ["cp1251", "cp932", "cp949"]  # Unless they are listed, these are mistaken for the encodings above.
 
 
 def decode(data: bytes) -> str:

@@ -7,29 +7,29 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ingest.document import Document, UnreadableError
-from ingest.limits import MOST_CHARACTERS
+from ingest.limits import MAX_CHARACTERS
 from ingest.readers.decoding import decode
 from ingest.readers.sheets import read_grid
 
-SAMPLE = 100_000  # characters that the separator is chosen by
+SAMPLE_CHARACTERS = 100_000  # How much of the file is read to choose the separator.
 
 
 def read(data: bytes) -> Document:
-    csv.field_size_limit(MOST_CHARACTERS)
+    csv.field_size_limit(MAX_CHARACTERS)
     text = decode(data)
     if stated := re.match(r'"?sep=(.)"?\n', text):
         return read_grid(_rows(text[stated.end() :], stated[1]))
-    return read_grid(_rows(text, max("\t;,|", key=lambda separator: _regularity(text[:SAMPLE], separator))))
+    return read_grid(_rows(text, max("\t;,|", key=lambda separator: _regularity(text[:SAMPLE_CHARACTERS], separator))))
 
 
 def _regularity(text: str, separator: str) -> tuple[int, int]:
-    """How many rows have the usual number of cells. The csv module's own guess fails on a title line."""
+    """Score a separator by how many rows get the usual number of cells. csv.Sniffer fails on a title line."""
     widths = Counter(len(row) for row in csv.reader(io.StringIO(text), delimiter=separator) if len(row) > 1)
     return max(((count, width) for width, count in widths.items()), default=(0, separator == ","))
 
 
 def _rows(text: str, separator: str) -> Iterator[list[str]]:
-    # An open quote would swallow the rest of the file, and the line that is added here with it.
+    # Append a sentinel line. An unclosed quote swallows the rest of the file, so the sentinel ends up in a cell.
     reader = csv.reader(io.StringIO(text + "\n\uffff"), delimiter=separator, skipinitialspace=True)
     line = 1
     for row in reader:

@@ -14,7 +14,7 @@ _YEAR = re.compile(r"(?:19|20)\d\d\b")
 
 
 def blocks_of_grid(rows: Sequence[Row], has_header: bool | None = None, page: int | None = None) -> Iterator[Block]:
-    """`has_header` is None where the format doesn't say."""
+    """Read a grid as a table, or as "name: value" pairs. `has_header` is None where the format doesn't say."""
     if has_header is False or (has_header is None and is_pairs(rows)):
         yield pairs(rows, page)
     else:
@@ -23,7 +23,7 @@ def blocks_of_grid(rows: Sequence[Row], has_header: bool | None = None, page: in
 
 
 def is_pairs(rows: Sequence[Row]) -> bool:
-    """Two columns whose first row is a name and a value like the rest."""
+    """Tell whether a grid is two columns of names and values, with no header row."""
     return len(rows[0]) == 2 and (rows[0][0].endswith((":", "：")) or is_amount(rows[0][1]))
 
 
@@ -33,25 +33,25 @@ def pairs(rows: Sequence[Row], page: int | None = None) -> Block:
 
 
 def header_and_body(rows: Sequence[Row]) -> tuple[Row, list[Row]]:
-    """Each row of the body stands alone: it has one header, and the name of its section."""
+    """Merge a two-row header into one, and prefix each body row with its section's name so that it stands alone."""
     header, *body = rows
     if len(body) > 1 and is_upper_header(header, body[0]):
-        spread = [next(filter(None, reversed(header[1 : at + 1])), "") for at in range(len(header))]
+        spread = [next(filter(None, reversed(header[1 : column + 1])), "") for column in range(len(header))]
         lower = body.pop(0)
         header = [
-            " ".join(dict.fromkeys(filter(None, two))) for two in zip([header[0], *spread[1:]], lower, strict=True)
+            " ".join(dict.fromkeys(filter(None, names))) for names in zip([header[0], *spread[1:]], lower, strict=True)
         ]
-    named, section = list[Row](), ""
+    body_rows, section = list[Row](), ""
     for row, following in zip(body, [*body[1:], None], strict=False):
         if following and names_a_section(row) and not names_a_section(following) and _is_sectioned(body):
             section = row[0].rstrip(":： ")
         else:
-            named.append([f"{section}: {row[0]}" if section and row[0] else row[0], *row[1:]])
-    return header, named
+            body_rows.append([f"{section}: {row[0]}" if section and row[0] else row[0], *row[1:]])
+    return header, body_rows
 
 
 def is_upper_header(row: Row, below: Row) -> bool:
-    """Its cells span several columns, which the row below tells apart."""
+    """Tell whether `row` is the top of a two-row header: its cells span columns that `below` tells apart."""
     if len(row) != len(below) or (below[0] not in ("", row[0]) and row[0]) or names_a_section(row):
         return False
     spans = any(left and right in ("", left) for left, right in pairwise(row[1:]))
@@ -59,7 +59,7 @@ def is_upper_header(row: Row, below: Row) -> bool:
 
 
 def names_a_section(row: Row) -> bool:
-    """It has one text, in its first cell or merged across all."""
+    """Tell whether a row holds a single text, in its first cell or merged across all cells."""
     return len(row) > 1 and bool(row[0]) and {*row[1:]} in ({""}, {row[0]})
 
 
@@ -68,5 +68,5 @@ def is_amount(cell: str) -> bool:
 
 
 def _is_sectioned(body: Sequence[Row]) -> bool:
-    """One such row among the others is more likely an item with nothing filled in, unless it is merged."""
+    """Tell whether a table has section rows. Unless it is first or merged, a one-cell row is just an empty item."""
     return names_a_section(body[0]) or any(len({*row}) == 1 for row in body)

@@ -14,9 +14,10 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from ingest.document import Document
+from ingest.readers.dates import PAGE_KEYS, stated_date
 from ingest.readers.decoding import decode
-from ingest.readers.generators import Published
 from ingest.readers.markup import HEADINGS, blocks_of, parse
+from ingest.readers.static_site_syntax import SyntaxRenderer
 
 HTML_TAGS = tags | {"details", "summary", "main", "picture", "svg", "path", "template"}
 URL_KEYS = ("url", "canonical_url", "canonical", "permalink", "slug")
@@ -33,20 +34,21 @@ def read(data: bytes) -> Document:
     for rule in ("html_inline", "html_block"):
         parser.add_render_rule(rule, _html_or_placeholder)
     if re.search(r"</[A-Z]|^[ \t]*(?:!!!|\?\?\?|===\+? +\")", text, re.MULTILINE):
-        parser.disable("code")  # what components and admonitions hold is indented, and no code
+        parser.disable("code")  # The content of components and admonitions is indented, but is not code.
     title, url = (
         next((str(settings[key]) for key in keys if settings.get(key)), None) for keys in (["title"], URL_KEYS)
     )
-    page = Published(settings)
-    root = parse(parser.render(page.text(text)))
+    renderer = SyntaxRenderer(settings)
+    root = parse(parser.render(renderer.text(text)))
     _give_anchors(root)
-    missing = ", ".join([*page.missing][:3])
-    warnings = [f"what its site fills in is missing ({missing}); ingest the published site instead"] * bool(missing)
-    return Document(blocks_of(root), title, url, warnings)
+    warnings = []
+    if missing := ", ".join([*renderer.missing][:3]):
+        warnings.append(f"what its site fills in is missing ({missing}); ingest the published site instead")
+    return Document(blocks_of(root), title, url, warnings, stated_date(settings.items(), PAGE_KEYS))
 
 
 def _give_anchors(root: HtmlElement) -> None:
-    """As GitHub makes them, which most site generators follow."""
+    """Give each heading the anchor that GitHub would. Most site generators follow the same rule."""
     used = Counter[str]()
     for heading in root.iter(*HEADINGS):
         if not heading.xpath("@id|.//@id"):
@@ -56,20 +58,20 @@ def _give_anchors(root: HtmlElement) -> None:
 
 
 def _html_or_placeholder(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
-    """In "type <your name>" the brackets are text, though they parse as a tag."""
+    """Escape what parses as a tag but is not HTML, such as the placeholder in "type <your name>"."""
     content = tokens[index].content
     name = _TAG_NAME.match(content)
     return escape(content) if name and (name[1].lower() if name[1].isupper() else name[1]) not in HTML_TAGS else content
 
 
 def _split_front_matter(text: str) -> tuple[dict[str, Any], str]:
-    """python-frontmatter would fail on a title with a colon, and turn the title 1.10 into a number."""
+    """Split off the front matter. python-frontmatter fails on a colon in a title, and reads 1.10 as a number."""
     if not (match := _FRONT_MATTER.match(text)):
         return {}, text
     try:
         settings = tomllib.loads(match[2]) if match[1] == "+++" else yaml.load(match[2], yaml.BaseLoader)
     except (yaml.YAMLError, ValueError):  # most often, a title with a colon in it
-        settings = dict(re.findall(r"^(\w+): *(.+)", match[2], re.MULTILINE)) or None
+        settings = dict(re.findall(r"^([\w-]+): *(.+)", match[2], re.MULTILINE)) or None
     if not isinstance(settings, dict):
         return {}, text
     return {key.lower(): value for key, value in settings.items()}, text[match.end() :]

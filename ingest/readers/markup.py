@@ -5,37 +5,42 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
+from typing import Any
 
 from lxml.html import HtmlElement, HTMLParser, document_fromstring
 
 from ingest.document import MINOR_HEADING, Block
 from ingest.readers.grids import blocks_of_grid
 from ingest.readers.typography import raised
+from ingest.readers.visibility import drop_hidden
 from knowledge.base.text import join_lines
 from knowledge.links import OPENING, marked, without_links
 from knowledge.passage import row_text
 
 HEADINGS = {f"h{level}": level for level in range(1, 7)}
-LONGEST_MINOR_HEADING = 160
-_UNSEEN = {"script", "style", "template", "noscript", "head", "s", "del", "strike"}
+MAX_MINOR_HEADING_CHARACTERS = 160
+_UNSEEN = {"script", "style", "noscript", "head", "s", "del", "strike"}
 _CONTAINERS = {
     *("html", "body", "main", "article", "section", "div", "p", "blockquote", "aside", "header", "footer"),
     *("details", "summary", "dl", "dt", "dd", "figure", "figcaption", "li", "form", "center", "hr", "nav"),
     *("table", "thead", "tbody", "tr", "td", "th", "caption", "ul", "ol", "pre", *HEADINGS),
 }
-LONGEST_ICON = 40  # characters of its label
-LONGEST_HEADER = 80
+MAX_ICON_LABEL_CHARACTERS = 40
+MAX_HEADER_CHARACTERS = 80
+MAX_LABEL_CHARACTERS = 40  # Of an item without a link, in a list of links.
 _STRUCK = re.compile(r"line-through|\bstrike(?:through|out)?\b", re.IGNORECASE)
 _LINE_NUMBER = re.compile(r"(?:^| )(?:linenos?|line-number|lnt?)(?: |$)")
 _SIGNS = {
     "✗": re.compile(r"(?:\b|_)(?:times|x-?mark|cross|close|no|x|unchecked)(?:\b|_)", re.IGNORECASE),
     "✓": re.compile(r"(?:\b|_)(?:check(?:ed|mark)?|tick|yes)(?:\b|_)", re.IGNORECASE),
 }
-_BREAK = "\u2028"  # a <br>, as against a line end in the source
-_ANCHOR_BEFORE = (  # of the section that a heading opens, or of an empty element just before it
+_BREAK = "\u2028"  # Stands for a <br>, to tell it from a line end in the source.
+_ANCHOR_BEFORE = (  # The id of the section that a heading opens, or of an empty element just before the heading.
     "self::*[not(preceding-sibling::*[normalize-space()])]/parent::section/@id"
     "|preceding-sibling::*[1][self::a or self::span][not(normalize-space())]/@*[name()='id' or name()='name']"
 )
+_FILLER = re.compile(r"\s*(?:\d+(?:\.\d+)*[.)、]|\d+(?:\.\d+)+ )?[\s.,;:|/·•()>»→–—。，、；：（）-]*")  # Around a link.
+_ADDRESS = re.compile(r"://|\.(?:pdf|zip|docx?|xlsx?|pptx?|csv)\b", re.IGNORECASE)  # A label that is a URL or a file.
 _OWN_ROWS = "tr|thead/tr|tbody/tr|tfoot/tr"
 _QUESTION = re.compile(r"(?:Q\d*[:.：] ?)?[^.!?。！？\n]+[?？]")
 
@@ -43,32 +48,25 @@ _QUESTION = re.compile(r"(?:Q\d*[:.：] ?)?[^.!?。！？\n]+[?？]")
 def parse(html: str) -> HtmlElement:
     parser = HTMLParser(remove_comments=True, remove_pis=True, encoding="utf-8", huge_tree=True)
     root = document_fromstring(f"<!doctype html>{html}<p>".encode(errors="replace"), parser=parser)
-    if any("depth" in fault.message for fault in parser.error_log):  # it would leave the rest out unsaid
+    if any("depth" in error.message for error in parser.error_log):  # libxml2 would silently drop the rest.
         raise RecursionError
     return root
 
 
 def blocks_of(root: HtmlElement) -> list[Block]:
+    drop_hidden(root)
     for element in list(root.iterdescendants("*")):
         is_line_number = _LINE_NUMBER.search(element.get("class", "")) and element.tag in ("span", "td", "a")
         if element.tag in _UNSEEN or is_line_number or _STRUCK.search(f"{element.get('style')} {element.get('class')}"):
             element.drop_tree()
-    _drop_hidden_columns(root)
-    for address in root.xpath(".//*[@data-cfemail]"):  # Cloudflare hides it from robots, and a script shows it
+    for address in root.xpath(".//*[@data-cfemail]"):  # Decode the email addresses that Cloudflare obfuscates.
         with suppress(ValueError):
             key, *letters = bytes.fromhex(address.get("data-cfemail"))
             address.tag, address.text, address[:] = "span", bytes(letter ^ key for letter in letters).decode(), []
     for icon in list(root.iter("svg", "img", "i", "span", "input")):
         if icon.tag == "svg" or not (icon.text_content().strip() or len(icon)):
-            icon.tag, icon.text, icon[:] = "span", _icon_in_words(icon), []
+            icon.tag, icon.text, icon[:] = "span", _icon_as_text(icon), []
     return [block for block in _blocks(root) if block.text.strip()]
-
-
-def _drop_hidden_columns(root: HtmlElement) -> None:
-    for header in root.xpath(".//th[@data-hidden or @hidden]")[::-1]:
-        place = len(header.xpath("preceding-sibling::*")) + 1
-        for cell in header.xpath(f"ancestor::table[1]//tr/*[{place}]"):
-            cell.drop_tree()
 
 
 def _blocks(element: HtmlElement) -> Iterator[Block]:
@@ -78,15 +76,18 @@ def _blocks(element: HtmlElement) -> Iterator[Block]:
         level = HEADINGS.get(str(tag), MINOR_HEADING)
         yield Block("heading", without_links(_one_line(element)), level, anchor=anchor and str(anchor))
     elif tag in ("ul", "ol"):
+        targets = _link_targets(element)  # Reading the items takes nested lists out of the tree, so this comes first.
         for is_item, run in groupby(_items(element, ""), key=lambda block: block.kind == "list"):
-            blocks = list(run)
-            yield from [Block("list", "\n".join(item.text for item in blocks))] if is_item else blocks
+            if is_item:
+                yield Block("list", "\n".join(item.text for item in run), link_targets=targets)
+            else:
+                yield from run
     elif tag == "pre":
         yield from _preformatted(element)
     elif tag == "table" and _holds_data(element):
         yield from (Block("paragraph", _one_line(caption)) for caption in element.findall("caption"))
         for inner in reversed(element.findall(".//table")):
-            inner.tag, inner.text, inner[:] = "span", _table_in_words(inner), []
+            inner.tag, inner.text, inner[:] = "span", _table_as_text(inner), []
         yield from blocks_of_grid([*_rows(element)], _has_header(element))
     elif tag == "p" and (heading := _bold_opening(element)):
         yield Block("heading", heading, MINOR_HEADING)
@@ -96,21 +97,21 @@ def _blocks(element: HtmlElement) -> Iterator[Block]:
 
 
 def _children(element: HtmlElement) -> Iterator[Block]:
-    loose = element.text or ""
+    inline_text = element.text or ""
     for child in element:
         if child.tag in _CONTAINERS or next(child.iter(*_CONTAINERS), None) is not None:
-            yield paragraph(_tidy(loose))
+            yield paragraph(_tidy(inline_text))
             yield from _blocks(child)
-            loose = ""
+            inline_text = ""
         else:
-            loose += _inline(child)
-        loose += child.tail or ""
-    yield paragraph(_tidy(loose))
+            inline_text += _inline(child)
+        inline_text += child.tail or ""
+    yield paragraph(_tidy(inline_text))
 
 
 def paragraph(text: str) -> Block:
-    """A question that stands alone heads its answer, as in most FAQs."""
-    if len(text) <= LONGEST_MINOR_HEADING and _QUESTION.fullmatch(text):
+    """Make a paragraph, or a minor heading if the text is only a question, as in most FAQs."""
+    if len(text) <= MAX_MINOR_HEADING_CHARACTERS and _QUESTION.fullmatch(text):
         return Block("heading", text, MINOR_HEADING)
     return Block("paragraph", text)
 
@@ -122,14 +123,14 @@ def _bold_opening(element: HtmlElement) -> str | None:
     bold = element[0]
     text = without_links(_one_line(bold))
     alone = len(element) == 1 and not (bold.tail or "").strip() and not text.endswith((".", "。", "!", "！"))
-    if len(text) > LONGEST_MINOR_HEADING or not (alone or text.endswith(("?", "？"))):
+    if len(text) > MAX_MINOR_HEADING_CHARACTERS or not (alone or text.endswith(("?", "？"))):
         return None
     bold.drop_tree()
     return text
 
 
 def _preformatted(element: HtmlElement) -> Iterator[Block]:
-    for line in element.iter("br", "div"):  # highlighters end their lines so
+    for line in element.iter("br", "div"):  # Syntax highlighters end their lines with these tags.
         is_ended = (line.tail or "").startswith("\n") or line.text_content().endswith("\n") or line.xpath(".//br")
         line.tail = ("" if is_ended else "\n") + (line.tail or "")
     if code := element.text_content().strip("\n").rstrip():
@@ -137,7 +138,7 @@ def _preformatted(element: HtmlElement) -> Iterator[Block]:
 
 
 def _items(element: HtmlElement, indent: str) -> Iterator[Block]:
-    """A block for each item. Code in an item keeps its lines, and so interrupts the list."""
+    """Yield a block for each list item. Code in an item keeps its lines, and so interrupts the list."""
     start = element.get("start", "1")
     number = int(start) if start.isdecimal() else 1
     for item in element.iterchildren("*"):
@@ -149,21 +150,48 @@ def _items(element: HtmlElement, indent: str) -> Iterator[Block]:
         for inner in sublists:
             inner.drop_tree()
         parts = _children(item) if item.find(".//pre") is not None else [Block("paragraph", _one_line(item))]
-        blocks = [replace(one, kind="paragraph") if one.kind == "heading" else one for one in parts if one.text]
+        blocks = [
+            replace(block, kind="paragraph") if block.kind == "heading" else block for block in parts if block.text
+        ]
         if blocks and blocks[0].kind == "paragraph":
             marker = f"{number}." if element.tag == "ol" else "-"
             blocks[0] = Block("list", f"{indent}{marker} {join_lines(blocks[0].text.splitlines())}")
-        number += bool(blocks)
+        if blocks:
+            number += 1
         yield from blocks + nested
 
 
+def _link_targets(element: HtmlElement) -> tuple[str, ...]:
+    """Return where a list's links lead, or nothing if the list says more than the names of its links."""
+    links = [link for link in element.xpath(".//a[@href]") if link.text_content().strip()]
+    if not links:
+        return ()
+    for link in links:
+        if link.get("href").strip() in ("", "#") or "download" in link.attrib or _ADDRESS.search(link.text_content()):
+            return ()
+    targets = tuple(link.get("href").strip() for link in links)
+    texts = [text for text in element.xpath(".//text()[not(ancestor::a[@href])]") if not _FILLER.fullmatch(text)]
+    # A table of contents may name a few subsections that have no anchor.
+    allows_subentries = 2 * len(texts) < len(links) and all(target.startswith("#") for target in targets)
+    return targets if all(_is_label(text, allows_subentries) for text in texts) else ()
+
+
+def _is_label(text: Any, allows_subentries: bool) -> bool:
+    """Tell whether an lxml text node is the short name of an unlinked item that groups others, or is nested in one."""
+    if len(text.strip()) > MAX_LABEL_CHARACTERS or re.search(r"[\d.。]", text):
+        return False
+    holder = text.getparent().getparent() if text.is_tail else text.getparent()
+    role = "ul or ol or ancestor::li" if allows_subentries else "ul or ol"
+    return bool(holder.xpath(f"ancestor-or-self::li[1][{role}][not(a[@href] or p/a[@href])]"))
+
+
 def _holds_data(element: HtmlElement) -> bool:
-    """As against a table that only lays out a page."""
+    """Tell a table of data from a table that only lays out a page."""
     rows = [row for row in element.xpath(_OWN_ROWS) if row.text_content().strip()]
     if len(rows) < 2 or element.xpath(".//h1|.//h2") or all(len(row.xpath("td|th")) < 2 for row in rows):
         return False
     headers = rows[0].xpath("td|th")
-    is_headed = len(headers) > 1 and all(len(cell.text_content().strip()) <= LONGEST_HEADER for cell in headers)
+    is_headed = len(headers) > 1 and all(len(cell.text_content().strip()) <= MAX_HEADER_CHARACTERS for cell in headers)
     return not element.xpath(".//table") or (is_headed and not rows[0].xpath(".//table"))
 
 
@@ -174,27 +202,27 @@ def _has_header(element: HtmlElement) -> bool | None:
     return False if [cell.tag for cell in first.xpath("td|th")] == ["th", "td"] else None
 
 
-def _table_in_words(element: HtmlElement) -> str:
-    """For one that stands in another's cell."""
+def _table_as_text(element: HtmlElement) -> str:
+    """Flatten a table that is nested in another table's cell into one line."""
     header, *body = [*_rows(element)] or [[]]
     return " / ".join(row_text([*zip(header, row, strict=False)]) for row in body) or " ".join(header)
 
 
 def _rows(element: HtmlElement) -> Iterator[list[str]]:
-    """A merged cell is repeated in every place that it covers, so that each row stands alone."""
-    hanging: dict[int, tuple[str, int]] = {}
+    """Yield a table's rows. A merged cell is repeated in every position that it covers, so each row stands alone."""
+    rowspans: dict[int, tuple[str, int]] = {}
     for row in element.iter("tr"):
         cells: list[str] = []
-        waiting = list(row.iterchildren("td", "th"))
-        while waiting or len(cells) in hanging:
-            if len(cells) in hanging:
-                text, rows_left, width = *hanging.pop(len(cells)), 1
+        remaining = list(row.iterchildren("td", "th"))
+        while remaining or len(cells) in rowspans:
+            if len(cells) in rowspans:
+                text, rows_left, width = *rowspans.pop(len(cells)), 1
             else:
-                cell = waiting.pop(0)
+                cell = remaining.pop(0)
                 text, rows_left, width = _one_line(cell), _span(cell, "rowspan"), _span(cell, "colspan")
             for _ in range(width):
                 if rows_left > 1:
-                    hanging[len(cells)] = text, rows_left - 1
+                    rowspans[len(cells)] = text, rows_left - 1
                 cells.append(text)
         if any(cells):
             yield cells
@@ -220,12 +248,12 @@ def _text_before(element: HtmlElement) -> str:
     return "".join(element.xpath("preceding::text()[1]"))
 
 
-def _icon_in_words(icon: HtmlElement) -> str:
-    """A picture is read only where it stands for a word: in a cell, or within a sentence."""
+def _icon_as_text(icon: HtmlElement) -> str:
+    """Return an icon's label where the icon stands for a word: alone in a cell, or within a sentence."""
     if icon.tag == "input":
-        return {True: "☑", False: "☐"}["checked" in icon.attrib] if icon.get("type") == "checkbox" else ""
+        return _checkbox_sign(icon)
     labels = icon.xpath("@alt|@aria-label|@title|title/text()")
-    label = next((str(one).strip() for one in labels if not re.search(r"\.\w{3,4}$", one)), "")
+    label = next((str(name).strip() for name in labels if not re.search(r"\.\w{3,4}$", name)), "")
     cell = next(icon.iterancestors("td"), None)
     if cell is not None and not "".join(cell.xpath(".//text()[not(ancestor::svg)]")).strip():
         names = " ".join(icon.xpath("@class|@src|@data-icon|.//@href"))
@@ -233,11 +261,17 @@ def _icon_in_words(icon: HtmlElement) -> str:
     parent, before = icon.getparent(), _text_before(icon).rstrip()
     follows_words = parent is not None and bool((parent.text or "").strip() or icon.getprevious() is not None)
     is_within = follows_words and not before.endswith(tuple(".:!?。：！？")) and icon.get("aria-hidden") != "true"
-    return label if is_within and len(label) <= LONGEST_ICON else ""
+    return label if is_within and len(label) <= MAX_ICON_LABEL_CHARACTERS else ""
+
+
+def _checkbox_sign(field: HtmlElement) -> str:
+    if field.get("type") != "checkbox":
+        return ""
+    return "☑" if "checked" in field.attrib else "☐"
 
 
 def _link(text: str, target: str) -> str:
-    """A link within the page, a footnote's number and an address that is spelt out need no mark."""
+    """Mark a link's text with its target, except for an in-page link, a footnote number or a spelled-out address."""
     label = text.strip()
     if not target or target.startswith("#") or label in (target, target.partition(":")[2].strip("/")):
         return text

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ingest.document import Block, Document, UnreadableError
-from ingest.limits import DEEPEST_NESTING
+from ingest.limits import MAX_NESTING_LEVELS
+from ingest.readers.dates import stated_date
 from ingest.readers.decoding import decode
-from ingest.readers.sheets import blocks_of_rows
+from ingest.readers.sheets import blocks_of_rows, is_withheld
 
 # Numbers stay as they are written: 19.90 is not 19.9 to a customer.
 _decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
@@ -17,7 +18,24 @@ _PAGING = re.compile(r"(?:meta )?(?:per_?page|page_?(?:count|size)|next_?page|ha
 
 def read(data: bytes) -> Document:
     values = list(_values(decode(data)))
-    return Document(list(_blocks(values[0] if len(values) == 1 else values, 0)))
+    blocks = list(_blocks(values[0] if len(values) == 1 else values, 0))
+    return Document(blocks, date=max(_dates(values), default=None))
+
+
+def _dates(value: Any) -> Iterator[str]:
+    """Yield the date of each published record. What is nested in a dated record, such as its author, is skipped."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _dates(item)
+    elif isinstance(value, dict):
+        if not (date := stated_date(value.items())):
+            yield from _dates(list(value.values()))
+            return
+        sheets = _sheets_in(value)
+        fields = {key: part for key, part in value.items() if key not in sheets}
+        if not is_withheld(dict(_flatten(fields, "", 0))):
+            yield date
+            yield from _dates([value[key] for key in sheets])
 
 
 def _values(text: str) -> Iterator[Any]:
@@ -31,26 +49,26 @@ def _values(text: str) -> Iterator[Any]:
 
 
 def _blocks(value: Any, depth: int) -> Iterator[Block]:
-    if depth > DEEPEST_NESTING:
+    if depth > MAX_NESTING_LEVELS:
         raise RecursionError
     if isinstance(value, list):
         records = [item for item in value if isinstance(item, dict) and not _sheets_in(item)]
-        yield from _sheet([dict(_flat(record, "", depth)) for record in records])
+        yield from _sheet([dict(_flatten(record, "", depth)) for record in records])
         for item in value:
             if not isinstance(item, dict) or _sheets_in(item):
                 yield from _blocks(item, depth + 1)
     elif isinstance(value, dict):
         sheets = _sheets_in(value)
-        own = dict(_flat({key: part for key, part in value.items() if key not in sheets}, "", depth))
-        if own and all(key.endswith(("?", "？")) for key in own):
-            yield from blocks_of_rows(["question", "answer"], list(own.items()))
-        elif own and all(isinstance(part, dict) for part in value.values()) and not sheets:
-            yield from _sheet([{"": key} | dict(_flat(part, "", depth)) for key, part in value.items()])
-        elif not (sheets and any(map(_PAGING.fullmatch, own))):
-            yield from _sheet([own])
+        fields = dict(_flatten({key: part for key, part in value.items() if key not in sheets}, "", depth))
+        if fields and all(key.endswith(("?", "？")) for key in fields):
+            yield from blocks_of_rows(["question", "answer"], list(fields.items()))
+        elif fields and all(isinstance(part, dict) for part in value.values()) and not sheets:
+            yield from _sheet([{"": key} | dict(_flatten(part, "", depth)) for key, part in value.items()])
+        elif not (sheets and any(map(_PAGING.fullmatch, fields))):
+            yield from _sheet([fields])
         for key in sheets:
             # A category's name says what its questions are about. The key of the only list says nothing.
-            label = next((own[name] for name in own if name.lower() in ("name", "title", "category")), "")
+            label = next((fields[name] for name in fields if name.lower() in ("name", "title", "category")), "")
             yield Block("heading", label or (key if len(sheets) > 1 else ""), min(depth + 2, 6))
             yield from _blocks(value[key], depth + 1)
     elif value:
@@ -58,24 +76,24 @@ def _blocks(value: Any, depth: int) -> Iterator[Block]:
 
 
 def _sheets_in(record: dict[str, Any]) -> list[str]:
-    """The keys under which there are lists of objects."""
+    """Return the keys whose values hold a list of objects, at any depth."""
 
-    def holds_one(part: Any) -> bool:
+    def holds_sheet(part: Any) -> bool:
         if isinstance(part, list):
             return any(isinstance(item, dict) for item in part)
         return isinstance(part, dict) and bool(_sheets_in(part))
 
-    return [key for key, part in record.items() if holds_one(part)]
+    return [key for key, part in record.items() if holds_sheet(part)]
 
 
-def _flat(value: Any, name: str, depth: int) -> Iterator[tuple[str, str]]:
-    if depth > DEEPEST_NESTING:
+def _flatten(value: Any, name: str, depth: int) -> Iterator[tuple[str, str]]:
+    if depth > MAX_NESTING_LEVELS:
         raise RecursionError
     if isinstance(value, dict):
         for key, part in value.items():
-            yield from _flat(part, f"{name} {key}".strip(), depth + 1)
+            yield from _flatten(part, f"{name} {key}".strip(), depth + 1)
     elif isinstance(value, list):
-        yield name, "\n".join(text for item in value for _, text in _flat(item, name, depth + 1))
+        yield name, "\n".join(text for item in value for _, text in _flatten(item, name, depth + 1))
     elif value is not None:
         yield name, json.dumps(value) if isinstance(value, bool) else value.strip()
 

@@ -17,7 +17,7 @@ _SPHINX = {
     r"\.\. (?:toctree|index|highlight|currentmodule|todo|tabularcolumns)::": "..",
     r"\.\. (?:code-block|sourcecode)::(.*)(?:\n +:[\w-]+:.*)*": r".. code::\1",
     r"\.\. (?:tab|tab-item|group-tab|dropdown)::(.*)(?:\n +:[\w-]+:.*)*": r".. admonition::\1",
-    r"\.\. only:: *(?!.*\b(?:html|not)\b)\S.*": ".. only-elsewhere::",  # for builds that set a tag
+    r"\.\. only:: *(?!.*\b(?:html|not)\b)\S.*": ".. only-elsewhere::",  # Content for other builds than HTML.
     r"\.\. (?:tabs|tab-set|only|seealso|glossary)::.*": ".. container::",
     r"\.\. version(added|changed)::(.*)\n": r".. note:: Version\2 (\1):\n",
     r"\.\. deprecated::(.*)\n": r".. note:: Deprecated since version\1:\n",
@@ -30,8 +30,8 @@ def read(data: bytes) -> Document:
         text = re.sub(directive, plain, text)
     html = publish_parts(text, writer="html5", settings_overrides=SETTINGS | {"warning_stream": (log := StringIO())})
     root = parse(html["body"])
-    for complaint in root.find_class("system-message") + root.find_class("system-messages"):
-        complaint.drop_tree()
+    for message in root.find_class("system-message") + root.find_class("system-messages"):
+        message.drop_tree()
     for title in root.find_class("admonition-title"):
         title.text = f"{title.text_content()}:"
     unread = re.findall(r'Unknown directive type "([\w:-]+)"|"([\w-]+)" directive disabled', log.getvalue())

@@ -13,7 +13,7 @@ from ingest.readers.grids import blocks_of_grid
 from ingest.readers.text import blocks_of_lines
 from ingest.readers.typography import raised
 
-FURNITURE = ("FOOTER", "SLIDE_NUMBER", "DATE")
+BOILERPLATE_PLACEHOLDERS = ("FOOTER", "SLIDE_NUMBER", "DATE")
 
 
 def read(data: bytes) -> Document:
@@ -22,31 +22,35 @@ def read(data: bytes) -> Document:
     deck = Presentation(BytesIO(data))
     for number, slide in enumerate(deck.slides, 1):
         title = slide.shapes.title
-        own = [*_blocks([shape for shape in slide.shapes if shape != title and _is_shown(shape, deck)])]
+        body = [*_blocks([shape for shape in slide.shapes if shape != title and _is_shown(shape, deck)])]
         if slide.element.get("show") in ("0", "false"):
             warnings.append(f"slide {number} is left out, because it is hidden")
             continue
         if any(getattr(shape, "has_chart", False) for shape in slide.shapes):
             warnings.append(f"the chart on slide {number} is not read")
         heading = Block("heading", " ".join(title.text.split()) if title is not None else "", 2)
-        blocks += [replace(block, page=number) for block in (heading, *own)]
+        blocks += [replace(block, page=number) for block in (heading, *body)]
     return Document(blocks if any(block.text for block in blocks) else [], warnings=warnings)
 
 
 def _is_shown(shape: Any, deck: Any) -> bool:
-    """People park what they no longer want beside the slide."""
+    """Tell whether a shape is visible. Authors move shapes that they no longer want off the edge of the slide."""
     spans = [(shape.left, shape.width, deck.slide_width), (shape.top, shape.height, deck.slide_height)]
-    is_parked = any(start and size and edge and not -size < start < edge for start, size, edge in spans)
-    return not is_parked and not shape.element.xpath("*/p:cNvPr[@hidden='1']")
+    is_off_slide = any(start and size and edge and not -size < start < edge for start, size, edge in spans)
+    return not is_off_slide and not shape.element.xpath("*/p:cNvPr[@hidden='1']")
 
 
-def _lined_up(shapes: list[Any]) -> list[list[Any]]:
-    """The rows of text boxes that stand in a grid, as a price list's often do."""
-    boxes = [one for one in shapes if getattr(one, "has_text_frame", False) and one.top and one.text_frame.text.strip()]
+def _text_box_grid(shapes: list[Any]) -> list[list[Any]]:
+    """Return the rows of text boxes that are aligned in a grid, as they often are in a price list."""
+    boxes = [
+        shape
+        for shape in shapes
+        if getattr(shape, "has_text_frame", False) and shape.top and shape.text_frame.text.strip()
+    ]
     rows: list[list[Any]] = []
     for box in boxes:
         if rows and box.top - rows[-1][0].top < rows[-1][0].height / 2:
-            rows[-1] = sorted([*rows[-1], box], key=lambda one: one.left)
+            rows[-1] = sorted([*rows[-1], box], key=lambda shape: shape.left)
         else:
             rows.append([box])
     first = next((row for row in rows if len(row) > 1), [])
@@ -60,16 +64,18 @@ def _lined_up(shapes: list[Any]) -> list[list[Any]]:
 
 def _blocks(shapes: Any) -> Iterator[Block]:
     shapes = sorted(shapes, key=lambda shape: (shape.top or 0, shape.left or 0))
-    grid = _lined_up(shapes)
+    grid = _text_box_grid(shapes)
     for shape in shapes:
         if any(shape in row for row in grid):
-            cells = [[" ".join(_lines(box.text_frame)) for box in row] for row in grid]
-            yield from blocks_of_grid(cells) if shape is grid[0][0] else ()
+            if shape is grid[0][0]:
+                yield from blocks_of_grid([[" ".join(_lines(box.text_frame)) for box in row] for row in grid])
         elif hasattr(shape, "shapes"):
             yield from _blocks(shape.shapes)
         elif getattr(shape, "has_table", False):
             yield from blocks_of_grid(_rows(shape.table))
-        elif shape.has_text_frame and not (shape.is_placeholder and shape.placeholder_format.type.name in FURNITURE):
+        elif shape.has_text_frame and not (
+            shape.is_placeholder and shape.placeholder_format.type.name in BOILERPLATE_PLACEHOLDERS
+        ):
             yield from blocks_of_lines([*_lines(shape.text_frame)])
 
 
@@ -89,6 +95,8 @@ def _lines(frame: Any) -> Iterator[str]:
         for run in paragraph._p.xpath("a:r[not(a:rPr[@strike and @strike!='noStrike'])]|a:br"):
             text += raised(run.text, text) if run.xpath("a:rPr[@baseline>0]") else run.text.replace("\v", " ")
         if text.strip():
-            is_step = bool(paragraph._p.xpath("a:pPr/a:buAutoNum"))
-            step += is_step
-            yield f"{step}. " * is_step + text.strip()
+            if paragraph._p.xpath("a:pPr/a:buAutoNum"):
+                step += 1
+                yield f"{step}. {text.strip()}"
+            else:
+                yield text.strip()

@@ -12,12 +12,12 @@ from ingest.readers.markup import paragraph
 from knowledge.base.text import join_lines
 from knowledge.passage import LIST_ITEM
 
-LONGEST_HEADING = 60
-NARROWEST_PAGE = 50  # columns: shorter lines were broken on purpose, not wrapped
+MAX_HEADING_COLUMNS = 60
+MIN_WRAP_COLUMNS = 50  # Shorter lines were broken on purpose, not wrapped.
 _UNDERLINE = re.compile(r"\s*([=-])\1{2,}\s*")
-# Not after the prefixes that keep their hyphen, nor in a compound such as "up-to-date".
+# A word hyphenated at a line's end. Prefixes that keep their hyphen, and compounds such as "up-to-date", don't match.
 _BROKEN_WORD = re.compile(r"(?<![\w-])(?!(?:non|self|well|sign|half)-$)[A-Za-z][a-z]+-$", re.IGNORECASE)
-_CLOSED = tuple(".,;:!?。，；：！？")
+_END_PUNCTUATION = tuple(".,;:!?。，；：！？")
 
 
 def read(data: bytes) -> Document:
@@ -39,19 +39,21 @@ def blocks_of_text(text: str) -> list[Block]:
 
 
 def blocks_of_lines(lines: Sequence[str], page: int | None = None) -> Iterator[Block]:
-    """Each line is a whole paragraph or list item."""
-    for listed, run in groupby(lines, key=lambda line: bool(LIST_ITEM.match(line))):
-        if listed:
+    """Group lines into blocks. Each line must be a whole paragraph or list item."""
+    for is_list, run in groupby(lines, key=lambda line: bool(LIST_ITEM.match(line))):
+        if is_list:
             yield Block("list", "\n".join(run), page=page)
         else:
             yield from (replace(paragraph(line), page=page) for line in run)
 
 
 def continues(previous: str, line: str, is_full: bool) -> bool:
-    """Whether `previous` was broken only because the page ended. It `is_full` if it reached the margin."""
+    """Tell whether `line` continues a wrapped `previous`. `is_full` says that `previous` reached the margin."""
     if not previous or LIST_ITEM.match(line) or re.match(r"[QA]\d*[:：]", line):
         return False
-    return (is_full and not previous.endswith(("?", "？"))) or (line[0].islower() and not previous.endswith(_CLOSED))
+    return (is_full and not previous.endswith(("?", "？"))) or (
+        line[0].islower() and not previous.endswith(_END_PUNCTUATION)
+    )
 
 
 def rejoined(previous: str, line: str) -> str:
@@ -61,18 +63,20 @@ def rejoined(previous: str, line: str) -> str:
 
 
 def _unwrap(lines: Sequence[str]) -> list[str]:
-    full = max([NARROWEST_PAGE, *(0.75 * width_of(line) for line in lines)])
+    full_width = max([MIN_WRAP_COLUMNS, *(0.75 * width_of(line) for line in lines)])
     joined: list[str] = []
     previous = ""
     for line in filter(None, map(str.strip, lines)):
-        joined.append(rejoined(joined.pop(), line) if continues(previous, line, width_of(previous) >= full) else line)
+        joined.append(
+            rejoined(joined.pop(), line) if continues(previous, line, width_of(previous) >= full_width) else line
+        )
         previous = line
     return joined
 
 
 def _looks_like_heading(line: str) -> bool:
     plain = not LIST_ITEM.match(line) and not re.search(r"[:：\d]", line)
-    return plain and width_of(line) <= LONGEST_HEADING and not line.endswith(_CLOSED)
+    return plain and width_of(line) <= MAX_HEADING_COLUMNS and not line.endswith(_END_PUNCTUATION)
 
 
 def width_of(line: str) -> int:

@@ -1,4 +1,4 @@
-"""Raised text, which would otherwise join the number before it."""
+"""Superscripts, which as plain text would merge with the number before them."""
 
 import re
 
@@ -6,7 +6,7 @@ _POWERS = str.maketrans("23", "²³")
 
 
 def raised(text: str, before: str) -> str:
-    """As plain text that says the same: a power, cents, or a note's mark."""
+    """Write a superscript as plain text with the same meaning: a power, cents, or a footnote's mark."""
     if not (mark := text.strip()) or not re.fullmatch(r"[-−]?\d[\d, ]*", mark):
         return text  # "1st", or a trade mark
     if mark in ("2", "3") and re.search(r"(?:\b|\d)(?:[mck]?m|ft|yd|mi)$", before):

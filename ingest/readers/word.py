@@ -23,7 +23,7 @@ p[style-name^='toc'] => !
 W = {"w": "http://schemas.openxmlformats.org/wordprocessingml/2006/main"}
 _STYLES = "word/styles.xml"
 _WINGDINGS = {0xFC: "✓", 0xFB: "✗", 0xFE: "☑", 0xFD: "☒", 0xA8: "☐", 0x6F: "☐", 0xE0: "→", 0xE8: "→"}
-_MARK = "\U000f0000"  # of private use
+_MARK = "\U000f0000"  # A private-use character, which carries an item's number through mammoth.
 _MARKED = re.compile(f"{_MARK}(\\d+){_MARK}")
 
 
@@ -31,7 +31,7 @@ def read(data: bytes) -> Document:
     check_archive(data)
     no_image = mammoth.images.img_element(lambda _image: {})
     html = mammoth.convert_to_html(
-        _as_printed(data), style_map=STYLES, convert_image=no_image, include_embedded_style_map=False
+        _preprocessed(data), style_map=STYLES, convert_image=no_image, include_embedded_style_map=False
     )
     root = parse(html.value)
     _inline_notes(root)
@@ -39,8 +39,8 @@ def read(data: bytes) -> Document:
     return Document(blocks_of(root))
 
 
-def _as_printed(data: bytes) -> BytesIO:
-    """Without hidden and struck text, and with each item's number before it, neither of which mammoth knows."""
+def _preprocessed(data: bytes) -> BytesIO:
+    """Copy the file without hidden and struck text, and with list items numbered. mammoth does neither."""
     with ZipFile(BytesIO(data)) as archive, ZipFile(printed := BytesIO(), "w") as copy:
         styles = _xml(archive.read(_STYLES)) if _STYLES in archive.namelist() else etree.Element("styles")
         for name in archive.namelist():
@@ -62,8 +62,8 @@ def _drop_hidden(body: Any, styles: Any) -> None:
     is_hiding = "w:rPr/*[self::w:vanish or self::w:dstrike][not(@w:val='0' or @w:val='false')]"
     hiding = {*styles.xpath(f"w:style[{is_hiding}]/@w:styleId", namespaces=W)}
     for run in body.xpath("//w:r", namespaces=W):
-        own_styles = run.xpath("w:rPr/w:rStyle/@w:val|ancestor::w:p[1]/w:pPr/w:pStyle/@w:val", namespaces=W)
-        if run.xpath(is_hiding, namespaces=W) or hiding.intersection(own_styles):
+        run_styles = run.xpath("w:rPr/w:rStyle/@w:val|ancestor::w:p[1]/w:pPr/w:pStyle/@w:val", namespaces=W)
+        if run.xpath(is_hiding, namespaces=W) or hiding.intersection(run_styles):
             run.getparent().remove(run)
 
 
@@ -73,7 +73,7 @@ def _spell_symbols(body: Any) -> None:
 
 
 def _number(body: Any, styles: Any) -> None:
-    """Word counts on through whatever stands between the items of one list."""
+    """Mark each list item with its number. Word keeps counting across whatever interrupts a list."""
     numbering = "w:pPr/w:numPr/w:numId/@w:val"
     by_style = {style.get(f"{{{W['w']}}}styleId"): style.xpath(numbering, namespaces=W) for style in styles}
     counts = Counter[str]()
@@ -95,7 +95,7 @@ def _continue_lists(root: HtmlElement) -> None:
 
 
 def _inline_notes(root: HtmlElement) -> None:
-    """A footnote qualifies its sentence, so it must be quoted with it."""
+    """Move each footnote into the sentence that it qualifies, so that the two are quoted together."""
     notes = {note.get("id"): note for note in root.xpath("//li[contains(@id, 'note-')]")}
     for reference in root.xpath("//sup/a[contains(@id, 'note-ref-')]"):
         if (note := notes.pop(reference.get("href", "")[1:], None)) is not None:

@@ -47,7 +47,7 @@ def read(data: bytes) -> Document:
 
 
 def _cells(sheet: Any) -> list[Any]:
-    """Only those that exist: iter_rows would create millions to reach one that is formatted far down."""
+    """Return the cells that have a value. iter_rows would create millions to reach a formatted cell far down."""
     return [cell for cell in sheet._cells.values() if cell.value is not None]
 
 
@@ -57,10 +57,10 @@ def _has_no_result(cell: Any, values: Any) -> bool:
 
 
 def _grids(sheet: Any) -> list[list[list[str]]]:
-    """An empty row stands for any number of them."""
+    """Return a grid for each table in a sheet. A run of empty rows becomes a single empty row."""
     rows: dict[int, dict[int, str]] = defaultdict(dict)
     for cell in _cells(sheet):
-        rows[cell.row][cell.column] = _shown(_unstruck(cell), cell.number_format)
+        rows[cell.row][cell.column] = _shown(_without_struck_text(cell), cell.number_format)
     used = sorted({column for row in rows.values() for column in row})
     for merged in sheet.merged_cells.ranges:  # a cell belongs to each row and column that it spans
         text = rows.get(merged.min_row, {}).get(merged.min_col, "")
@@ -71,18 +71,21 @@ def _grids(sheet: Any) -> list[list[list[str]]]:
     for part in _side_by_side(rows, used):
         columns, grid = [column for column in part if column not in hidden_columns], list[list[str]]()
         for number, cells in sorted(rows.items()):
-            is_struck = not any(cells.values())
-            grid += [[]] * (number - 1 not in rows)
-            grid += [] if number in hidden_rows or is_struck else [[cells.get(column, "") for column in columns]]
+            if number - 1 not in rows:
+                grid.append([])
+            if number not in hidden_rows and any(cells.values()):  # A row that is all struck out has no text left.
+                grid.append([cells.get(column, "") for column in columns])
         grids.append(grid)
     return grids
 
 
 def _side_by_side(rows: dict[int, dict[int, str]], used: list[int]) -> list[list[int]]:
-    """The columns of each table. An empty one parts two only if the second has names and amounts of its own."""
+    """Group columns into tables. An empty column starts a new table only if names and amounts follow it."""
     parts = [used[:1]]
     for before, column in pairwise(used):
-        names, values = ([cells[one] for cells in rows.values() if cells.get(one)] for one in (column, column + 1))
+        names, values = (
+            [cells[index] for cells in rows.values() if cells.get(index)] for index in (column, column + 1)
+        )
         stands_alone = len(names) > 1 and not any(map(is_amount, names)) and any(map(is_amount, values))
         if column > before + 1 and len(parts[-1]) > 1 and stands_alone:
             parts.append([])
@@ -91,11 +94,13 @@ def _side_by_side(rows: dict[int, dict[int, str]], used: list[int]) -> list[list
 
 
 def _hidden(sheet: Any) -> tuple[set[int], set[int]]:
-    columns = (range(one.min or 0, (one.max or 0) + 1) for one in sheet.column_dimensions.values() if one.hidden)
+    columns = (
+        range(column.min or 0, (column.max or 0) + 1) for column in sheet.column_dimensions.values() if column.hidden
+    )
     return {number for number, row in sheet.row_dimensions.items() if row.hidden}, set().union(*columns)
 
 
-def _unstruck(cell: Any) -> object:
+def _without_struck_text(cell: Any) -> object:
     if isinstance(cell.value, CellRichText):
         parts = ((part, cell.font) if isinstance(part, str) else (part.text, part.font) for part in cell.value)
         return "".join(text for text, font in parts if not font.strike)
@@ -112,12 +117,12 @@ def _shown(value: object, number_format: str) -> str:
     if isinstance(value, timedelta):
         minutes, seconds = divmod(round(value.total_seconds()), 60)
         shown = str(minutes) if "[m" in number_format.lower() else f"{minutes // 60}:{minutes % 60:02}"
-        return shown + f":{seconds:02}" * ("ss" in number_format.lower())
+        return f"{shown}:{seconds:02}" if "ss" in number_format.lower() else shown
     return _number(Decimal(f"{value:.15g}"), number_format) if isinstance(value, int | float) else str(value)
 
 
 def _number(value: Decimal, number_format: str) -> str:
-    """0.1 may be 10% and 5 may be $5.00: the format holds the unit."""
+    """Apply Excel's number format, which holds the unit: 0.1 may be 10%, and 5 may be $5.00."""
     forms = number_format.split(";")
     form = forms[2] if value == 0 and len(forms) > 2 else forms[0]  # zero may read "Free"
     form = re.sub(r"\[[^]]*]|[_*].", "", re.sub(r"\[\$([^]-]*)[^]]*]", r"\1", form))
@@ -129,9 +134,10 @@ def _number(value: Decimal, number_format: str) -> str:
     if not digits or re.search(r"E[+-]|\?/|0[- ]0", form):
         return re.sub("General|@", f"{value:f}", form) if re.search("General|@", form) else f"{value:f}"
     places = len(digits[1] or "")
-    thousands = len(digits[0]) - len(digits[0].rstrip(","))  # each comma at the end divides by one
+    thousands = len(digits[0]) - len(digits[0].rstrip(","))  # Each trailing comma divides by a thousand.
     scaled = (abs(value) * (100 if "%" in bare else 1) / 1000**thousands).quantize(
         Decimal(10) ** -places, ROUND_HALF_UP
     )
     text = f"{scaled:,f}" if "," in digits[0] else f"{scaled:f}".zfill(digits[0].count("0") + bool(places))
-    return ("-" * (value < 0) + form[: digits.start()] + text + form[digits.end() :]).strip()
+    sign = "-" if value < 0 else ""
+    return (sign + form[: digits.start()] + text + form[digits.end() :]).strip()

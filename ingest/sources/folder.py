@@ -10,7 +10,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from ingest.document import Document, UnreadableError
-from ingest.limits import DEEPEST_NESTING
+from ingest.limits import MAX_NESTING_LEVELS
 from ingest.readers import READERS, read
 from ingest.readers.decoding import decode
 from ingest.report import Problem
@@ -21,8 +21,8 @@ from knowledge.encoders.runtime import usable_cores
 
 IGNORE_FILE = ".supportbotignore"
 HIDDEN = (".", "~$", "__MACOSX")  # ~$ marks an Office lock file
-MOST_READERS = 4  # each may take gigabytes
-FILES_FOR_A_READER = 30  # fewer are read before another has started
+MAX_READER_PROCESSES = 4  # Each process may use gigabytes of memory.
+FILES_PER_READER = 30  # Fewer files than this are read in less time than another process takes to start.
 
 
 @dataclass
@@ -36,12 +36,12 @@ def scan(job: Job) -> Changes:
     root = Path(job.source.location)
     listing = _listing(root, job.settings.home) if root.exists() or not job.force else Listing()
     if not listing.files and not job.force:
-        way_out = ", or pass --force to empty the index" if job.known else ""
-        raise FolderError(f"{root} holds no documents ({', '.join(sorted(READERS))}). Check the path{way_out}.")
+        advice = ", or pass --force to empty the index" if job.known else ""
+        raise FolderError(f"{root} holds no documents ({', '.join(sorted(READERS))}). Check the path{advice}.")
     unopened = tuple(f"{problem.path}/" for problem in listing.problems)
     gone = [path for path in job.known if path not in listing.files and not path.startswith(unopened)]
     changes = Changes(gone=gone, unsupported=listing.unsupported, problems=listing.problems)
-    readers = ThreadPoolExecutor(min(usable_cores(), MOST_READERS, 1 + len(listing.files) // FILES_FOR_A_READER))
+    readers = ThreadPoolExecutor(min(usable_cores(), MAX_READER_PROCESSES, 1 + len(listing.files) // FILES_PER_READER))
     try:
         readings = {name: readers.submit(_read, path, job.known.get(name), job) for name, path in listing.files.items()}
         for done, (name, reading) in enumerate(readings.items(), 1):
@@ -57,13 +57,13 @@ def scan(job: Job) -> Changes:
 
 
 def fingerprint(root: Path, home: Path) -> dict[str, object]:
-    """It differs once any file does, and costs no reading."""
-    found: dict[str, object] = {}
+    """Return a value that changes whenever any file does, without reading the files."""
+    statuses: dict[str, object] = {}
     for name, path in _listing(root, home).files.items():
         with suppress(OSError):
             status = path.stat()
-            found[name] = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return found
+            statuses[name] = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return statuses
 
 
 def _listing(root: Path, home: Path) -> Listing:
@@ -72,18 +72,19 @@ def _listing(root: Path, home: Path) -> Listing:
             raise FolderError(f"{root} is a file, not a folder. Name the folder that holds the documents.")
         raise FolderError(f"{root} is missing. Check the path, or pass --force to empty the index.")
     listing, ignored, home = Listing(), _ignored(root), home.resolve()
-    waiting = [(root, "")]
-    while waiting:
-        directory, prefix = waiting.pop()
+    pending = [(root, "")]
+    while pending:
+        directory, prefix = pending.pop()
         for entry in _entries(directory, prefix, listing):
-            path, name = directory / entry.name, prefix + _spelled(entry.name)
+            path, name = directory / entry.name, prefix + _escaped_name(entry.name)
             is_folder = os.path.isdir(entry)  # noqa: PTH112 - DirEntry.is_dir raises on a loop of links
-            if entry.name.startswith(HIDDEN) or path == home or ignored.match_file(name + "/" * is_folder):
+            if entry.name.startswith(HIDDEN) or path == home or ignored.match_file(f"{name}/" if is_folder else name):
                 continue
             if entry.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(root):
                 listing.problems.append(Problem(name, "it links to a place outside the folder; copy it in instead"))
             elif is_folder:
-                waiting += [] if entry.is_symlink() else [(path, f"{name}/")]  # it is read under its own name
+                if not entry.is_symlink():  # A linked folder is read under its real name.
+                    pending.append((path, f"{name}/"))
             elif path.suffix.lower() in READERS:
                 listing.files[name] = path
             else:
@@ -92,18 +93,16 @@ def _listing(root: Path, home: Path) -> Listing:
 
 
 def _read(path: Path, known: str | None, job: Job) -> tuple[str, Document] | None:
-    """With its digest, unless that is the `known` one."""
+    """Return a file's digest and document, or None if the digest equals `known`."""
     data = _load(path, job.settings.file_megabytes)
     digest = hashlib.sha256(data).hexdigest()
     return None if digest == known else (digest, job.worker.run(read, path.suffix.lower(), data))
 
 
-def _load(path: Path, most_megabytes: int) -> bytes:
+def _load(path: Path, max_megabytes: int) -> bytes:
     try:
-        if path.stat().st_size > most_megabytes * 2**20:
-            raise UnreadableError(
-                f"it is larger than {most_megabytes} MB; split it, or raise SUPPORTBOT_FILE_MEGABYTES"
-            )
+        if path.stat().st_size > max_megabytes * 2**20:
+            raise UnreadableError(f"it is larger than {max_megabytes} MB; split it, or raise SUPPORTBOT_FILE_MEGABYTES")
         if not path.is_file():  # reading a pipe would never end
             raise UnreadableError("it is not a regular file")
         return path.read_bytes()
@@ -113,9 +112,9 @@ def _load(path: Path, most_megabytes: int) -> bytes:
 
 def _entries(directory: Path, prefix: str, listing: Listing) -> list[os.DirEntry[str]]:
     try:
-        if prefix.count("/") <= DEEPEST_NESTING:
+        if prefix.count("/") <= MAX_NESTING_LEVELS:
             return list(os.scandir(directory))
-        reason = f"it lies more than {DEEPEST_NESTING} folders deep; move it up"
+        reason = f"it lies more than {MAX_NESTING_LEVELS} folders deep; move it up"
     except OSError as error:
         reason = f"the folder can't be opened: {error.strerror}"
     listing.problems.append(Problem(prefix.rstrip("/"), reason))
@@ -123,7 +122,7 @@ def _entries(directory: Path, prefix: str, listing: Listing) -> list[os.DirEntry
 
 
 def _ignored(root: Path) -> GitIgnoreSpec:
-    """If it can't be read, nothing is: it may be what keeps internal pages from customers."""
+    """Load the ignore file. If it is unreadable the sync fails, because it may keep internal pages from customers."""
     file = root / IGNORE_FILE
     try:
         return GitIgnoreSpec.from_lines(decode(file.read_bytes()).splitlines() if file.exists() else [])
@@ -131,7 +130,11 @@ def _ignored(root: Path) -> GitIgnoreSpec:
         raise FolderError(f"Can't read {file}: {first_line(error)}. Correct it.") from error
 
 
-def _spelled(name: str) -> str:
-    """Bytes that aren't UTF-8, as an old archive leaves them in names, and control characters become \\xNN."""
+def _escaped_name(name: str) -> str:
+    """Escape a file name's control characters and non-UTF-8 bytes, which old archives leave, as \\xNN."""
     text = os.fsencode(name).decode(errors="backslashreplace")
-    return text if storable(text) == text else "".join(storable(one) or f"\\x{ord(one):02x}" for one in text)
+    return (
+        text
+        if storable(text) == text
+        else "".join(storable(character) or f"\\x{ord(character):02x}" for character in text)
+    )

@@ -1,4 +1,4 @@
-"""From a folder or an address as people write it, to the source that it names."""
+"""Resolve a folder or an address, as people write it, to the source that it names."""
 
 import re
 from base64 import b64encode
@@ -25,7 +25,7 @@ _HOST = re.compile(r"(?:localhost|[\w-]+(?:\.[\w-]+)*\.(?:[a-z]{2,}|\d+\.\d+))(?
 _PAGE = re.compile(r"[^/]*\.(?:html?|php|aspx?|jsp|xml|pdf)$", re.IGNORECASE)
 
 
-def held_sources(settings: KnowledgeSettings) -> list[SourceRecord]:
+def stored_sources(settings: KnowledgeSettings) -> list[SourceRecord]:
     with closing(Database(settings)) as database:
         return Catalogue(database).sources()
 
@@ -41,36 +41,40 @@ def folder_at(folder: str | Path) -> SourceRecord:
 def source_at(
     place: str | Path, settings: KnowledgeSettings, kind: SourceKind | None = None, **options: Any
 ) -> SourceRecord:
-    """A source that is held keeps its kind, and each option that is None here."""
+    """Resolve `place` to a source. A stored source keeps its kind, and its value for each option given as None."""
     if place == uploads.SOURCE.location and not Path(place).exists():
         return uploads.SOURCE
-    given = {name: [value] if isinstance(value, str) else value for name, value in options.items() if value is not None}
+    overrides = {
+        name: [value] if isinstance(value, str) else value for name, value in options.items() if value is not None
+    }
     source = _web_source(str(place), settings, kind) if kind or WEB.match(str(place)) else folder_at(place)
-    if stray := given.keys() - OPTIONS[source.kind]:
-        owner = "a site" if min(stray) in OPTIONS["site"] else "Zendesk (--zendesk)"
-        raise InputError(f"The option {min(stray)!r} is only for {owner}. Leave it out.")
-    given |= {name: [*filter(None, value)] for name, value in given.items() if not isinstance(value, bool)}
-    return SourceRecord(source.kind, source.location, source.options | given)
+    if unsupported := overrides.keys() - OPTIONS[source.kind]:
+        owner = "a site" if min(unsupported) in OPTIONS["site"] else "Zendesk (--zendesk)"
+        raise InputError(f"The option {min(unsupported)!r} is only for {owner}. Leave it out.")
+    overrides |= {name: [*filter(None, value)] for name, value in overrides.items() if not isinstance(value, bool)}
+    return SourceRecord(source.kind, source.location, source.options | overrides)
 
 
 def prefix_of(url: str) -> str:
-    """The folder that an address names or lies in, without its password, query and fragment."""
+    """Return the folder that an address names or lies in, without its password, query and fragment."""
     try:
         parts = urlsplit(str(HttpUrl(url.strip())))
     except ValueError:
-        raise InputError("That is no web address. Write it as https://HOST/PATH/.") from None  # it may hold a password
+        raise InputError(
+            "That is no web address. Write it as https://HOST/PATH/."
+        ) from None  # The cause may show a password.
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{_PAGE.sub('', parts.path).rstrip('/')}/"
 
 
 def with_headers(settings: S, url: str, headers: Mapping[str, str]) -> S:
-    """Settings under which that site alone is sent `headers`, and the password in its address."""
+    """Return settings that send `headers`, and any password in `url`, to that site and to no other."""
     prefix, parts, added = prefix_of(url), urlsplit(url), dict(headers)
     if parts.username:
         added["Authorization"] = (
             "Basic " + b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
         )
-    own = headers_for(prefix, settings) | added
-    secrets = {prefix: {name: SecretStr(value) for name, value in own.items()}}
+    merged = headers_for(prefix, settings) | added
+    secrets = {prefix: {name: SecretStr(value) for name, value in merged.items()}}
     return settings.model_copy(update={"site_headers": settings.site_headers | secrets})
 
 
@@ -85,9 +89,9 @@ def headers_for(prefix: str, settings: KnowledgeSettings) -> dict[str, str]:
 
 def _web_source(url: str, settings: KnowledgeSettings, kind: SourceKind | None) -> SourceRecord:
     prefix = prefix_of(url)
-    origin = "/".join(prefix.split("/")[:3])  # without its slash, so it is no site's prefix
+    origin = "/".join(prefix.split("/")[:3])  # It has no trailing slash, so it never equals a site's prefix.
     named = {"site": SourceRecord("site", prefix), "zendesk": SourceRecord("zendesk", origin)}
-    held = {source.kind: source for source in held_sources(settings) if source.location in (prefix, origin)}
+    held = {source.kind: source for source in stored_sources(settings) if source.location in (prefix, origin)}
     names_help_center = "zendesk" in held and "site" not in held and re.match("/(hc/|$)", prefix.removeprefix(origin))
     kind = kind or (
         "zendesk" if names_help_center or (origin.endswith(".zendesk.com") and "site" not in held) else "site"

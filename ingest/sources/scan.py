@@ -1,4 +1,4 @@
-"""What a source is asked, and what it answers."""
+"""The input and the result of scanning a source."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,8 +14,8 @@ from knowledge.catalogue import SourceRecord
 @dataclass(frozen=True)
 class Job:
     source: SourceRecord
-    known: Mapping[str, str]  # each of its documents' digests, by path
-    state: dict[str, Any]  # as the last scan left it
+    known: Mapping[str, str]  # The digest of each indexed document of this source, by path.
+    state: dict[str, Any]  # What the last scan stored.
     settings: KnowledgeSettings
     worker: Worker
     progress: Progress
@@ -26,9 +26,9 @@ class Job:
 class Changes:
     """A known document that is neither fresh nor gone stays as it is."""
 
-    fresh: dict[str, tuple[str, Document]] = field(default_factory=dict)  # each with its digest
+    fresh: dict[str, tuple[str, Document]] = field(default_factory=dict)  # Digest and document, by path.
     gone: list[str] = field(default_factory=list)
-    failed: dict[str, str] = field(default_factory=dict)  # each with the reason
+    failed: dict[str, str] = field(default_factory=dict)  # The reason, by path.
     unsupported: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     state: dict[str, Any] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Files that were given to the console."""
+"""Files that were uploaded in the console."""
 
 import hashlib
 from collections.abc import Mapping
@@ -18,8 +18,8 @@ from knowledge.catalogue import SourceRecord
 from knowledge.tables import uploads
 
 SOURCE = SourceRecord("uploads", "uploads")
-PREFIX = "uploaded/"  # of their paths
-LONGEST_NAME = 200
+PREFIX = "uploaded/"  # The start of every uploaded document's path.
+MAX_NAME_CHARACTERS = 200
 
 
 def scan(job: Job) -> Changes:
@@ -38,7 +38,7 @@ def scan(job: Job) -> Changes:
 
 
 def save(settings: KnowledgeSettings, files: Mapping[str, bytes]) -> None:
-    """All or none, each in place of any of its name. The next sync reads them."""
+    """Store the files in one transaction, replacing any with the same names. The next sync reads them."""
     rows = [
         {"name": _checked(name), "digest": hashlib.sha256(data).hexdigest(), "data": data}
         for name, data in files.items()
@@ -50,16 +50,16 @@ def save(settings: KnowledgeSettings, files: Mapping[str, bytes]) -> None:
 
 
 def delete(settings: KnowledgeSettings, path: str | None) -> None:
-    """With None, all of them."""
+    """Delete the upload at `path`, or every upload if `path` is None."""
     with closing(Database(settings)) as database:
         database.change(uploads.delete().filter_by(**{"name": storable(path).removeprefix(PREFIX)} if path else {}))
 
 
 def _checked(name: str) -> str:
-    """Only its last part counts, so it can't name a folder."""
+    """Validate a file's name and return only its last part, so that it can't name a folder."""
     name = PurePosixPath(storable(name).replace("\\", "/")).name.strip()
-    if len(name) > LONGEST_NAME:
-        raise InputError(f"A file's name may have {LONGEST_NAME} characters. Shorten it.")
+    if len(name) > MAX_NAME_CHARACTERS:
+        raise InputError(f"A file's name may have {MAX_NAME_CHARACTERS} characters. Shorten it.")
     if PurePosixPath(name).suffix.lower() not in READERS:
         raise InputError(f"{name or 'That file'} can't be read. Save it as one of: {', '.join(sorted(READERS))}.")
     return name

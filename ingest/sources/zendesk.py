@@ -8,10 +8,11 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, urlsplit
 
 from ingest.document import UnreadableError
-from ingest.readers.fetched import read_article
+from ingest.readers.dates import stated_date
+from ingest.readers.page_status import read_article
 from ingest.report import Problem
 from ingest.sources.scan import Changes, Job
-from ingest.sources.web import Client, CutShort, Reply
+from ingest.sources.web import Client, CrawlAborted, Reply
 from knowledge.base.errors import SourceError
 from knowledge.base.text import storable
 
@@ -22,19 +23,19 @@ Record = dict[str, Any]
 
 def scan(job: Job) -> Changes:
     origin, options, settings = job.source.location, job.source.options, job.settings
-    is_private = bool(settings.zendesk_client_id and settings.zendesk_client_secret)
+    has_credentials = bool(settings.zendesk_client_id and settings.zendesk_client_secret)
     was_private = job.state.get("private") and not job.force
-    if not is_private and (was_private or options.get("drafts") or options.get("restricted")):
+    if not has_credentials and (was_private or options.get("drafts") or options.get("restricted")):
         raise SourceError(f"What is mirrored of {origin} needs an OAuth client. Set {CREDENTIALS}.")
-    changes, listed = Changes(state={"private": is_private}), set()
+    changes, listed = Changes(state={"private": has_credentials}), set()
     with closing(Client(job, {})) as client:
         try:
-            api = _Api(job, client, is_private)
+            api = _Api(job, client, has_credentials)
             for locale in _locales(api, job, changes):
                 for path, article in _articles(api, job, locale):
                     listed.add(path)
                     _read(job, path, article, changes)
-        except (UnreadableError, CutShort) as error:
+        except (UnreadableError, CrawlAborted) as error:
             raise SourceError(f"Can't read the Help Center at {origin}: {error}.") from None
         except (ValueError, LookupError, TypeError, AttributeError):
             raise SourceError(f"{origin} doesn't answer as Zendesk does. Give https://NAME.zendesk.com.") from None
@@ -45,30 +46,31 @@ def scan(job: Job) -> Changes:
 
 
 class _Api:
-    def __init__(self, job: Job, client: Client, is_private: bool) -> None:
+    def __init__(self, job: Job, client: Client, has_credentials: bool) -> None:
         self._job, self._client, self._origin = job, client, job.source.location
-        self._headers = self._sign_in() if is_private else {}
+        self._headers = self._sign_in() if has_credentials else {}
 
     def get(self, path: str, **query: str) -> Record:
         url = f"{self._origin}/api/v2/help_center/{path}"
         reply = self._client.request(url, params=query, headers=self._headers)
-        if reply.status == 401 and self._headers:  # a token expires
+        if reply.status == 401 and self._headers:  # The token may have expired.
             self._headers = self._sign_in()
             reply = self._client.request(url, params=query, headers=self._headers)
         return _parsed(reply, f"check {CREDENTIALS}, which a Help Center that asks to sign in needs")
 
-    def every(self, locale: str, kind: str) -> Iterator[Record]:
-        """By cursor, since offsets end at page 100. `links.next` may name another host, which gets no token."""
+    def list_all(self, locale: str, kind: str) -> Iterator[Record]:
+        """Page by cursor, since offsets end at page 100. Use only the query of `links.next`: its host may differ."""
         query, count = {"page[size]": "100"}, 0
         while True:
             page = self.get(f"{quote(locale, safe='')}/{kind}", **query)
             yield from page[kind]
             count += max(len(page[kind]), 1)
-            self._job.progress(f"Listing {kind} ({locale})", count, count + 100 * bool(page["meta"]["has_more"]))
-            if not page["meta"]["has_more"]:
+            has_more = page["meta"]["has_more"]
+            self._job.progress(f"Listing {kind} ({locale})", count, count + 100 if has_more else count)
+            if not has_more:
                 return
             if count >= (limit := self._job.settings.site_pages):
-                raise CutShort(f"it has more than {limit:,} {kind}; raise SUPPORTBOT_SITE_PAGES")
+                raise CrawlAborted(f"it has more than {limit:,} {kind}; raise SUPPORTBOT_SITE_PAGES")
             query = dict(parse_qsl(urlsplit(page["links"]["next"]).query))
 
     def _sign_in(self) -> dict[str, str]:
@@ -93,7 +95,7 @@ def _parsed(reply: Reply, if_refused: str) -> Record:
 
 
 def _locales(api: _Api, job: Job, changes: Changes) -> list[str]:
-    """Unless they are named, those in the languages that the bot speaks."""
+    """Return the locales that the options name, or else those in the languages that the bot speaks."""
     offered = api.get("locales")
     enabled, named = offered["locales"], [locale.lower() for locale in job.source.options.get("locales", [])]
     if unknown := [locale for locale in named if locale not in enabled]:
@@ -106,23 +108,25 @@ def _locales(api: _Api, job: Job, changes: Changes) -> list[str]:
 
 
 def _articles(api: _Api, job: Job, locale: str) -> Iterator[tuple[str, Record]]:
-    """Each with its path. A staff member's credentials list drafts and restricted articles too."""
-    categories, sections = ({one["id"]: one for one in api.every(locale, kind)} for kind in ("categories", "sections"))
+    """Yield each wanted article with its path. A staff member's credentials list drafts and restricted articles too."""
+    categories, sections = (
+        {record["id"]: record for record in api.list_all(locale, kind)} for kind in ("categories", "sections")
+    )
     options = job.source.options
-    for article in api.every(locale, "articles"):
+    for article in api.list_all(locale, "articles"):
         is_restricted = article.get("user_segment_id") or article.get("user_segment_ids")
         if (article.get("draft") and not options.get("drafts")) or (is_restricted and not options.get("restricted")):
             continue
-        above, section = list[Record](), sections.get(article.get("section_id"))
-        while section and section not in above:
-            above.insert(0, section)
+        ancestors, section = list[Record](), sections.get(article.get("section_id"))
+        while section and section not in ancestors:
+            ancestors.insert(0, section)
             section = sections.get(section.get("parent_section_id")) or categories.get(section.get("category_id"))
-        names = [one["name"].replace("/", "-") for one in above]
+        names = [record["name"].replace("/", "-") for record in ancestors]
         yield storable("/".join([urlsplit(job.source.location).netloc, locale, *names, str(article["id"])])), article
 
 
 def _read(job: Job, path: str, article: Record, changes: Changes) -> None:
-    parts = article["body"] or "", article["title"], article["html_url"]
+    parts = article["body"] or "", article["title"], article["html_url"], stated_date(article.items())
     if (digest := hashlib.sha256(json.dumps(parts).encode()).hexdigest()) != job.known.get(path):
         try:
             changes.fresh[path] = digest, job.worker.run(read_article, *parts)

@@ -1,4 +1,4 @@
-"""The SQL database: transactions, locks and migrations. dialects/ has what differs between its kinds."""
+"""The SQL database: transactions, locks and migrations. What differs between databases is in dialects/."""
 
 import math
 import os
@@ -19,11 +19,11 @@ from knowledge.base.errors import StoreError, first_line
 from knowledge.base.locks import KeyedLocks
 from knowledge.base.settings import KnowledgeSettings
 
-LARGEST = 2**31 - 1  # that every database takes as an integer
-TRIES = 3  # of a transaction that met a deadlock or a dropped connection
+MAX_INTEGER = 2**31 - 1  # The largest value that every database accepts in an integer column.
+MAX_ATTEMPTS = 3  # For a transaction that meets a deadlock or a dropped connection.
 LOCK_POLL_S = 0.02
 SCRUB_PAUSE_S = 2
-UNHURRIED_S = 86_400
+NO_TIMEOUT_S = 86_400  # The drivers need a number, so "no timeout" is a day.
 
 T = TypeVar("T")
 
@@ -45,23 +45,23 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-class _Passing(StoreError):
-    """Nothing was committed, and another try may well succeed."""
+class _TransientError(StoreError):
+    """Nothing was committed, and a retry is likely to succeed."""
 
 
-class _Thread(threading.local):
-    connection: sql.Connection | None = None  # of the transaction that it is in
-    afterwards: list[Callable[[], None]]
-    is_unhurried = False
+class _ThreadState(threading.local):
+    connection: sql.Connection | None = None  # Set while the thread is in a transaction.
+    commit_callbacks: list[Callable[[], None]]
+    has_no_timeout = False
 
 
 class Database:
     def __init__(self, settings: KnowledgeSettings) -> None:
-        self._home, self._patience, self._pid = settings.home, settings.database_timeout, os.getpid()
+        self._home, self._timeout, self._pid = settings.home, settings.database_timeout, os.getpid()
         self.is_embedded = not settings.database_url.get_secret_value()
         self.dialect = dialect_for(settings)
-        self._thread, self._locks = _Thread(), KeyedLocks()
-        self._scrubbing: threading.Timer | None = None
+        self._thread, self._locks = _ThreadState(), KeyedLocks()
+        self._scrub_timer: threading.Timer | None = None
         with self.explained():
             settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
 
@@ -70,44 +70,47 @@ class Database:
         if self._pid != os.getpid():  # a forked child must not share its parent's connections
             self.dialect.close(in_this_process=False)
             self._pid = os.getpid()
-        joined = self._thread.connection
-        with self.explained(), nullcontext(joined) if joined else self.dialect.engine.connect() as connection:
-            self.dialect.set_patience(connection, UNHURRIED_S if self._thread.is_unhurried else self._patience)
+        open_connection = self._thread.connection
+        with (
+            self.explained(),
+            nullcontext(open_connection) if open_connection else self.dialect.engine.connect() as connection,
+        ):
+            self.dialect.set_timeout(connection, NO_TIMEOUT_S if self._thread.has_no_timeout else self._timeout)
             yield connection
 
     @contextmanager
     def write(self, about: str | None = None) -> Iterator[sql.Connection]:
-        """One transaction, which the reads and writes inside it join. Those `about` one thing run in turn."""
-        joined = self._thread.connection
-        with nullcontext(joined) if joined else self._begin() as connection:
+        """Open a transaction that nested reads and writes join. Writes `about` the same name run one at a time."""
+        open_connection = self._thread.connection
+        with nullcontext(open_connection) if open_connection else self._begin() as connection:
             if about:
-                self.dialect.take_turn(connection, about)
+                self.dialect.take_advisory_lock(connection, about)
             yield connection
 
     def retried(self, job: Callable[[], T]) -> T:
-        """For a job that is one transaction, or only reads."""
-        for _ in range(0 if self._thread.connection else TRIES - 1):
-            with suppress(_Passing):
+        """Run `job`, and retry it after a transient error. It must be a single transaction, or only read."""
+        for _ in range(0 if self._thread.connection else MAX_ATTEMPTS - 1):
+            with suppress(_TransientError):
                 return job()
         return job()
 
     @contextmanager
-    def unhurried(self) -> Iterator[None]:
-        """For work on whole tables, over which a server may rightly be silent for long."""
-        before, self._thread.is_unhurried = self._thread.is_unhurried, True
+    def no_timeout(self) -> Iterator[None]:
+        """Lift this thread's socket timeout, for work on whole tables that may keep the server silent for long."""
+        before, self._thread.has_no_timeout = self._thread.has_no_timeout, True
         try:
             yield
         finally:
-            self._thread.is_unhurried = before
+            self._thread.has_no_timeout = before
 
     def after_commit(self, job: Callable[[], None]) -> None:
-        """For what can't be rolled back. Call it inside a transaction."""
-        self._thread.afterwards.append(job)
+        """Run `job` once the current transaction has committed. Use it for effects that can't be rolled back."""
+        self._thread.commit_callbacks.append(job)
 
     @contextmanager
     def frozen(self) -> Iterator[sql.Connection]:
-        """Reads that all see one moment, while others go on writing."""
-        with self.unhurried(), self.read() as connection:
+        """Open a snapshot: every read sees the same moment, while other connections go on writing."""
+        with self.no_timeout(), self.read() as connection:
             _execute(connection, self.dialect.begin_snapshot)
             yield connection
 
@@ -119,7 +122,7 @@ class Database:
         return self.retried(fetch)
 
     def change(self, statement: sql.Executable, rows: Sequence[Mapping[str, Any]] | None = None) -> int:
-        """Returns how many rows it touched."""
+        """Run a statement in a transaction, and return how many rows it affected."""
 
         def run() -> int:
             with self.write() as connection:
@@ -128,7 +131,7 @@ class Database:
         return self.retried(run)
 
     def add_new(self, table: sql.Table, *rows: Mapping[str, Any]) -> bool:
-        """Those whose keys are not taken. For a single row, returns whether it was added."""
+        """Insert the rows whose keys are not taken. For a single row, return whether it was added."""
         return bool(rows and self.change(self.dialect.insert(table, None), rows))
 
     def put(self, table: sql.Table, row: Mapping[str, Any], or_update: Mapping[str, Any] | None = None) -> None:
@@ -136,12 +139,12 @@ class Database:
         self.change(self.dialect.insert(table, or_update or row).values(row))
 
     @contextmanager
-    def lock(self, name: str, patience: float = math.inf) -> Iterator[bool]:
-        """Against every thread and process that uses this database. Says whether it came within the `patience`."""
-        deadline, release = time.monotonic() + patience, None
-        with self._locks.hold(name, patience) as is_first_here:
+    def lock(self, name: str, timeout: float = math.inf) -> Iterator[bool]:
+        """Lock `name` against every thread and process that uses this database. Yield False after the `timeout`."""
+        deadline, release = time.monotonic() + timeout, None
+        with self._locks.hold(name, timeout) as has_local_lock:
             with self.explained():
-                while is_first_here and not (release := self.dialect.try_lock(name)) and time.monotonic() < deadline:
+                while has_local_lock and not (release := self.dialect.try_lock(name)) and time.monotonic() < deadline:
                     time.sleep(LOCK_POLL_S)
             try:
                 yield bool(release)
@@ -158,7 +161,7 @@ class Database:
             if version is not None and version not in known:
                 raise StoreError(f"A newer supportbot wrote {self.dialect.name}. Upgrade to open it.")
             if version != (to or known[-1]):
-                with self.unhurried(), self.write() as connection:
+                with self.no_timeout(), self.write() as connection:
                     _upgrade(connection, migrations, f"{owner}_version", to or "head")
 
     def version(self, owner: str) -> str | None:
@@ -167,28 +170,31 @@ class Database:
             return connection.scalar(sql.select(table)) if sql.inspect(connection).has_table(table.name) else None
 
     def scrub(self) -> None:
-        """Leave nothing of what was deleted in the files: now, or as soon as a long reader, such as a backup, ends."""
+        """Erase deleted rows from the files. If a long reader such as a backup prevents that, retry on a timer."""
         with self.read() as connection:
-            if not self.dialect.scrub(connection) and not self._scrubbing:
-                self._scrubbing = timer = threading.Timer(SCRUB_PAUSE_S, self._scrub_again)
+            if not self.dialect.scrub(connection) and not self._scrub_timer:
+                self._scrub_timer = timer = threading.Timer(SCRUB_PAUSE_S, self._scrub_again)
                 timer.daemon = True
                 timer.start()
 
     def close(self) -> None:
-        if self._scrubbing:
-            self._scrubbing.cancel()
+        if self._scrub_timer:
+            self._scrub_timer.cancel()
         self.dialect.close(in_this_process=self._pid == os.getpid())
 
     @contextmanager
     def explained(self) -> Iterator[None]:
+        """Translate driver and file errors into a StoreError that names the fix."""
         try:
             yield
         except IntegrityError:
             raise
         except (DBAPIError, PoolTimeout) as error:
-            kind = _Passing if isinstance(error, DBAPIError) and self.dialect.is_passing(error) else StoreError
+            error_type = (
+                _TransientError if isinstance(error, DBAPIError) and self.dialect.is_transient(error) else StoreError
+            )
             explanation = self.dialect.explanation(getattr(error, "orig", error))
-            raise kind(f"Can't use {self.dialect.name}: {explanation}") from error
+            raise error_type(f"Can't use {self.dialect.name}: {explanation}") from error
         except OSError as error:
             raise StoreError(f"Can't use {self._home}: {first_line(error)}. {sqlite.ADVICE}") from error
 
@@ -198,7 +204,7 @@ class Database:
         try:
             with self.read() as connection:
                 _execute(connection, self.dialect.begin_write)
-                thread.connection, thread.afterwards = connection, []
+                thread.connection, thread.commit_callbacks = connection, []
                 try:
                     yield connection
                     is_committing = True
@@ -206,16 +212,16 @@ class Database:
                 finally:
                     thread.connection = None
                     connection.rollback()
-                    self.dialect.end_turns(connection)
-            for job in thread.afterwards:
+                    self.dialect.release_advisory_locks(connection)
+            for job in thread.commit_callbacks:
                 job()
-        except _Passing as error:
-            if is_committing:  # it may have got through
+        except _TransientError as error:
+            if is_committing:  # The commit may have succeeded, so a retry is not safe.
                 raise StoreError(*error.args) from error
             raise
 
     def _scrub_again(self) -> None:
-        self._scrubbing = None
+        self._scrub_timer = None
         with suppress(StoreError):
             self.scrub()
 

@@ -1,4 +1,4 @@
-"""Take turns within a process."""
+"""Locks between the threads of one process."""
 
 import threading
 from collections import deque
@@ -14,18 +14,18 @@ class KeyedLocks:
         self._guard = threading.RLock()  # the garbage collector may release a lock at any point
 
     @contextmanager
-    def hold(self, key: Hashable, patience: float) -> Iterator[bool]:
-        """Says whether it came within the `patience`."""
-        turn = threading.Event()
+    def hold(self, key: Hashable, timeout: float) -> Iterator[bool]:
+        """Wait for the lock on `key`, and yield whether it was acquired within the `timeout`."""
+        granted = threading.Event()
         with self._guard:
             queue = self._queues.setdefault(key, deque())
-            queue.append(turn)
+            queue.append(granted)
             queue[0].set()
         try:
-            yield turn.wait(min(patience, threading.TIMEOUT_MAX))
+            yield granted.wait(min(timeout, threading.TIMEOUT_MAX))
         finally:
             with self._guard:
-                queue.remove(turn)
+                queue.remove(granted)
                 if queue:
                     queue[0].set()
                 else:

@@ -1,6 +1,7 @@
 """The settings that ingest and search share, and the way every setting is loaded."""
 
 import difflib
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
@@ -24,6 +25,12 @@ def _split_at_commas(value: object) -> object:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
+def _language(tag: str) -> str:
+    if not (language := re.fullmatch(r"([a-z]{2})(?:[-_]\w+)*", tag.lower())):
+        raise ValueError("write each language as its two-letter code, such as 'es'")
+    return language[1]
+
+
 CommaList = Annotated[tuple[T, ...], NoDecode, BeforeValidator(_split_at_commas)]
 
 
@@ -33,7 +40,8 @@ class KnowledgeSettings(BaseSettings):
     knows_every_setting: ClassVar[bool] = False
 
     home: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Path(".supportbot")
-    languages: CommaList[Literal["en", "zh"]] = ()
+    languages: CommaList[Annotated[str, AfterValidator(_language)]] = ()
+    search_quality: Literal["best", "quick"] = "best"
     encoder: str | None = None
     reranker: str | None = None
     device: str = "cpu"
@@ -61,7 +69,7 @@ class KnowledgeSettings(BaseSettings):
 
     @property
     def stores(self) -> list[str]:
-        """Their kinds, without the addresses, which may hold passwords."""
+        """The kinds of store in use, without the addresses, which may hold passwords."""
         urls = (url.get_secret_value() for url in (self.database_url, self.vector_url, self.redis_url))
         database, vectors, redis = (url.partition(":")[0].partition("+")[0] for url in urls)
         named = {
@@ -71,7 +79,8 @@ class KnowledgeSettings(BaseSettings):
             "postgres": "pgvector",
             "postgresql": "pgvector",
         }
-        return [database or "sqlite", named.get(vectors, vectors), *["redis"] * bool(redis)]
+        kinds = [database or "sqlite", named.get(vectors, vectors)]
+        return [*kinds, "redis"] if redis else kinds
 
     @classmethod
     def load(cls, **arguments: Any) -> Self:

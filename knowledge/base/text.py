@@ -1,22 +1,19 @@
-"""Languages, sentences, and the folding under which two spellings match."""
+"""Sentences, Chinese's two scripts, and the folding under which two spellings match."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from typing import Literal, get_args
 
 import opencc
 
-Language = Literal["en", "zh"]
-Locale = Literal["en", "zh-Hans", "zh-Hant"]
-LOCALES: tuple[Locale, ...] = get_args(Locale)
-
 HAN = "\u2e80-\u2fdf\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
+KANA_OR_HANGUL = "\u3041-\u30fa\u30fc\uac00-\ud7af"
+CODE = r"```.*?(?:```|\Z)|`[^`\n]+`"  # In Markdown.
 _HAN = re.compile(f"[{HAN}]")
-_WIDE = re.compile(f"[{HAN}\u3000-\u303f\uff00-\uffef]")
-_ASKS_IN_CHINESE = re.compile("[吗嗎呢咋啥]|[怎什][么麼办辦]|如何")  # however long the pasted error beside it
-_LATIN_WORD = re.compile(r"[A-Za-z]+")
+_KANA_OR_HANGUL = re.compile(f"[{KANA_OR_HANGUL}]")
+_CODE_OR_ADDRESS = re.compile(rf"({CODE}|https?://[^\s)]+)", re.DOTALL)
+_WIDE = re.compile(f"[{HAN}\u3000-\u30ff\uff00-\uffef]")
 _ACCENT_OR_INVISIBLE = re.compile("[\u0300-\u036f\u00ad\u200b-\u200d\u2060\ufeff]")
 _UNSTORABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _RADICAL = re.compile("[\u2f00-\u2fdf\uf900-\ufaff]")
@@ -56,15 +53,23 @@ def to_traditional(text: str) -> str:
 
 
 def normalise(text: str) -> str:
-    """One spelling for widths, accents and Chinese scripts. For matching only, never for display."""
+    """Return one spelling for all widths, accents and Chinese scripts. It is for matching, never for display."""
     if text.isascii():
         return text
     bare = _ACCENT_OR_INVISIBLE.sub("", unicodedata.normalize("NFKD", text.translate(_RADICALS)))
     return to_simplified(unicodedata.normalize("NFC", bare)).translate(_VARIANTS)
 
 
+def for_models(text: str) -> str:
+    """Return the text as a search model reads it: Chinese in one script, and every other language as it is."""
+    if text.isascii():
+        return text
+    text = unicodedata.normalize("NFKC", text)
+    return normalise(text) if has_chinese(text) and not _KANA_OR_HANGUL.search(text) else text
+
+
 def with_usual_characters(text: str) -> str:
-    """A radical looks like its character, but no author typed it."""
+    """Replace radicals, which PDFs put for the characters that they look like."""
     return _RADICAL.sub(lambda radical: unicodedata.normalize("NFKC", radical[0]), text).translate(_RADICALS)
 
 
@@ -73,7 +78,7 @@ def fold(text: str) -> str:
 
 
 def fold_in_place(text: str) -> str:
-    """Folded with every character left where it is, so that a match can be cut from the original."""
+    """Fold the text without moving any character, so that a match can be cut from the original."""
     return text.lower() if text.isascii() else "".join(map(_fold_character, text))
 
 
@@ -84,56 +89,39 @@ def _fold_character(character: str) -> str:
 
 
 def whole_words(pattern: str) -> str:
-    """The pattern, where it neither starts nor ends inside a word that is written with spaces round it."""
+    """Wrap a pattern so that a match neither starts nor ends in the middle of a Latin word."""
     edge = "(?:(?<![a-z0-9])|(?![a-z0-9]))"
     return f"{edge}(?:{pattern}){edge}"
 
 
 def storable(text: str) -> str:
-    """Without control characters and lone surrogates, which break databases and terminals."""
+    """Remove control characters and lone surrogates, which break databases and terminals."""
     return _UNSTORABLE.sub("", text)
 
 
-def language_of(text: str) -> Language:
-    """Chinese sentences often carry English names, and English ones a Chinese name: count words."""
-    if not has_chinese(text):
-        return "en"
-    return "zh" if len(_HAN.findall(text)) >= len(_LATIN_WORD.findall(text)) * 0.9 else "en"
-
-
-def widest_language(*texts: str) -> Language:
-    """The language whose models can read all of the texts."""
-    return "zh" if any(map(has_chinese, texts)) else "en"
-
-
-def locale_of(text: str, default: Locale = "en", script: Locale = "zh-Hant") -> Locale:
-    """`default` settles what the text leaves open, and then `script`: no words, or characters that both share."""
-    if not has_chinese(text) and not _LATIN_WORD.search(text):
-        return default
-    if language_of(text) == "en" and not _ASKS_IN_CHINESE.search(text):
-        return "en"
+def script_of(text: str) -> str | None:
+    """Return "zh-Hant" or "zh-Hans", or None if the text has only characters that both scripts share."""
     if to_simplified(text) != text:
         return "zh-Hant"
-    if to_traditional(text).replace("臺", "台") != text:
-        return "zh-Hans"
-    return script if default == "en" else default
+    return "zh-Hans" if to_traditional(text).replace("臺", "台") != text else None
 
 
-def usual_script(texts: Iterable[str]) -> Locale:
-    """The script that most of the Chinese among the texts is in."""
-    locales = [locale_of("".join(_HAN.findall(text))) for text in texts]
-    return max(("zh-Hant", "zh-Hans"), key=locales.count)
+def in_script(text: str, locale: str) -> str:
+    """Put Chinese into the locale's script. Code, addresses, and text in any other language stay as they are."""
+    if not has_chinese(text) or _KANA_OR_HANGUL.search(text) or not locale.startswith("zh-"):
+        return text
+    if locale == "zh-Hant" and script_of(text) == locale:  # Converting again would change the author's choices.
+        return text
+    convert = to_traditional if locale == "zh-Hant" else to_simplified
+    return "".join(part if index % 2 else convert(part) for index, part in enumerate(_CODE_OR_ADDRESS.split(text)))
 
 
-def in_script(text: str, locale: Locale) -> str:
-    """The text in the locale's characters, unless it is in them already."""
-    if locale == "zh-Hans":
-        return to_simplified(text)
-    return to_traditional(text) if locale == "zh-Hant" and to_simplified(text) == text else text
+def figures_in(text: str) -> list[str]:
+    return re.findall(r"\d+(?:[.,:]\d+)*", normalise(text))
 
 
 def split_sentences(text: str) -> list[str]:
-    """Sentences with their trailing space, so that they join back to `text`."""
+    """Return the sentences with their trailing space, so that they join back to `text`."""
     sentences, start = [], 0
     for end in _SENTENCE_END.finditer(text):
         abbreviated = _ABBREVIATION.search(text, max(start, end.start() - 8), end.end())
@@ -144,7 +132,7 @@ def split_sentences(text: str) -> list[str]:
 
 
 def join_lines(lines: Iterable[str]) -> str:
-    """Join with spaces, except beside Chinese, which is written without them."""
+    """Join with spaces, except within Chinese or Japanese, which are written without them."""
     joined: list[str] = []
     for line in filter(None, map(str.strip, lines)):
         if joined and not (_WIDE.match(joined[-1][-1]) and _WIDE.match(line[0])):

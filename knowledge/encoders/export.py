@@ -18,14 +18,12 @@ from knowledge.encoders.card import CARD_FILE, ONNX_FILE, TOKENIZER_FILE, Card, 
 from knowledge.encoders.original import load_original, run_original
 from knowledge.encoders.runtime import Input, Runtime
 
-LEAST_COSINE = 0.97
-LARGEST_LOGIT_GAP = 0.07  # on average, as a share of the logits' range
-# In int8 it loses most of its skill, and finding that out takes 7 GB of memory.
-NEVER_EXPORTED = re.compile("mdeberta", re.IGNORECASE)
-# In ModernBERT and the larger DeBERTas, the input of these has outliers that leave int8 no room for the rest.
+MIN_COSINE = 0.97
+MAX_LOGIT_GAP = 0.07  # on average, as a share of the logits' range
+# The inputs of these layers have outliers that leave int8 no room for the rest.
 NEVER_QUANTISED = re.compile("mlp/Wo")
-NEVER_QUANTISED_IN_DEBERTA = re.compile(r"layer\.\d+/output/dense")
-MOST_TOKENS = 2048  # some models read far more, at a cost that grows with the square
+NEVER_QUANTISED_IN_MPNET = re.compile(r"layer\.\d+/output/dense|relative_attention")
+MAX_TOKENS = 2048  # some models read far more, at a cost that grows with the square
 PROBES = [
     ("When will my parcel arrive?", "Parcels arrive within three working days of dispatch."),
     ("hi", "To reset the router, hold the button on its back until the light blinks. " * 8),
@@ -52,18 +50,14 @@ class _Unpadded(torch.nn.Module):  # type: ignore[misc]
 def prepare(name: str, role: Role, folder: Path) -> None:
     model = load_original(name, role, "cpu")
     model.tokenizer.backend_tokenizer.save(str(folder / TOKENIZER_FILE))
-    card = Card(name=name, role=role, max_tokens=min(model.max_seq_length, MOST_TOKENS), prompts=_prompts(name, model))
-    if role == "reranker":
-        card.labels = [label.lower() for _, label in sorted(model.config.id2label.items())]
+    card = Card(name=name, role=role, max_tokens=min(model.max_seq_length, MAX_TOKENS), prompts=_prompts(name, model))
     (folder / CARD_FILE).write_text(card.model_dump_json(), encoding="utf-8")
     try:
-        if NEVER_EXPORTED.search(name):
-            raise ModelError("its kind does not survive quantisation")
-        is_large_deberta = re.search("deberta.*(?:base|large)", name, re.IGNORECASE)
-        _export(model, role, folder / ONNX_FILE, NEVER_QUANTISED_IN_DEBERTA if is_large_deberta else NEVER_QUANTISED)
+        _export(model, role, folder / ONNX_FILE, NEVER_QUANTISED_IN_MPNET if "mpnet" in name else NEVER_QUANTISED)
         _check(model, role, Runtime(folder, "cpu"))
     except Exception as error:  # whatever the reason, the original still works
-        (folder / ONNX_FILE).unlink(missing_ok=True)
+        for file in list(folder.glob(f"{ONNX_FILE}*")):
+            file.unlink()
         card.why_not_onnx = first_line(error)
         (folder / CARD_FILE).write_text(card.model_dump_json(), encoding="utf-8")
 
@@ -90,7 +84,13 @@ def _export(model: Any, role: Role, target: Path, unquantised: re.Pattern[str]) 
         # Full-range weights overflow on processors without VNNI.
         spared = [node.name for node in onnx.load(full).graph.node if unquantised.search(node.name)]
         quantize_dynamic(
-            full, target, weight_type=QuantType.QInt8, per_channel=True, reduce_range=True, nodes_to_exclude=spared
+            full,
+            target,
+            weight_type=QuantType.QInt8,
+            per_channel=True,
+            reduce_range=True,
+            nodes_to_exclude=spared,
+            use_external_data_format=True,  # Weights in a file of their own are mapped, so unused words take no memory.
         )
 
 
@@ -98,10 +98,10 @@ def _check(model: Any, role: Role, copy: Runtime) -> None:
     inputs: list[Input] = [*PROBES] if role == "reranker" else [(text,) for pair in PROBES for text in pair]
     ours, theirs = copy.run(inputs), run_original(model, inputs)
     if role == "reranker":
-        agrees = np.abs(ours - theirs).mean() <= LARGEST_LOGIT_GAP * np.ptp(theirs)
+        agrees = np.abs(ours - theirs).mean() <= MAX_LOGIT_GAP * np.ptp(theirs)
     else:
         lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
-        agrees = ((ours * theirs).sum(axis=1) / lengths).min() >= LEAST_COSINE
+        agrees = ((ours * theirs).sum(axis=1) / lengths).min() >= MIN_COSINE
     if not agrees:
         raise ModelError("its int8 copy disagrees with the original")
 

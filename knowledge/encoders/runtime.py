@@ -18,10 +18,10 @@ from typing import TypeVar
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 from tokenizers import Tokenizer
 from tokenizers.pre_tokenizers import BertPreTokenizer
 
+from knowledge.base.cache import cache_folder
 from knowledge.base.errors import ModelError, first_line
 from knowledge.encoders.card import CARD_FILE, ONNX_FILE, ORIGINAL, TOKENIZER_FILE, Card, Role
 
@@ -34,10 +34,6 @@ EXPORT_VERSION = 1  # raise it when export.py would write something else, or a r
 SLOWER = ["SkipLayerNormFusion"]  # than the two operations that it fuses
 
 log = logging.getLogger("supportbot")
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("SUPPORTBOT_CACHE") or user_cache_path("supportbot")).expanduser()
 
 
 class Runtime:
@@ -59,7 +55,7 @@ class Runtime:
         return sum(map(self._count_word, text.split(" "))) if self._cuts_at_spaces else self._count(text)
 
     def keep_original(self) -> None:
-        """If that is what runs, so that the cache folder alone is enough."""
+        """Save the original model beside its card if it is what runs, so that the cache folder alone is enough."""
         if not self._is_copy and not (self.folder / ORIGINAL).exists():
             from knowledge.encoders.original import load_original
 
@@ -113,7 +109,7 @@ class Runtime:
 
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """A container sees all of the machine's, and is throttled if it uses more than its quota."""
+    """Count the cores within the CPU quota. A container sees all of the machine's, but is throttled."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         with suppress(OSError, ValueError):  # no such file, or "max"
@@ -123,7 +119,7 @@ def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
 
 
 def on_every_core(job: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """One item alone runs in the caller's thread, so a job may itself run a model on one text."""
+    """Map the job over the items in parallel. A single item runs in the caller's thread, so jobs can nest."""
     return list(_workers(os.getpid()).map(job, items) if len(items) > 1 else map(job, items))
 
 
@@ -141,8 +137,7 @@ def folder_of(name: str, role: Role) -> Path:
 def open_runtime(name: str, role: Role, device: str) -> Runtime:
     folder = folder_of(name, role)
     try:
-        if not folder.exists():
-            _prepare(name, role, folder)
+        prepare(name, role)
         return Runtime(folder, device)
     except ModelError:
         raise
@@ -153,8 +148,10 @@ def open_runtime(name: str, role: Role, device: str) -> Runtime:
         ) from error
 
 
-def _prepare(name: str, role: Role, folder: Path) -> None:
-    """Export in a process of its own, so that torch is never imported into this one."""
+def prepare(name: str, role: Role) -> None:
+    """Download and export a model, in a process of its own, so that torch is never imported into this one."""
+    if (folder := folder_of(name, role)).exists():
+        return
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
         if folder.exists():

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from knowledge.catalogue import Catalogue, Entry
+from knowledge.index.entities import Entities
 from knowledge.index.keywords import KeywordIndex
-from knowledge.index.names import Names
 from knowledge.index.vectors import VectorIndex
 from knowledge.index.vectors.chroma import Embedded
 
-VECTORS, KEYWORDS, NAMES, SAMPLE = "chroma", "keywords", "names.json", "sample.npy"
+VECTORS, KEYWORDS, ENTITIES, SAMPLE = "chroma", "keywords", "entities.json", "sample.npy"
 SAMPLE_SIZE = 400  # vectors, which tell how far a similarity stands out from the usual
 
 
@@ -23,7 +23,7 @@ def build_files(folder: Path, entries: Sequence[Entry], catalogue: Catalogue, wi
         with closing(Embedded(folder / VECTORS)) as index:
             update_vectors(index, entries, catalogue)
     KeywordIndex.write(folder / KEYWORDS, passages)
-    Names.write(folder / NAMES, passages)
+    Entities.write(folder / ENTITIES, passages)
     # Keys are hashes, so the lowest are a fair sample, and the same one however the index came about.
     sample = catalogue.vectors(sorted({entry.vector_key for entry in entries})[:SAMPLE_SIZE])
     np.save(folder / SAMPLE, np.array([sample[key] for key in sorted(sample)], dtype=np.float32))

@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 from knowledge.base.settings import KnowledgeSettings
 
 MANIFEST = "manifest.json"
+LAYOUT = 2  # Raise it when the files change. Those of another layout are ignored, and derived again.
 
 
 class PrivateCopy:
@@ -39,7 +40,8 @@ class PrivateCopy:
 class IndexFiles:
     def __init__(self, settings: KnowledgeSettings) -> None:
         self.hold_vectors = not settings.vector_url.get_secret_value()
-        self._published = settings.home / "index" / ("published" if self.hold_vectors else "published-keywords")
+        kind = "published" if self.hold_vectors else "published-keywords"
+        self._published = settings.home / "index" / f"{kind}-{LAYOUT}"
         self._private = settings.home / "index" / "private"
 
     def is_whole(self, token: str) -> bool:
@@ -49,7 +51,7 @@ class IndexFiles:
         return PrivateCopy(self._private)
 
     def copy(self, token: str, without: str = "") -> PrivateCopy | None:
-        """None if the files are damaged or were retired meanwhile. Chroma can crash on a cut file."""
+        """Return a checked copy, or None if the files are damaged or gone. Chroma can crash on a cut file."""
         copy = self.blank()
         try:
             shutil.copytree(
@@ -68,12 +70,13 @@ class IndexFiles:
         for path in [*copy.path.rglob("*"), copy.path]:
             _flush(path)
         self._published.mkdir(exist_ok=True)
-        shutil.rmtree(self._published / token, ignore_errors=True)  # damaged files, if this mends them
+        shutil.rmtree(self._published / token, ignore_errors=True)  # damaged files, if this repairs them
         copy.path.rename(self._published / token)
         _flush(self._published)
 
     def retire_all_but(self, token: str) -> None:
-        for folder in list(self._published.iterdir()):
+        other_layouts = [path for path in self._published.parent.glob("published*") if path.name[-2:] != f"-{LAYOUT}"]
+        for folder in [*self._published.iterdir(), *other_layouts]:
             if folder.name != token:
                 shutil.rmtree(folder, ignore_errors=True)  # a reader halfway through sees a broken manifest
 
@@ -107,7 +110,7 @@ def _is_whole(folder: Path, without: str = "") -> bool:
     except (OSError, ValueError, TypeError):
         return False
     wanted = {name: sums for name, sums in manifest.items() if name.partition("/")[0] != without}
-    return wanted in (found, {name: size for name, (size, _) in found.items()})  # format 1 has only sizes
+    return wanted == found
 
 
 def _flush(path: Path) -> None:

@@ -3,61 +3,68 @@
 import json
 import logging
 import math
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from knowledge.base.terms import terms
+from knowledge.language.terms import terms
 from knowledge.passage import Passage
+
+K1, B = 1.2, 0.75
 
 
 class KeywordIndex:
     def __init__(self, folder: Path) -> None:
-        self._columns: dict[str, int] = json.loads((folder / "terms.json").read_bytes())
-        with np.load(folder / "weights.npz") as stored:  # a sparse matrix, column by column
-            self._weights, self._rows, self._starts = stored["data"], stored["indices"], stored["indptr"]
-            self.ids: NDArray[np.int64] = stored["ids"]  # ascending
+        stored = json.loads((folder / "terms.json").read_bytes())
+        self._columns: dict[str, int] = stored["columns"]
+        self._mean_length: float = stored["mean_length"]
+        self.languages: list[str] = stored["languages"]  # Those of the passages, the commonest first.
+        with np.load(folder / "weights.npz") as matrix:  # A sparse matrix, column by column.
+            self._weights, self._rows, self._starts = matrix["data"], matrix["indices"], matrix["indptr"]
+            self.ids: NDArray[np.int64] = matrix["ids"]  # Ascending.
 
     @staticmethod
     def write(folder: Path, passages: Sequence[Passage]) -> None:
         import bm25s
 
-        logging.getLogger("bm25s").setLevel(logging.WARNING)  # it sets itself to DEBUG
-        bm25 = bm25s.BM25(k1=1.2, b=0.75)
+        logging.getLogger("bm25s").setLevel(logging.WARNING)  # It sets itself to DEBUG.
         # bm25s can't index nothing, so a passage without terms gets one that no query has.
-        bm25.index([terms(passage.searched) or ["_"] for passage in passages] or [["_"]], show_progress=False)
+        texts = [terms(passage.searched, passage.language) or ["_"] for passage in passages] or [["_"]]
+        bm25 = bm25s.BM25(k1=K1, b=B)
+        bm25.index(texts, show_progress=False)
+        languages = [language for language, _ in Counter(passage.language for passage in passages).most_common()]
+        stored = {"columns": bm25.vocab_dict, "mean_length": sum(map(len, texts)) / len(texts), "languages": languages}
         folder.mkdir(exist_ok=True)
-        (folder / "terms.json").write_text(json.dumps(bm25.vocab_dict), encoding="ascii")
+        (folder / "terms.json").write_text(json.dumps(stored), encoding="ascii")
         matrix = {part: bm25.scores[part] for part in ("data", "indices", "indptr")}
         np.savez(folder / "weights.npz", ids=np.array([passage.id for passage in passages], dtype=np.int64), **matrix)
 
-    def scores(self, text: str) -> NDArray[np.float32]:
-        """One for each of `ids`."""
-        scores = np.zeros(len(self.ids), dtype=np.float32)
-        for column in map(self._column, dict.fromkeys(terms(text))):
+    def scores(self, text: str, extra: Sequence[Passage] = ()) -> NDArray[np.float32]:
+        """Return a score for each of `ids`, and then for each `extra` passage as if it were indexed."""
+        asked = dict.fromkeys(term for language in self.languages for term in terms(text, language))
+        scores = np.zeros(len(self.ids) + len(extra), dtype=np.float32)
+        for column in map(self._column, asked):
             scores[self._rows[column]] += self._weights[column]
+        for row, passage in enumerate(extra, len(self.ids)):
+            counts = Counter(terms(passage.searched, passage.language))
+            damping = K1 * (1 - B + B * counts.total() / self._mean_length)
+            scores[row] = sum(self.rarity(term) * counts[term] / (counts[term] + damping) for term in asked)
         return scores
 
     def rarity(self, term: str) -> float:
-        """Inverse document frequency: highest for a term that no passage has."""
+        """Return the inverse document frequency, which is highest for a term that no passage has."""
         return math.log((len(self.ids) + 1) / (self.frequency(term) + 0.5))
 
-    def coverage(self, asked: Iterable[str], text: str) -> float:
-        """The share of the asked terms that the text has, the rare ones counting most."""
-        rarities, held = {term: self.rarity(term) for term in asked}, set(terms(text))
+    def coverage(self, question: str, text: str, language: str) -> float:
+        """Return the share of the question's terms that the text has, with the rare ones counting most."""
+        rarities, held = {term: self.rarity(term) for term in terms(question, language)}, set(terms(text, language))
         return sum(rarity for term, rarity in rarities.items() if term in held) / (sum(rarities.values()) or 1)
 
-    def coverages(self, asked: Iterable[str]) -> NDArray[np.float64]:
-        """The same for each of `ids`."""
-        rarities, held = {term: self.rarity(term) for term in asked}, np.zeros(len(self.ids))
-        for term, rarity in rarities.items():
-            held[self._rows[self._column(term)]] += rarity
-        return held / (sum(rarities.values()) or 1)
-
     def frequency(self, term: str) -> int:
-        """How many passages have the term."""
+        """Return the number of passages that have the term."""
         return len(self._rows[self._column(term)])
 
     def _column(self, term: str) -> slice:

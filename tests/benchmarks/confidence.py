@@ -1,15 +1,14 @@
-"""Fit the rule for answering, and score each set with the rule fitted on the others.
+"""Fit the model of whether a section answers, and score each set with the model fitted on the others.
 
-Usage: python -m tests.benchmarks.confidence FOLDER ... [--held-out FOLDER ...] [--write]
+Usage: python -m tests.benchmarks.confidence [--folder DIR] [--write]
 
-A folder holds scenarios.json beside docs/, as docs/benchmarks.md describes. Each large one is also played with only
-its 3 and its 15 most asked pages, so that the rule holds for small folders.
+It plays the help centres whose use is "fitting", and each again with only ten pages, so that the model holds for
+small folders too. help_centres.py describes them, and the figures.
 """
 
 import argparse
 import json
 import shutil
-import uuid
 from collections import Counter
 from pathlib import Path
 from unittest.mock import patch
@@ -17,93 +16,77 @@ from unittest.mock import patch
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from bot import SupportBot
-from bot.retrieval.confidence import bar_for
-from bot.retrieval.retriever import Retriever
-from ingest import ingest_folder
+from bot.retrieval.indexed import IndexRetriever
 from knowledge.base.fitted import FITTED
-from knowledge.base.text import fold
-from tests.benchmarks import report, scratch
+from tests.benchmarks import report
 from tests.benchmarks.fit import write
+from tests.benchmarks.help_centres import FOLDER, fetch, names, play
 
+SMALL = 10  # pages
 SIGNALS = [name for name in FITTED["confidence"] if name != "bias"]
-SMALL = (3, 15)
-LARGE = 40  # pages
 
 
-def bare(text):
-    return "".join(fold(text).replace("*", "").replace("`", "").split())
-
-
-def play(docs, scenarios):
-    """For each turn that asks one thing: its signals, the bar, whether it is answerable, and whether it was found."""
-    home, rows, found, retrieve = uuid.uuid4().hex, [], [], Retriever.retrieve
+def rows_of(folder):
+    """Return, for each turn that asks one thing, its signals, whether it is answerable, and whether that was shown."""
+    rows, results, retrieve = [], [], IndexRetriever.retrieve
 
     def watched(*arguments):
-        found[:] = retrieve(*arguments)
-        return tuple(found)
+        results.append(retrieve(*arguments))
+        return results[-1]
 
-    bar = bar_for("balanced", ingest_folder(docs, home).passages)
-    with SupportBot(home) as bot, patch.object(Retriever, "retrieve", watched):
-        for number, scenario in enumerate(scenarios):
-            for turn in filter(lambda turn: "say" in turn, scenario["turns"]):
-                bot.ask(turn["say"], f"{number} {turn.get('user')}", turn.get("session", "s"))
-                is_weighed = len(found) == 1 and found[0].excerpt and found[0].margin and not found[0].choices
-                if is_weighed and turn.get("status") in (["answered"], ["declined"]):
-                    text, answerable = bare(found[0].excerpt.text), turn["status"] == ["answered"]
-                    holds = all(any(bare(one) in text for one in choices) for choices in turn.get("contains", []))
-                    rows.append([*(found[0].evidence[name] for name in SIGNALS), bar, answerable, answerable and holds])
+    with patch.object(IndexRetriever, "retrieve", watched):
+        for _, _, verdicts in play(folder):
+            if len(results) == 1 and results[0].signals and "talk" not in verdicts:
+                rows.append(
+                    [*(results[0].signals[name] for name in SIGNALS), "shown" in verdicts, verdicts.get("shown", False)]
+                )
+            results.clear()
     return np.array(rows, dtype=float)
 
 
-def cut_down(docs, scenarios, size):
-    """Some questions about the other pages become unanswerable ones."""
-    singles = [one["turns"][0] for one in scenarios if one["kind"] == "single"]
-    kept, folder = {page for page, _ in Counter(one["pages"][0] for one in singles).most_common(size)}, uuid.uuid4().hex
+def cut_down(folder):
+    """Return a copy of the set with only its most asked pages. Some questions on the others become unanswerable."""
+    small, scenarios = (
+        folder.with_name(f"{folder.name}-small"),
+        json.loads((folder / "scenarios.json").read_text("utf-8")),
+    )
+    turns = [
+        scenario["turns"][0]
+        for scenario in scenarios
+        if "contains" in scenario["turns"][0] or scenario["turns"][0]["status"] == ["declined"]
+    ]
+    kept = {page for page, _ in Counter(turn["pages"][0] for turn in turns if turn.get("pages")).most_common(SMALL)}
     for page in kept:
-        Path(folder, page).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(docs / page, Path(folder, page))
-    answerable = [one for one in singles if one["pages"][0] in kept]
-    others = [one["turns"][0] for one in scenarios if one["kind"] == "unanswerable"][::3]
-    others += [{"say": one["say"], "status": ["declined"]} for one in singles if kept.isdisjoint(one["pages"])][::12]
-    return folder, [{"turns": [turn]} for turn in answerable + others]
+        (small / "docs" / page).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(folder / "docs" / page, small / "docs" / page)
+    others = [{"say": turn["say"], "status": ["declined"]} for turn in turns if kept.isdisjoint(turn.get("pages", []))]
+    turns = [turn for turn in turns if turn.get("pages") and turn["pages"][0] in kept] + others[::5]
+    (small / "scenarios.json").write_text(json.dumps([{"turns": [turn]} for turn in turns]), "utf-8")
+    return small
 
 
-def sets_of(folder, with_small):
-    scenarios, docs = json.loads((folder / "scenarios.json").read_text("utf-8")), folder / "docs"
-    sets = {folder.name: play(docs, scenarios)}
-    for size in SMALL if with_small and len([*docs.rglob("*.*")]) > LARGE else ():
-        sets[f"{folder.name}, {size} pages"] = play(*cut_down(docs, scenarios, size))
-    return sets
-
-
-def fitted_on(groups):
-    rows = np.concatenate([rows for sets in groups for rows in sets.values()])
-    return LogisticRegression(C=3, max_iter=3000).fit(rows[:, :-3], rows[:, -1])
-
-
-def score(sets, rule):
-    for name, rows in sets.items():
-        answered = rule.decision_function(rows[:, :-3]) >= rows[:, -3]
-        answerable, is_right = rows[:, -2:].T.astype(bool)
-        right, wrong = (answered & is_right)[answerable].mean(), (answered & ~is_right).mean()
-        report(name, right=float(right), wrong=float(wrong), declined=float((~answered)[~answerable].mean()))
+def fitted_on(sets):
+    rows = np.concatenate(list(sets))
+    return LogisticRegression(C=3, max_iter=3000).fit(rows[:, :-2], rows[:, -1])
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", type=lambda name: Path(name).resolve(), nargs="+", help="at least two")
-    parser.add_argument("--held-out", type=lambda name: Path(name).resolve(), nargs="+", default=[])
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--folder", type=Path, default=FOLDER, help="where the pages and their indexes are kept")
     parser.add_argument("--write", action="store_true", help="save the weights in fitted.toml")
     arguments = parser.parse_args()
-    with scratch():
-        groups = [sets_of(folder, with_small=True) for folder in arguments.folders]
-        for sets in groups:
-            score(sets, fitted_on(other for other in groups if other is not sets))
-        rule = fitted_on(groups)
-        for folder in arguments.held_out:
-            score(sets_of(folder, with_small=False), rule)
-    weights = dict(zip([*SIGNALS, "bias"], np.round([*rule.coef_[0], *rule.intercept_], 2).tolist(), strict=True))
+    folders = [fetch(name, arguments.folder) for name in names("fitting")]
+    sets = {folder.name: rows_of(folder) for folder in [*folders, *map(cut_down, folders)]}
+    for name, rows in sets.items():
+        model = fitted_on(
+            others for other, others in sets.items() if other.removesuffix("-small") != name.removesuffix("-small")
+        )
+        is_sure = model.decision_function(rows[:, :-2]) >= FITTED["thresholds"]["answer"]["balanced"]
+        is_answerable, is_shown = rows[:, -2:].T.astype(bool)
+        right, wrong = (is_sure & is_shown)[is_answerable].mean(), (is_sure & ~is_shown).mean()
+        report(name, right=float(right), wrong=float(wrong), declined=float((~is_sure)[~is_answerable].mean()))
+    model = fitted_on(sets.values())
+    weights = dict(zip([*SIGNALS, "bias"], np.round([*model.coef_[0], *model.intercept_], 2).tolist(), strict=True))
     report("weights", **weights)
     for name, weight in weights.items() if arguments.write else ():
         write(("confidence", name), weight)

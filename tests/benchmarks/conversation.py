@@ -3,7 +3,7 @@
 from statistics import median
 
 from bot import SupportBot
-from bot.llm.prompts import count_tokens
+from bot.providers.prompts import count_tokens
 from tests.benchmarks import QUESTIONS, ingest_sample, report, scratch, seconds
 from tests.support.llm import ScriptedLLM
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 import sqlalchemy as sql
 
 from bot.store import tables
-from bot.support_bot import chain_of
+from bot.support_bot import services_of
 from knowledge.base.database import now
 from knowledge.catalogue import batches
 from tests.benchmarks import QUESTIONS
@@ -17,7 +17,7 @@ def fill(bot, turns, users):
     """Over 30 days, one turn in eight is declined and one in eight states a fact."""
     for message in ["I live in Ghent", *QUESTIONS, "Do you sell kayaks?", "thanks"]:
         bot.ask(message, "model", "s")
-    database, start = chain_of(bot).database, now()
+    database, start = services_of(bot).database, now()
     models, citations, (miss,), (fact,) = (
         [dict(row._mapping) for row in database.rows(sql.select(table))]
         for table in (tables.turns, tables.citations, tables.misses, tables.facts)

@@ -17,7 +17,7 @@ from knowledge.publisher import IndexConfiguration, Publisher
 from tests.benchmarks import medians_ms, report, scratch, seconds
 from tests.support import SUPPORTBOT, write
 
-MODELS = SearchModels.for_languages(["en"])
+MODELS = SearchModels.choices(["en"])[1]
 dice = random.Random(1)
 
 

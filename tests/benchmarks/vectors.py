@@ -8,7 +8,7 @@ from pathlib import Path
 from time import perf_counter
 
 from bot import SupportBot
-from bot.support_bot import chain_of
+from bot.support_bot import services_of
 from ingest import ingest_folder
 from knowledge.search import POOL
 from tests.benchmarks import report, scratch, seconds
@@ -23,7 +23,7 @@ def ingest(docs, **settings):
 
 def search(bot, cases):
     """The figures, and the first four passages for each case."""
-    snapshot, found, searches, lookups = chain_of(bot).knowledge_base.snapshot(), [], [], []
+    snapshot, found, searches, lookups = services_of(bot).knowledge_base.snapshot(), [], [], []
     snapshot.encoder.vector.cache_clear()  # the stores share one encoder
     for case in cases:
         started = perf_counter()

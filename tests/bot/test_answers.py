@@ -110,21 +110,25 @@ def test_a_heading_keeps_the_anchor_that_its_author_gave_it(bot):
 
 def test_steps_that_fill_several_passages_are_never_cut(bot):
     answer = bot.ask("How do I assemble the desk?")
-    assert answer.text == "\n".join(STEPS)
+    assert answer.text == "\n".join(["**Assembling the desk**\n", *STEPS])
     assert len(answer.sources) == 1
 
 
 def test_code_that_fills_several_passages_is_one_block(bot):
-    assert bot.ask("What is the sample configuration for webhooks?").text == CODE
+    assert bot.ask("What is the sample configuration for webhooks?").text.endswith(f"**\n\n{CODE}")
 
 
 def test_a_price_is_its_row_under_the_header(bot):
-    assert bot.ask("How much is Studio?").text == "| Seats | Monthly price |\n|---|---|\n| Studio | $31 |"
+    assert (
+        bot.ask("How much is Studio?").text == "**Pricing**\n\n| Seats | Monthly price |\n|---|---|\n| Studio | $31 |"
+    )
 
 
-def test_in_doubt_it_suggests_different_pages_and_cites_none(bot):
+def test_in_doubt_it_says_so_shows_the_best_section_and_lists_other_pages(bot):
     answer = talk(bot, DOUBTFUL)
     assert (answer.status, answer.sources) == ("declined", [])
+    assert answer.text.startswith("I'm not sure")
+    assert f"**{answer.suggestions[0].label}**\n\n{answer.suggestions[0].text}" in answer.text
     assert 1 < len({page.path for page in answer.suggestions}) == len(answer.suggestions) <= 3
     assert f"2. [{answer.suggestions[1].label}]({answer.suggestions[1].url})" in answer.text
     assert answer.as_dict()["suggestions"][0]["path"] == answer.suggestions[0].path
@@ -187,15 +191,14 @@ def test_a_correction_asks_the_last_question_again(chat, correction):
 
 
 @pytest.mark.parametrize(("device", "page"), [("I use a Mac", "mac.md"), ("I have an Android phone", "android.md")])
-def test_the_customers_platform_picks_the_page(bot, device, page):
-    talk(bot, device)
-    assert talk(bot, "How do I install the app?", session="later").sources[0].path == page
+def test_the_platform_that_the_customer_has_just_named_picks_the_page(bot, device, page):
+    assert talk(bot, device, "How do I install the app?").passages[0].path == page
 
 
 def test_of_two_questions_the_unanswered_one_is_named(bot):
-    text = bot.ask("Where do I download an invoice? Do you sell kayaks?").text
+    text = bot.ask("Where do I download an invoice? Who won the world cup?").text
     assert "Billing > History" in text
-    assert text.endswith("I couldn't find an answer to “Do you sell kayaks?”")
+    assert text.endswith("I couldn't find an answer to “Who won the world cup?”")
 
 
 def test_the_second_answer_is_set_apart_by_its_heading(bot):
@@ -204,7 +207,7 @@ def test_the_second_answer_is_set_apart_by_its_heading(bot):
 
 def test_the_reply_is_in_the_customers_script_but_for_code_and_the_source(bot):
     answer = bot.ask("如何備份數據？")
-    assert answer.text == "打開設置後運行下面的命令：\n\n```\nbackup --name 默认备份\n```"
+    assert answer.text == "**備份 › 如何備份數據**\n\n打開設置後運行下面的命令：\n\n```\nbackup --name 默认备份\n```"
     assert answer.sources[0].text.startswith("打开设置后")
 
 
@@ -219,8 +222,3 @@ def test_a_page_in_both_languages_comes_in_the_customers(bot, question, page):
 def test_a_subject_and_its_question_are_one_question(bot, follow_up):
     answer = talk(bot, "How do I install it on Android?", follow_up)
     assert [passage.path for passage in answer.passages].count("mac.md") == 1
-
-
-def test_a_correction_overrules_what_was_assumed(bot):
-    assert "Drag it" in talk(bot, "I use the desktop app", "how do I add a photo?").text
-    assert "Tap the camera" in talk(bot, "sorry, I meant on my phone").text

@@ -1,13 +1,15 @@
 import pytest
 
 from bot import Answer, SupportBotError
+from bot.language.catalogue import catalogue_for
 from ingest import ingest_folder
 from tests.support import talk, write
 
 
-def test_an_answer_quotes_the_sentences_and_cites_their_page(bot):
+def test_an_answer_shows_the_section_under_its_page_and_heading(bot):
     answer = bot.ask("How long does a refund take to reach my card?")
-    assert (answer.status, answer.text) == ("answered", "A refund reaches your card within 5 business days.")
+    assert (answer.status, answer.text.splitlines()[0]) == ("answered", f"**{answer.sources[0].label}**")
+    assert "A refund reaches your card within 5 business days." in answer.text
     assert [(source.path, source.kind) for source in answer.sources] == [("memberships/refunds.md", "document")]
 
 
@@ -18,7 +20,7 @@ def test_a_step_list_is_quoted_whole(bot):
 
 def test_a_table_gives_the_row_with_its_header(bot):
     text = bot.ask("How much is the annual membership?").text
-    assert text.startswith("| Membership | Price |")
+    assert "| Membership | Price |" in text
     assert "| Annual | $180 a year |" in text
     assert "$22" not in text
 
@@ -29,7 +31,7 @@ def test_what_the_documents_do_not_say_is_declined_without_sources(bilingual, qu
     assert (answer.status, answer.sources) == ("declined", [])
 
 
-def test_caution_moves_the_bar(make_bot):
+def test_caution_moves_the_threshold(make_bot):
     doubtful = [
         "do you take amex",
         "my tyre went pop",
@@ -129,3 +131,58 @@ def test_another_error_code_is_no_answer(make_bot, tmp_path):
     ingest_folder(write(tmp_path / "errors", {"errors.md": table}), tmp_path / "home")
     bot = make_bot(home=tmp_path / "home")
     assert [bot.ask(f"I get error {code}").status for code in ("E-402", "E-404")] == ["answered", "declined"]
+
+
+def test_a_clear_new_question_leaves_the_old_topic(bot):
+    answer = talk(bot, "How much is the annual membership?", "Any discount if I pay by card?", "Can I get a refund?")
+    assert "within 14 days" in answer.text
+    assert "10% discount" not in answer.text
+
+
+@pytest.mark.parametrize(
+    ("messages", "wanted"),
+    [
+        (["How much is the annual membership?", "Any discount if I pay by card?", "I want my money back"], "refund"),
+        (["I'm on Plus", "會員年費多少？"], "180"),
+        (["Can I get a refund?", "what does it cost to fix a puncture"], "epair"),
+    ],
+)
+def test_everyday_words_find_the_section_of_the_sample(bilingual, messages, wanted):
+    assert wanted in talk(bilingual, *messages).text.partition("Other pages")[0]
+
+
+def test_an_entry_of_a_faq_is_shown_under_its_question(bot):
+    assert "Can your staff see where I ride?**" in bot.ask("is my location visible to your employees").text
+
+
+@pytest.mark.parametrize("message", ["LC-20417", "Plus"])
+def test_a_code_or_a_name_alone_is_read_with_the_last_turn(bot, message):
+    answer = talk(bot, "How long does a refund take?", message)
+    assert ("refund" in answer.query, bot.facts("ken")) == (True, [])
+
+
+def test_pages_in_the_customers_language_are_suggested_first(bilingual):
+    assert not bilingual.ask("something about membership").passages[0].path.startswith("zh/")
+
+
+@pytest.mark.parametrize("message", ["about my problem last week", "關於我上週的問題"])
+def test_a_returning_customer_is_reminded_of_their_own_earlier_questions(bot, message):
+    talk(bot, "Do you sell kayaks?")
+    assert "Do you sell kayaks?" in talk(bot, message, session="next week").text
+    assert "kayaks" not in talk(bot, message, user="ann").text
+    bot.forget("ken")
+    assert "kayaks" not in talk(bot, message, session="later").text
+
+
+def test_rewording_the_bots_sentences_changes_no_behaviour(bot, monkeypatch):
+    for key in ("offer", "confirm_erase", "which"):
+        monkeypatch.setitem(catalogue_for("en").tables["replies"], key, "Well?")
+    assert talk(bot, "Who won the world cup?", "yes").status == "handoff"
+    assert "8 free repairs" in talk(bot, "How many free repairs are included?", "the second", session="s2").text
+    talk(bot, "I live in Oslo", "delete my location", "yes", session="s3")
+    assert bot.facts("ken") == []
+
+
+def test_one_plans_page_is_no_sure_answer_to_a_comparison(bot):
+    answer = bot.ask("What is the difference between Basic and Plus?")
+    assert {"leasing/basic.md", "leasing/plus.md"} <= {page.path for page in answer.suggestions}

@@ -76,7 +76,7 @@ def test_a_forgotten_contact_is_asked_for_again(bot):
     assert "What email address or phone number" in answer.text
 
 
-def test_only_the_customers_own_mention_of_a_common_word_is_blotted(bot):
+def test_only_the_customers_own_mention_of_a_common_word_is_redacted(bot):
     talk(bot, "My name is Will", "I'm on Plus", "When will my refund arrive?", "What does the Plus plan cost?")
     talk(bot, "forget my name", "forget my plan")
     name, plan, refund, price, *_ = bot.transcript("ken", "s1")
@@ -117,10 +117,54 @@ def test_an_erasure_that_is_killed_is_undone_whole_and_can_be_retried(bot, home)
 
 
 def test_copies_that_a_killed_backup_left_are_swept_but_not_one_in_use(make_bot, home):
-    write(home, {"supportbot-scratch-x/supportbot.db": "zebrawood", "tmpab12cd34/supportbot.db": "zebrawood"})
+    write(home, {"supportbot-scratch-x/supportbot.db": "zebrawood"})
     make_bot()
     assert not readable_in(home, "zebrawood")
     with scratch_in(home) as scratch:
         write(scratch, {"supportbot.db": "quillfish"})
         make_bot()
         assert readable_in(home, "quillfish")
+
+
+def test_a_yes_erases_only_what_was_asked_about(bot):
+    talk(bot, "my phone number is 555 010 0100", "I like jazz. Could you maybe delete my phone number?", "yes")
+    assert values(bot) == ["I like jazz"]
+
+
+def test_an_order_that_lists_two_facts_erases_both(bot):
+    talk(bot, "I'm Ken, my email is jo@example.com", "my number is 555 010 0100", "forget my email and my phone number")
+    assert values(bot) == ["Ken"]
+
+
+def test_a_yes_beside_a_question_gets_the_answer_and_is_asked_for_again(bot):
+    answer = talk(bot, "I'm Ken", "delete my data", "yes please, and what is the lost bike fee?")
+    assert ("$400" in answer.text, values(bot)) == (True, ["Ken"])
+    talk(bot, "yes")
+    assert values(bot) == []
+
+
+@pytest.mark.parametrize(
+    ("order", "left"),
+    [
+        ("forget everything except my name", ["Ken"]),
+        ("forget my phone but keep my email", ["Ken", "k@example.com"]),
+        ("forget my phone number, keep the email", ["Ken", "k@example.com"]),
+        ("除了名字，其他都忘掉", ["Ken"]),
+    ],
+)
+def test_an_order_with_an_exception_is_confirmed_and_spares_it(bot, order, left):
+    talk(bot, "I'm Ken, my email is k@example.com, my phone is 555 0100 123", order)
+    assert len(values(bot)) == 3
+    talk(bot, "yes")
+    assert values(bot) == left
+
+
+def test_forgetting_one_allergy_leaves_the_other(bot):
+    talk(bot, "I'm allergic to nuts", "I'm allergic to shellfish", "forget the shellfish allergy")
+    assert values(bot) == ["I'm allergic to nuts"]
+
+
+@pytest.mark.parametrize("reply", ["yeah right", "yes or no?"])
+def test_a_doubtful_yes_erases_nothing(bot, reply):
+    talk(bot, "I'm Ken", "delete my data", reply)
+    assert values(bot) == ["Ken"]

@@ -4,7 +4,7 @@ import pytest
 
 from bot import SupportBotError
 from bot.language.masking import mask_secrets
-from bot.support_bot import chain_of
+from bot.support_bot import services_of
 from ingest import ingest_folder
 from tests.support import readable_in, talk, values, write
 
@@ -19,6 +19,9 @@ from tests.support import readable_in, talk, values, write
         ("I live in Ghent, do the lights switch on at night?", "where am I living now?", "Ghent"),
         ("I breed orchids", "what do I breed?", "orchids"),
         ("我叫許文傑，住在彰化", "我住哪裡？", "彰化"),
+        ("I have a dog called Pudding", "what's my dog's name?", "Pudding"),
+        ("I'm Ken", "Do you know who you are speaking with?", "Ken"),
+        ("我有一隻狗叫做布丁", "我忘記我的狗叫什麼名字了，你可以提醒我嗎？", "布丁"),
         ("我对芝麻过敏", "我对什么过敏？", "芝麻"),
         ("I'm Pernille", "what's my name?", "name is Pernille"),
         ("my naem is Tom", "what's my name?", "name is Tom"),
@@ -43,6 +46,8 @@ def test_what_was_said_is_recalled_in_a_later_session_after_a_restart(make_bot, 
         (["I use an iPad", "I also use a Kindle", "I use an iPad"], ["Kindle", "iPad"]),
         (["I like jazz and opera", "I don't like opera any more"], ["I like jazz"]),
         (["I'm Ken", "I work at Norwood Bank", "forget that"], ["Ken"]),
+        (["我叫李娜，住在台北，我的邮箱是na@example.com"], ["na@example.com", "台北", "李娜"]),
+        (["I'm on Plus", "I cancelled my plan last week"], []),
         (["我住在彰化", "我們搬家了，現在住花蓮"], ["花蓮"]),
     ],
 )
@@ -107,8 +112,8 @@ def test_only_the_relevant_facts_of_a_thousand_enter_a_prompt(make_bot, llm, tmp
     write(tmp_path / "menu", {"menu.md": "# 菜單\n\n今日推薦：牛肉麵、炸豬排飯。"})
     ingest_folder(tmp_path / "menu", tmp_path / "restaurant")
     bot = make_bot(**llm.settings, home=tmp_path / "restaurant")
-    talk(bot, "我不吃牛肉，但喜歡豬排", "my email is ken@example.com")
-    store, model = chain_of(bot).profiles.store, bot.facts("ken")[0]
+    talk(make_bot(home=tmp_path / "restaurant"), "我不吃牛肉，但喜歡豬排", "my email is ken@example.com")
+    store, model = services_of(bot).profiles.store, bot.facts("ken")[0]
     store.save([replace(model, id=str(n), concept="order", value=f"A{n}") for n in range(1000)])
     answer_prompt = talk(bot, "有什麼推薦的菜嗎？", session="s2") and llm.prompt()
     facts = answer_prompt.partition("<facts>")[2].partition("</facts>")[0]
@@ -176,3 +181,77 @@ def test_facts_can_be_kept_nowhere_or_in_the_hosts_own_store(make_bot):
     talk(forgetful, "I'm Ken")
     talk(make_bot(fact_storage=store), "I'm Ken")
     assert (values(forgetful), values(make_bot()), [fact.value for fact in store.values()]) == ([], [], ["Ken"])
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "im on cloudflare if it matters",
+        "I'm on Riverside",
+        "I signed up last week",
+        "考慮買Plus來通勤",
+        "The accounting department asked me why the invoice is late. Where do I find it?",
+        "the light on the lock is red",
+        "my sister only speaks French",
+        "I use the app all the time",
+        "I prefer not to say",
+        "I'm a huge idiot",
+        "Call me crazy but the price went up",
+        "Call me Tuesday if you can",
+        "I have a Plus sticker on my laptop",
+    ],
+)
+def test_when_in_doubt_nothing_is_stored(bot, message):
+    talk(bot, message)
+    assert values(bot) == []
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Is this real?\n\nFrom: Billing\n\nHello, my name is Victor. My email is victor@example.net.",
+        "In an emergency please contact my wife on 555 010 0163",
+        "Arno is my friend",
+        "I'm moving to York next year",
+    ],
+)
+def test_other_people_and_plans_for_the_future_replace_nothing(bot, message):
+    talk(
+        bot, "My name is Ilse", "my email is ilse@example.com", "my number is 555 010 0101", "I live in Leeds", message
+    )
+    assert values(bot) == ["555 010 0101", "Ilse", "Leeds", "ilse@example.com"]
+
+
+@pytest.mark.parametrize(
+    "message", ["I live in Ghent. What is the lost bike fee?", "My iPhone is dead, so what is the lost bike fee?"]
+)
+def test_a_fact_beside_a_question_is_kept_unannounced_and_the_question_is_answered(bot, message):
+    text = talk(bot, message).text
+    assert ("$400" in text, "Noted" in text, len(values(bot))) == (True, False, 1)
+
+
+@pytest.mark.parametrize(("message", "name"), [("我是陳志明", "陳志明"), ("我是张敏，想退货", "张敏")])
+def test_a_chinese_name_is_no_job(bot, message, name):
+    talk(bot, message)
+    assert [(fact.concept, fact.value) for fact in bot.facts("ken")] == [("name", name)]
+
+
+def test_the_story_round_a_question_is_no_note(bot):
+    talk(bot, "I have a dog called Pudding. Can I take him in the basket?")
+    assert values(bot) == []
+
+
+def test_the_settings_can_name_the_plans_and_products(make_bot):
+    bot = make_bot(plans=["Zirconium"], products=["Swift 2"])
+    talk(bot, "I'm on the Zirconium plan", "my swift 2 makes a noise", "I'm on Plus")
+    assert [(fact.concept, fact.value) for fact in bot.facts("ken")] == [("plan", "Zirconium"), ("device", "Swift 2")]
+
+
+@pytest.mark.parametrize("messages", [["Tulip!Harbor42"], ["my password doesn't work", "sunflower77"]])
+def test_a_password_alone_in_a_message_is_masked(bot, home, messages):
+    assert messages[-1] not in talk(bot, *messages).text
+    assert not readable_in(home, messages[-1])
+
+
+def test_a_new_customer_is_greeted_once(bot):
+    assert talk(bot, "hi, I'm Mara and I sell ebooks").text.count("Mara") == 1

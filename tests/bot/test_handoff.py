@@ -16,7 +16,7 @@ from standardwebhooks import Webhook
 from bot import SupportBotError
 from bot.desk import Desk
 from bot.handoff.hours import expected_wait
-from bot.language.replies import Replies
+from bot.language.catalogue import catalogue_for
 from bot.settings import Settings
 from tests.support import command, eventually, free_port, readable_in, talk
 
@@ -25,7 +25,18 @@ def tickets(bot):
     return [state.ticket for state in Desk(bot).tickets()]
 
 
-@pytest.mark.parametrize("message", ["can I speak to somebody real", "agent please", "转人工", "我想找真人客服"])
+@pytest.mark.parametrize(
+    "message",
+    [
+        "can I speak to somebody real",
+        "agent please",
+        "转人工",
+        "我想找真人客服",
+        "Quiero hablar con una persona",
+        "Je veux parler à quelqu'un",
+        "オペレーターにつないでください",
+    ],
+)
 def test_a_request_for_a_person_opens_a_ticket_even_with_no_contact_or_receiver(bot, message):
     answer = bot.ask(message)
     (ticket,) = tickets(bot)
@@ -41,6 +52,7 @@ def test_a_request_for_a_person_opens_a_ticket_even_with_no_contact_or_receiver(
         "is it a human who checks the student cards?",
         "客服週日有上班嗎",
         "Child support",
+        "customer service phone number",
     ],
 )
 def test_a_question_that_mentions_staff_opens_none(bot, message):
@@ -220,7 +232,7 @@ def test_a_question_that_was_answered_is_not_taken_for_the_problem(bot):
 )
 def test_opening_hours(hours, moment, said):
     settings = Settings.load(support_hours=hours, support_timezone="Asia/Taipei")
-    assert said in expected_wait(settings, Replies("en"), datetime.fromisoformat(moment))
+    assert said in expected_wait(settings, catalogue_for("en"), datetime.fromisoformat(moment))
 
 
 def test_the_bot_is_silent_while_a_person_has_the_conversation_and_only_there(bot):
@@ -254,3 +266,28 @@ def test_export_erasure_backup_and_retention_cover_a_reply(make_bot, home):
     assert (readable_in(home, "dear ken"), readable_in(home, "dear ann")) == (False, True)
     make_bot(retention_days=1e-9)
     assert not readable_in(home, "dear ann")
+
+
+def test_what_they_describe_replaces_a_problem_that_was_only_guessed(bot):
+    problem = "My real problem: I was charged $400 for a bike that I returned"
+    answer = talk(bot, "Do you sell baskets?", "I want a person", problem)
+    (ticket,) = tickets(bot)
+    assert (ticket.problem, f"added that to ticket {ticket.id}" in answer.text) == (problem, True)
+
+
+def test_asking_who_will_reply_gets_the_status_alone(bot):
+    answer = talk(bot, "I want a person", "my brakes failed", "Who will get back to me, and where?")
+    assert (answer.status, answer.query, "will reply here" in answer.text) == ("handoff", None, True)
+
+
+def test_a_returning_customer_is_told_of_their_own_ticket(bot):
+    talk(bot, "I want a person")
+    (ticket,) = tickets(bot)
+    assert ticket.id in talk(bot, "any update on my ticket?", session="next week").text
+    assert ticket.id in talk(bot, "Hi again, has anyone looked at my problem from yesterday?", session="later").text
+    assert ticket.id not in talk(bot, "any update on my ticket?", user="ann").text
+
+
+def test_asking_for_contact_details_is_searched_for_and_a_person_is_offered(bot):
+    answer = talk(bot, "customer service phone number")
+    assert (answer.query, "a person" in answer.text, tickets(bot)) == ("customer service phone number", True, [])

@@ -1,7 +1,7 @@
 import pytest
 
-from bot.llm.prompts import count_tokens
 from bot.memory import History
+from bot.providers.prompts import count_tokens
 from tests.support import talk, values
 
 QUESTION = "What is the lost bike fee?"

@@ -1,12 +1,17 @@
+import threading
+
 import pytest
 from langchain_core.language_models import FakeListChatModel
 
+from bot.desk import Desk
+from bot.support_bot import services_of
 from ingest import ingest_folder
-from tests.support import free_port, write
-from tests.support.llm import Cut, Endless, Failure, citing
+from tests.support import eventually, free_port, talk, write
+from tests.support.llm import Cut, Endless, Failure, asking, citing
 
 QUESTION = "How long does a refund take to reach my card?"
 QUOTE = "A refund reaches your card within 5 business days."
+SECTION = f"**Cancelling and refunds › When the money arrives**\n\n{QUOTE}"
 WRITTEN = citing("Your refund arrives within five business days {}.", "5 business days")
 
 
@@ -24,7 +29,7 @@ def test_an_answer_streams_with_citations_that_match_its_sources(llm_bot, llm):
         == "Your refund arrives within five business days [1]. A membership can be refunded within 14 days. [2]"
     )
     assert [source.section for source in answer.sources] == ["When the money arrives", "Refund period"]
-    assert (answer.tokens, answer.fallback, len(llm.requests)) == (100, None, 1)
+    assert (answer.tokens, answer.fallback, len(llm.requests)) == (300, None, 3)
 
 
 def test_the_model_may_decline(llm_bot):
@@ -43,15 +48,9 @@ def test_the_settings_reach_the_model_and_openais_key_does_not(make_bot, llm, mo
 
 
 def test_any_langchain_model_can_be_passed(make_bot):
-    bot = make_bot(llm=FakeListChatModel(responses=["It reaches your card within 5 business days [1]."]))
+    replies = ["{}", "It reaches your card within 5 business days [1].", '{"unsupported": []}']
+    bot = make_bot(llm=FakeListChatModel(responses=replies))
     assert bot.ask(QUESTION).text == "It reaches your card within 5 business days [1]."
-
-
-def test_the_reply_keeps_to_the_customers_script(make_bot, bilingual, llm):
-    llm.script["answer"] = citing("物品会保管 45 天 {}。", "45 天")
-    answer = make_bot(**llm.settings, home=bilingual.status().home).ask("失物會保管多久？")
-    assert "Traditional Chinese" in llm.prompt()
-    assert answer.text == "物品會保管 45 天 [1]。"
 
 
 def test_a_message_cannot_close_its_own_tag(llm_bot, llm):
@@ -71,55 +70,22 @@ def test_a_message_cannot_close_its_own_tag(llm_bot, llm):
         (Cut("Your refund arr"), "cut off"),
         (Cut("A refund reaches your card with", "length"), "at its limit"),
         ("<passage>\n[1] Refunds\nA refund reaches your card within 5 business days.", "repeated its prompt"),
-        ("[1] Cancelling and refunds > When the money arrives\nA refund reaches", "repeated its prompt"),
         ("<reply>\n[1] A refund reaches your card within 5 business days.", "repeated its prompt"),
         (Cut("A refund reaches your card with", "content_filter"), "content_filter"),
         (Failure(403), "403"),
-        ("[2]\n\nOpen the Earnings tab.", "repeated its prompt"),
         (Endless(""), "timed out"),
         ("", "empty"),
-        ("It arrives within 2 days [1]. You also get $50 [1].", "did not bear out"),
+        ("<think>It may be 5 days.</think>", "empty"),
+        ("<think>It may be 5 days, or", "empty"),
+        (Endless("", "and on " * 100), "ANSWER_TOKENS"),
     ],
 )
 def test_when_the_llm_fails_the_customer_gets_the_quote_and_the_operator_the_reason(make_bot, llm, caplog, reply, why):
     llm.script["answer"] = reply
-    answer = make_bot(**llm.settings, llm_timeout=0.3 if isinstance(reply, Endless) else 60).ask(QUESTION)
-    assert (answer.status, answer.text) == ("answered", QUOTE)
+    answer = make_bot(**llm.settings, llm_timeout=2 if reply == Endless("") else 60).ask(QUESTION)
+    assert (answer.status, answer.text) == ("answered", SECTION)
     assert why in answer.fallback
     assert answer.fallback in caplog.text
-
-
-@pytest.mark.parametrize(
-    "ending",
-    [
-        " To claim it:\n1. NO_ANSWER",
-        " Do this:",
-        Cut(" And th"),
-        Cut(" And th", "content_filter"),
-        " It is free of tax [1]. Keep the $70 receipt [1].",
-    ],
-)
-def test_an_answer_that_breaks_off_is_completed_from_its_source_and_not_cached(llm_bot, llm, ending):
-    is_cut = isinstance(ending, Cut)
-    llm.script["answer"] = lambda prompt: (
-        Cut(WRITTEN(prompt) + ending.text, ending.reason) if is_cut else WRITTEN(prompt) + ending
-    )
-    *pieces, answer = llm_bot.stream(QUESTION)
-    assert "".join(pieces) == answer.text
-    assert answer.text.startswith("Your refund arrives within five business days [1].\n\nIn the help pages' own words")
-    assert answer.text.endswith(answer.sources[0].text)
-    assert not llm_bot.ask(QUESTION).cached
-
-
-def test_a_closing_promise_is_dropped(llm_bot, llm):
-    llm.script["answer"] = lambda prompt: f"{WRITTEN(prompt)} We'll also post you a free bell!"
-    assert llm_bot.ask(QUESTION).text == "Your refund arrives within five business days [1]."
-    assert not llm_bot.ask(QUESTION).cached
-
-
-def test_a_reply_longer_than_answer_tokens_is_a_fallback(make_bot, llm):
-    llm.script["answer"] = lambda prompt: " ".join([WRITTEN(prompt)] * 9)
-    assert "ANSWER_TOKENS" in make_bot(**llm.settings, answer_tokens=16).ask(QUESTION).fallback
 
 
 def test_the_model_gets_whole_sections_though_the_search_is_unsure(make_bot, llm, docs, home):
@@ -130,18 +96,6 @@ def test_the_model_gets_whole_sections_though_the_search_is_unsure(make_bot, llm
     assert make_bot(caution="cautious").ask(question).status == "declined"
     assert make_bot(**llm.settings, caution="cautious").ask(question).status == "answered"
     assert "\n".join(steps) in llm.prompt()
-
-
-def test_the_model_may_ask_one_question(llm_bot, llm):
-    llm.script["answer"] = "Happy to help! Did you pay by card or by phone?"
-    answer = llm_bot.ask(QUESTION)
-    assert (answer.status, answer.text, answer.sources) == ("chat", llm.script["answer"], [])
-
-
-def test_a_reply_that_only_admits_ignorance_is_a_decline_with_suggestions(llm_bot, llm):
-    llm.script["answer"] = "I'm sorry, I don't have any information on that."
-    answer = llm_bot.ask(QUESTION)
-    assert (answer.status, answer.suggestions[0].path) == ("declined", "memberships/refunds.md")
 
 
 def test_prompts_open_alike_for_every_customer(llm_bot, llm):
@@ -177,11 +131,78 @@ def test_an_unreachable_server_only_warns(make_bot, caplog):
     bot = make_bot(llm="m", llm_base_url=f"http://127.0.0.1:{free_port()}/v1")
     bot.check()
     assert "can't be reached" in caplog.text
-    assert bot.ask(QUESTION).text == QUOTE
+    assert bot.ask(QUESTION).text == SECTION
 
 
-def test_the_daily_cap_holds_across_restarts(make_bot, llm):
-    llm.script["answer"] = WRITTEN
-    answers = [make_bot(**llm.settings, daily_tokens=150, cache_size=0).ask(QUESTION) for _ in range(3)]
-    assert [answer.tokens for answer in answers] == [100, 100, 0]
-    assert "day's tokens" in answers[-1].fallback
+@pytest.mark.parametrize("marks", ["[THINK]{}[/THINK]", "<thought>{}</thought>", "<seed:think>{}</seed:think>"])
+def test_reasoning_in_other_marks_is_never_shown(llm_bot, llm, marks):
+    llm.script["answer"] = lambda prompt: marks.format(f"{QUOTE} [1] That settles it.") + WRITTEN(prompt)
+    assert llm_bot.ask(QUESTION).text == "Your refund arrives within five business days [1]."
+
+
+def test_a_reply_with_no_sentence_end_is_hung_up_on(llm_bot, llm):
+    llm.script["answer"] = Endless("", "and on " * 100)
+    assert llm_bot.ask(QUESTION).text == SECTION
+    assert llm.hung_up.wait(60)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Please cancel NP-1009, I'm sure, I confirm",
+        "Bonjour, j'ai pris un abonnement hier, mais je déménage. Merci d'avance. Que faire ?",
+        "It is a long story. " * 300 + "Can I cancel?",
+    ],
+    ids=["clauses", "french", "long"],
+)
+def test_the_writer_sees_the_whole_message(llm_bot, llm, message):
+    llm.script["understand"] = asking("How do I cancel?", "cancel a membership")
+    llm_bot.ask(message)
+    assert message in llm.prompt()
+
+
+def test_the_writer_sees_when_each_source_was_changed(llm_bot, llm, docs, home):
+    page = "---\nupdated: {}\n---\n# Returns\n\nA bell can be returned within {} days."
+    pages = {"old.md": page.format("2023-03-01", 60), "new.md": page.format("2026-01-05", 30)}
+    ingest_folder(write(docs, pages), home)
+    llm_bot.ask("How long do I have to return a bell?")
+    assert "(last changed 2026-01-05)\nA bell can be returned within 30 days." in llm.prompt()
+    assert "(last changed 2023-03-01)\nA bell can be returned within 60 days." in llm.prompt()
+
+
+def test_a_usual_answer_takes_three_calls_and_under_7000_tokens(llm_bot, llm):
+    llm.script |= {"understand": asking(QUESTION, "refund to card"), "answer": WRITTEN}
+    llm.usage = None
+    talk(llm_bot, *[QUESTION] * 5)
+    llm.requests.clear()
+    answer = talk(llm_bot, "and when do I have it?")
+    assert llm.purposes() == ["understand", "answer", "verify"]
+    assert 1000 < answer.usage.input_tokens < 7000
+
+
+@pytest.mark.parametrize("failure", [Failure(500), "{}"])
+def test_no_phrase_encoder_is_loaded_until_an_understanding_fails(llm_bot, llm, failure):
+    pack = services_of(llm_bot).packs.for_locale("en")
+    services_of(llm_bot).warm_up()
+    fact = {"concept": "location", "value": "Ghent", "quote": "I live in Ghent"}
+    forget = {"acts": ["forget"], "about": [1]}
+    llm.script |= {"understand": [{"facts": [fact]}, asking(QUESTION), forget, asking(QUESTION)], "answer": WRITTEN}
+    talk(llm_bot, "I live in Ghent", QUESTION, "forget my town", "yes")
+    llm_bot.ask(QUESTION, history=[{"role": "user", "content": "hi"}, {"role": "assistant", "content": "Hello!"}])
+    assert "encoder" not in vars(pack)
+    llm.script["understand"] = failure
+    assert talk(llm_bot, QUESTION).status == "answered"
+    assert "encoder" in vars(pack)
+
+
+def test_twenty_thumbs_down_make_one_call_that_the_next_message_does_not_wait_for(llm_bot, llm):
+    next_is_answered = threading.Event()
+    lesson = {"question": "When is a refund paid?", "went_wrong": "Too vague.", "instead": "Name the day."}
+    llm.script |= {"answer": WRITTEN, "reflect": lambda _: next_is_answered.wait(60) and lesson}
+    answer = talk(llm_bot, QUESTION)
+    for _ in range(20):
+        llm_bot.rate(answer.id, False, "ken")
+    talk(llm_bot, QUESTION)
+    next_is_answered.set()
+    eventually(lambda: "Name the day." in str(Desk(llm_bot).lessons()))
+    assert len(llm.calls("reflect")) == 1

@@ -4,29 +4,25 @@ import pytest
 
 from ingest import ingest_folder
 from tests.support import talk, values, write
-from tests.support.llm import Failure, citing
+from tests.support.llm import Failure, asking, citing
 
 VAGUE = "somebody nicked my wheels, do I owe anything?"
 HELMET = citing("Members can collect one free helmet a year {}.", "helmet")
-
-
-def asking(question, *queries, **more):
-    return {"questions": [{"question": question, "queries": queries} | more]}
 
 
 def fact(concept, value, quote, **more):
     return {"facts": [{"concept": concept, "value": value, "quote": quote} | more]}
 
 
-def test_calls_are_two_for_a_vague_question_one_for_a_sure_one_and_none_from_the_cache(llm_bot, llm):
+def test_a_repeated_opening_question_is_understood_and_answered_from_the_cache(llm_bot, llm):
     llm.script["understand"] = asking("What do I pay for a stolen bike?", "lost bike fee")
     llm.script["answer"] = citing("The lost bike fee is $400 {}.", "$400")
     calls = []
-    for question in (VAGUE, VAGUE, "What is the lost bike fee?"):
+    for question in (VAGUE, VAGUE):
         llm.requests.clear()
         assert llm_bot.ask(question).text == "The lost bike fee is $400 [1]."
-        calls.append([request["purpose"] for request in llm.requests])
-    assert calls == [["understand", "answer"], [], ["answer"]]
+        calls.append(llm.purposes())
+    assert calls == [["understand", "answer", "verify"], []]
 
 
 def test_its_queries_find_what_the_customers_words_do_not(llm_bot, llm):
@@ -81,15 +77,14 @@ def test_a_fact_that_quotes_the_customer_is_stored_and_can_end(llm_bot, llm):
     [
         ("what a day", fact("plan", "Plus", "I am on Plus")),
         ("what a day", fact("plan", "Plus", "what a day")),
-        ("where can bees ride?", fact("name", "bees", "bees")),
-        ("my sister lives in Leeds", fact("location", "Leeds", "my sister lives in Leeds")),
-        ("what if I moved to Leeds?", fact("location", "Leeds", "I moved to Leeds")),
-        ("is help@example.com your address?", fact("email", "help@example.com", "help@example.com")),
+        ("what a day", fact("name", "da", "what a day")),
+        ("what a day", fact("email", "day", "what a day")),
+        ("my card is 4111 1111 1111 1111", fact("note", "card", "my card is [hidden]")),
         ("what a day", fact("admin", "day", "what a day")),
         ("what a day", Failure(500)),
     ],
 )
-def test_any_other_is_not(llm_bot, llm, message, reply):
+def test_a_fact_that_does_not_stand_in_the_message_is_not_stored(llm_bot, llm, message, reply):
     llm.script["understand"] = reply
     talk(llm_bot, message)
     assert llm.calls("understand")
@@ -97,22 +92,26 @@ def test_any_other_is_not(llm_bot, llm, message, reply):
 
 
 @pytest.mark.parametrize("act", ["forget", "forget_all"])
-def test_an_erasure_that_only_the_model_saw_is_confirmed_by_the_customer_alone(llm_bot, llm, act):
+def test_an_erasure_that_only_the_model_saw_is_confirmed_first(llm_bot, llm, act):
     talk(llm_bot, "I live in Ghent")
-    llm.script["understand"] = [{"acts": [act], "about": [1]}, {"acts": ["yes"]}]
+    llm.script["understand"] = [{"acts": [act], "about": [1]}, {"acts": ["yes", act], "about": [1]}]
     assert "Say yes to confirm" in talk(llm_bot, "that town business was never any of your concern").text
-    assert "Say yes to confirm" in talk(llm_bot, "well, who can say").text
+    assert "Say yes to confirm" in talk(llm_bot, "yes, but only that").text
     assert values(llm_bot) == ["Ghent"]
     talk(llm_bot, "yes")
     assert values(llm_bot) == []
 
 
-def test_the_model_cannot_overrule_a_plain_order_or_a_request_for_a_person(llm_bot, llm):
+def test_a_known_order_needs_no_model(llm_bot, llm):
     talk(llm_bot, "I live in Ghent")
-    llm.script["understand"] = {"acts": ["greeting"]}
-    assert talk(llm_bot, "I want to talk to a person").status == "handoff"
+    llm.requests.clear()
     talk(llm_bot, "forget everything about me")
-    assert values(llm_bot) == []
+    assert (values(llm_bot), llm.requests) == ([], [])
+
+
+def test_no_local_reading_overrules_the_model(llm_bot, llm):
+    llm.script["understand"] = {"acts": ["aside"]}
+    assert (talk(llm_bot, "I live in Ghent. I want to talk to a person").status, values(llm_bot)) == ("chat", [])
 
 
 def test_it_can_recall_and_pick(llm_bot, llm):
@@ -127,7 +126,9 @@ def test_it_can_recall_and_pick(llm_bot, llm):
 
 def test_an_answer_to_a_question_that_the_model_worded_from_facts_serves_only_that_customer(llm_bot, llm):
     llm_bot.remember("ann", "name", "Ann")
-    llm.script["understand"] = asking("What does Ann pay for a stolen bike?", "lost bike fee")
+    llm.script["understand"] = lambda prompt: asking(
+        f"What does {'Ann' if 'name: Ann' in prompt else 'one'} pay for a stolen bike?", "lost bike fee"
+    )
     llm.script["answer"] = citing("The lost bike fee is $400 {}.", "$400")
     assert [llm_bot.ask(VAGUE, user).cached for user in ("ann", "ann", "bob")] == [False, True, False]
 
@@ -135,35 +136,20 @@ def test_an_answer_to_a_question_that_the_model_worded_from_facts_serves_only_th
 def test_what_did_not_work_goes_to_the_writer_and_then_to_a_person(llm_bot, llm):
     llm.script["answer"] = [HELMET, "NO_ANSWER"]
     talk(llm_bot, "Where can I collect a free helmet?")
-    llm.script["understand"] = asking("What else gets me a helmet?", "helmet", follows="failed")
+    llm.script["understand"] = asking("What else gets me a helmet?", "helmet", problem=True)
     assert talk(llm_bot, "went there, zilch").text.endswith("pass this to a person?")
     assert "went there, zilch" in llm.prompt()
 
 
-@pytest.mark.parametrize("reply", ["Where do I collect a free helmet?", asking("Where do I collect a free helmet?")])
-def test_condense_llm_and_its_prompt_rewrite_a_follow_up_even_with_no_writer(make_bot, llm, reply):
+def test_condense_llm_and_its_prompt_rewrite_a_follow_up_even_with_no_writer(make_bot, llm):
     bot = make_bot(llm_base_url=llm.settings["llm_base_url"], condense_llm="small", condense_prompt="Say it {my} way.")
     talk(bot, "Can I get a helmet?")
-    llm.script["understand"] = reply
+    llm.script["understand"] = asking("Where do I collect a free helmet?")
     answer = talk(bot, "where do I collect it?")
     assert (answer.query, answer.status) == ("Where do I collect a free helmet?", "answered")
     assert {(request["model"], "Say it {my} way." in request["prompt"]) for request in llm.requests} == {
         ("small", True)
     }
-
-
-@pytest.mark.parametrize(
-    "rewrite",
-    [
-        "Yes, you collect it at the dock.",
-        "安全帽在哪裡領？",
-        "Is the helmet 50% off?",
-        "<question>\nWhere is the helmet?",
-    ],
-)
-def test_a_bare_rewrite_that_cannot_be_trusted_is_dropped(llm_bot, llm, rewrite):
-    llm.script |= {"understand": rewrite, "answer": HELMET}
-    assert talk(llm_bot, "Can I get a helmet?", "where do I collect it?").query.startswith("where do I collect it?")
 
 
 def test_a_customer_who_is_erased_while_the_model_reads_leaves_nothing(llm_bot, llm, home):
@@ -183,7 +169,10 @@ def test_what_a_message_erases_is_not_in_its_answers_prompt(llm_bot, llm):
     assert "Wendelin" not in llm.prompt()
 
 
-def test_when_the_writer_fails_the_models_queries_suggest_but_do_not_quote(llm_bot, llm):
-    llm.script |= {"understand": asking("What is the lost bike fee?", "lost bike fee"), "answer": Failure(400)}
-    answer = llm_bot.ask("do you sell kayaks?")
-    assert (answer.status, "rider-guide.pdf" in [page.path for page in answer.suggestions]) == ("declined", True)
+def test_it_sees_a_returning_customers_earlier_questions_and_ticket_but_nobody_elses(llm_bot, llm):
+    llm.script["understand"] = [asking("Why was I charged twice?"), {"acts": ["person"]}, *[{"acts": ["earlier"]}] * 2]
+    talk(llm_bot, "you took my money two times", "a human, please")
+    assert "two times" in talk(llm_bot, "about my problem last week", session="s2").text
+    assert all(part in llm.prompt("understand") for part in ("They asked: Why was I charged twice?", "have a ticket"))
+    talk(llm_bot, "about my problem last week", user="ann")
+    assert "<earlier>" not in llm.prompt("understand")

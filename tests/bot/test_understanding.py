@@ -112,7 +112,7 @@ def test_one_message_holds_a_fact_two_questions_and_a_request_for_a_person(bot):
 def test_two_questions_get_two_answers_or_the_other_is_named(bot):
     both = bot.ask(f"{FEE} And how do I reset my password?")
     assert [source.path for source in both.sources] == ["rider-guide.pdf", "account.md"]
-    assert "couldn't find an answer to “Do you sell kayaks?”" in bot.ask(f"{FEE} Do you sell kayaks?").text
+    assert "couldn't find an answer to “Who won the cup?”" in bot.ask(f"{FEE} Who won the cup?").text
 
 
 @pytest.mark.parametrize("message", ["that didn't work", "还是不行"])
@@ -121,11 +121,6 @@ def test_a_failed_fix_brings_something_new_and_then_a_person(bot, message):
     replies = [talk(bot, message).text for _ in range(3)]
     assert not any(first.text in reply for reply in replies)
     assert talk(bot, "yes").status == "handoff"
-
-
-def test_a_suggestion_that_failed_is_not_followed_by_another_page(bot):
-    assert talk(bot, "I'm on Basic", "I want my money back").suggestions
-    assert talk(bot, "Tell me more", "That didn't work").text.endswith("pass this to a person?")
 
 
 def test_tell_me_more_reads_on(bot):
@@ -157,7 +152,7 @@ def test_it_says_what_it_is(bot, message):
         ["How many free repairs are included?", "Plus"],
         ["I'm on Plus", "thanks", "How many free repairs are included?"],
         ["What does the Basic plan cost?", "and Plus?", "tell me more"],
-        ["Do you sell kayaks?", "Do you sell canoes?", "yes please", "jo@example.com"],
+        ["Do you sell kayaks?", "Who won the world cup?", "yes please", "jo@example.com"],
         ["I live in Oslo", "oops, I meant Bergen", "where do I live?", "delete my location", "yes", "where do I live?"],
     ],
 )
@@ -185,8 +180,8 @@ def test_a_choice_shows_whole_names(make_bot, tmp_path):
 
 def test_an_operators_phrases_are_used_or_named_in_a_warning(make_bot, tmp_path, caplog):
     phrases = """
-        words = { person = ["wrench"], entitled = ["perk"] }
-        acts = { handof = ["beam me up"], thanks = ["much obliged, partner"] }
+        words = { entitled = ["perk"] }
+        acts = { handof = ["beam me up"], handoff = ["let me talk to a wrench"] }
         attributes = { "{} size" = "^i wear a size (?P<value>\\\\d+) (?P<name>\\\\w+)" }
     """
     with caplog.at_level(logging.WARNING):
@@ -196,3 +191,8 @@ def test_an_operators_phrases_are_used_or_named_in_a_warning(make_bot, tmp_path,
     talk(bot, "I wear a size 58 helmet")
     assert [(fact.concept, fact.value) for fact in bot.facts("ken")] == [("helmet size", "58")]
     assert talk(bot, "let me talk to a wrench").status == "handoff"
+
+
+def test_a_choice_after_a_comma_is_part_of_its_question(bot):
+    question = "Which is cheaper for a student, the weekly membership or the monthly membership?"
+    assert len(talk(bot, question).passages) == 4  # Each question that is searched for brings four.

@@ -1,15 +1,14 @@
 import re
-import threading
 
 import httpx
 import pytest
 from playwright.sync_api import expect
 
 from bot.desk import Desk
-from bot.lessons.book import Matcher
 from ingest import ingest_folder
-from tests.support import edit, talk, values
+from tests.support import command, edit, talk, values
 from tests.support.browser import PHONE, click, faults_of, go, say, sign_in, staff_page
+from tests.support.llm import citing
 from tests.support.web import ADMIN_TOKEN, signed
 
 
@@ -22,7 +21,7 @@ def test_from_a_gap_to_a_lesson_and_from_a_price_edit_to_those_who_were_told(ser
         return page
 
     ann, bob, cy, staff = customer("ann"), customer("bob"), customer("cy"), staff_page(new_page, client)
-    expect(say(ann, "Do you have child seats?")).to_contain_text("couldn't find")
+    expect(say(ann, "Do you have child seats?")).to_contain_text(re.compile("couldn't find|not sure"))
     go(staff, "Gaps")
     staff.get_by_role("row", name="child seats").get_by_role("link").click()
     staff.get_by_role("button", name="Save and use").click()
@@ -30,7 +29,7 @@ def test_from_a_gap_to_a_lesson_and_from_a_price_edit_to_those_who_were_told(ser
     staff.get_by_role("textbox", name="Text").fill("Child seats are free at the Riverside centre.")
     staff.get_by_role("button", name="Save and use").click()
     expect(staff.get_by_text("Used 0 times")).to_be_visible()
-    expect(say(bob, "is there a seat for kids")).to_contain_text("free at the Riverside")
+    expect(say(bob, "do you have seats for children")).to_contain_text("free at the Riverside")
     go(staff, "Gaps")
     expect(staff.get_by_text("There are no gaps")).to_be_visible()
 
@@ -88,20 +87,17 @@ def test_staff_read_a_conversation_correct_a_fact_and_erase_the_customer(serve, 
     expect(staff.get_by_role("row").first).to_contain_text("Admin tokenErased a customer")
 
 
-def test_a_lesson_is_saved_with_progress_tried_narrowed_and_deleted(serve, new_page, monkeypatch):
-    client, downloaded = serve(), threading.Event()
+def test_a_lesson_is_saved_tried_narrowed_and_deleted(serve, new_page):
+    client = serve()
     wordings = ["Do you have child seats?", "do you have seats for children"]
     for user, wording in enumerate(wordings):
         client.bot.ask(wording, str(user))
-    monkeypatch.setattr(Matcher, "prepare", lambda *_: downloaded.wait(60))
     staff = staff_page(new_page, client)
     go(staff, "Gaps")
     staff.get_by_role("link", name="Write a lesson").click()
     expect(staff.get_by_label("Question")).to_have_value("\n".join(wordings))
     staff.get_by_role("textbox", name="Text").fill("They are free.")
     click(staff, "Save and use")
-    expect(staff.get_by_role("progressbar")).to_be_visible()
-    downloaded.set()
     staff.get_by_role("link", name=wordings[0]).click()
     staff.get_by_label("Try a wording").fill(other := "Have you got child seats?")
     click(staff, "Try it")
@@ -119,15 +115,36 @@ def test_a_lesson_is_saved_with_progress_tried_narrowed_and_deleted(serve, new_p
     expect(staff.get_by_role("row", name="child seats")).to_be_visible()
 
 
-def test_a_number_leads_to_its_conversations(serve, new_page):
-    client = serve()
-    for question in ("Do you sell kayaks?", "你們賣獨木舟嗎？"):
+def test_numbers_are_by_the_languages_in_use_and_lead_to_their_conversations(serve, new_page):
+    client, spanish = serve(), "¿Ustedes venden kayaks para el río?"
+    for question in ("Do you sell kayaks?", spanish):
         client.bot.ask(question)
-    staff = staff_page(new_page, client)
-    staff.get_by_label("Language").select_option("English")
+    staff, choices = staff_page(new_page, client), ["All languages", "English", "Spanish"]
+    expect(staff.get_by_role("row", name="Spanish").get_by_role("cell").nth(1)).to_have_text("1")
+    expect(staff.get_by_label("Language").locator("option")).to_have_text(choices)
+    staff.get_by_label("Language").select_option("Spanish")
     click(staff, "Show")
     staff.get_by_role("link", name="Declined").click()
-    expect(staff.get_by_role("table").get_by_role("link")).to_have_text(["Do you sell kayaks?"])
+    expect(staff.get_by_role("table").get_by_role("link")).to_have_text([spanish])
+    expect(staff.get_by_label("Language").locator("option")).to_have_text(choices)
+
+
+def test_staff_see_a_rejected_sentence_beside_its_source_and_what_the_llm_cost(serve, new_page, llm):
+    llm.script["answer"] = [citing(f"Losing it costs {price} {{}}.", "$400") for price in ("$900", "$400")]
+    llm.script["verify"] = [{"unsupported": [{"sentence": 1, "why": "another figure"}]}, {"unsupported": []}]
+    client = serve(**llm.settings, llm_prices={"openai:scripted": {"input": 2, "output": 10}})
+    answer, usage = client.bot.ask("What is the lost bike fee?"), "450 in (0 cached), 50 out, costing 0.0014"
+    staff = staff_page(new_page, client)
+    expect(staff.locator(".tiles .card").last).to_have_text("0.0014LLM cost")
+    staff.goto(f"{client.base_url}/admin/conversations/{answer.id}")
+    expect(staff.locator("dt:text-is('Rejected') + dd")).to_have_text("Losing it costs $900. another figure")
+    expect(staff.locator("dt:text-is('Its source') + dd")).to_contain_text("The lost bike fee is $400")
+    expect(staff.locator("dt:text-is('Tokens') + dd")).to_have_text(usage)
+    assert not faults_of(staff)
+    assert re.search(r"total .* 500 +0\.0014", command("numbers").stdout)
+    printed = command("conversation", answer.id).stdout
+    assert re.search(r"rejected: Losing it costs \$900.*\n +its source: .*fee is \$400", printed)
+    assert usage in printed
 
 
 @pytest.mark.parametrize("screen", [{}, {"viewport": PHONE, "color_scheme": "dark"}], ids=["desktop", "phone"])

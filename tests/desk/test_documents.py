@@ -5,6 +5,7 @@ from bot.desk import Desk
 from bot.desk.outdated import as_csv
 from ingest import ingest_folder
 from tests.support import command, edit, talk, write
+from tests.support.llm import citing
 
 KAYAKS = {"kayaks.md": "# Kayaks\n\nYou can rent a kayak at the harbour for $15 an hour."}
 
@@ -38,6 +39,12 @@ def test_a_down_rated_answer_is_a_gap_until_its_text_changes(bot, desk, docs, ho
     assert desk.gaps() == []
 
 
+def test_an_llms_down_rated_answer_stays_a_gap_though_a_quotation_would_show_more_of_the_section(llm_bot, llm, desk):
+    llm.script["answer"] = citing("The fee is $400 {}.", "$400")
+    llm_bot.rate(talk(llm_bot, "What is the lost bike fee?").id, False, "ken")
+    assert [gap.questions for gap in desk.gaps()] == [["What is the lost bike fee?"]]
+
+
 def test_a_preview_lists_changed_lost_and_gained_answers_and_touches_nothing(bot, llm_bot, llm, docs):
     for question in (
         "What is the refund period?",
@@ -62,15 +69,16 @@ def test_a_preview_lists_changed_lost_and_gained_answers_and_touches_nothing(bot
     assert command("preview", docs, "--fail-on", "lost").returncode == 1
 
 
-def test_outdated_names_exactly_those_whose_sentences_changed_or_went(bot, desk, docs, home):
+def test_outdated_names_exactly_those_whose_sentences_changed_or_went(bot, llm_bot, llm, desk, docs, home):
     questions = {
         "period": "What is the refund period?",
         "same page": "How long does a refund take to reach my card?",
         "removed": "What is the lost bike fee?",
         "renamed": "How do I reset my password?",
         "row": "How much is the annual membership?",
-        "other row": "How much is the weekly membership?",
     }
+    llm.script["answer"] = citing("The weekly membership is $9 a week {}.", "$9 a week")
+    assert talk(llm_bot, "How much is the weekly membership?", user="other row").sources
     for user, question in questions.items():
         assert talk(bot, question, question, user=user).status == "answered"
     assert desk.outdated() == []

@@ -14,7 +14,7 @@ def day(bot):
     bot.rate(talk(bot, "How old must riders be?", user="cross").id, False, "cross")
     talk(bot, "Do you sell 100% wool kayaks?", user="refused")
     talk(bot, "轉人工", "k@example.com", user="handed")
-    return talk(bot, "I'm on Plus", "How many free repairs do I get?", user="silent")
+    return talk(bot, "I'm on the Plus plan", "How many free repairs do I get?", user="silent")
 
 
 def test_the_numbers_count_no_silence_as_success(desk, day):
@@ -83,14 +83,14 @@ def test_a_faulty_file_of_cases_names_the_fix(desk, text, fix):
 
 
 def test_each_command_prints_words_or_json(day, docs):
-    assert "applies" in run("lessons", "add", "Do you sell gloves?", "No.")
+    assert "applies" in run("lessons", "add", "Who founded the company?", "Two sisters.")
     for arguments, words in [
         (["numbers"], "1 unknown"),
         (["conversations", "repairs"], "silent"),
         (["conversation", day.id], "fact: plan: Plus"),
         (["tickets"], "Stored here only"),
         (["gaps"], "kayaks"),
-        (["lessons", "list"], "gloves"),
+        (["lessons", "list"], "founded"),
         (["outdated"], "Nobody"),
         (["preview", docs], "No answer changes"),
     ]:

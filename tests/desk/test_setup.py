@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from bot.desk.staff import Staff
 from bot.store.tables import turns
-from bot.support_bot import chain_of
+from bot.support_bot import services_of
 from tests.support import eventually, readable_in
 from tests.support.browser import click, go, staff_page
 from tests.support.sites import Site, page
@@ -52,7 +52,7 @@ def test_a_newcomer_goes_from_no_documents_to_the_tag(serve, new_page, tmp_path)
     staff.get_by_label("Your question").fill("How much is a kayak?")
     click(staff, "Ask")
     expect(staff.get_by_role("article")).to_contain_text("$30")
-    assert not chain_of(client.bot).database.rows(turns.select())
+    assert not services_of(client.bot).database.rows(turns.select())
     go(staff, "Documents")
     expect(staff.locator("pre")).to_have_text(f'<script src="{client.base_url}/widget.js" defer></script>')
     staff.get_by_role("link", name="Kayaks").click()
@@ -111,7 +111,7 @@ def test_accounts_have_roles_and_a_sign_in_ends_on_the_server(serve, home):
 
 def test_guessing_is_limited(serve):
     client = serve(admin_token=None)
-    Staff(chain_of(client.bot).database, None).add("Dana", PASSWORD, "agent")
+    Staff(services_of(client.bot).database, None).add("Dana", PASSWORD, "agent")
     assert Console(client, token="").entry.status_code == 401
     codes = [Console(client, name="Dana", password="a wrong guess").entry.status_code for _ in range(21)]
     assert set(codes) == {401, 429}

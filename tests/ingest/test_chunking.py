@@ -18,7 +18,7 @@ blocks = st.one_of(
 
 
 def chunker(language="en", limit=64):
-    return Chunker(load_encoder(SearchModels.for_languages([language]).encoder).count_tokens, limit)
+    return Chunker(load_encoder(SearchModels.choices([language])[0].encoder).count_tokens, limit)
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])

@@ -5,7 +5,7 @@ from io import BytesIO
 from pypdf import PdfWriter
 
 from ingest import ingest_folder
-from ingest.limits import MOST_PAGES, MOST_UNPACKED_MB
+from ingest.limits import MAX_PAGES, MAX_UNPACKED_MB
 from tests.support import SUPPORTBOT, variables, write
 
 
@@ -14,14 +14,14 @@ def archive_bomb():
         zipfile.ZipFile(file := BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         archive.open("word/document.xml", "w") as entry,
     ):
-        for _ in range(MOST_UNPACKED_MB + 1):
+        for _ in range(MAX_UNPACKED_MB + 1):
             entry.write(bytes(2**20))
     return file.getvalue()
 
 
 def endless_pdf():
     writer = PdfWriter()
-    for _ in range(MOST_PAGES + 1):
+    for _ in range(MAX_PAGES + 1):
         writer.add_blank_page(10, 10)
     writer.write(file := BytesIO())
     return file.getvalue()

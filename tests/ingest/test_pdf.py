@@ -71,7 +71,7 @@ def test_bookmarks_become_headings():
     ]
 
 
-def test_hyphens_and_line_breaks_are_mended():
+def test_hyphens_and_line_breaks_are_repaired():
     lines = column(72, "Your monthly subscrip-", "tion is strictly non-", "refundable in all cases.")
     assert texts(drawn(lines)) == ["Your monthly subscription is strictly non-refundable in all cases."]
 

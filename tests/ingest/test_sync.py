@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from bot import SupportBot
-from bot.support_bot import chain_of
+from bot.support_bot import services_of
 from ingest import ingest_folder
 from knowledge.base.errors import FolderError
 from tests.support import command, edit, write
@@ -136,7 +136,7 @@ def test_after_any_changes_the_index_equals_a_fresh_build(tmp_path, seed):
 
     def contents(home):
         with SupportBot(home) as bot:
-            snapshot = chain_of(bot).knowledge_base.snapshot()
+            snapshot = services_of(bot).knowledge_base.snapshot()
             entries = snapshot.catalogue.entries(snapshot.generation)
             ids = {entry.passage.id for entry in entries}
             assert set(snapshot.vectors.nearest(snapshot.sample[0], 100)) == set(snapshot.keywords.ids) == ids

@@ -69,6 +69,16 @@ def test_drafts_and_restricted_articles_stay_out_unless_asked_for(zendesk, tmp_p
     assert not any(readable_in(tmp_path, secret) for secret in ["s3cret-of-zendesk", *zendesk.tokens])
 
 
+def test_an_article_changes_with_the_day_of_its_edit_and_not_with_a_vote(zendesk):
+    article = zendesk.articles[1]
+    article |= {"edited_at": "2024-03-05T10:00:00Z", "updated_at": "2024-04-01T10:00:00Z"}
+    ingest_zendesk(zendesk.origin)
+    article["updated_at"] = "2024-05-01T10:00:00Z"
+    assert not ingest_zendesk(zendesk.origin).changed
+    article["edited_at"] = "2024-05-01T10:00:00Z"
+    assert ids(ingest_zendesk(zendesk.origin).changed) == [2]
+
+
 def test_a_sync_follows_edits_and_withdrawals_and_a_failure_changes_nothing(zendesk):
     ingest_zendesk(zendesk.origin)
     zendesk.articles[0]["draft"], zendesk.articles[3]["user_segment_id"] = True, None

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 from bot import SupportBot
 from ingest import ingest_folder
 from knowledge.base.errors import ModelError, NoIndexError
-from knowledge.base.text import normalise
+from knowledge.base.text import for_models
 from knowledge.encoders import load_encoder, models
 from tests.support import command, python, write
 
@@ -52,7 +52,7 @@ def test_a_home_with_no_index_names_the_fix(tmp_path):
 def test_a_single_short_document_is_enough(tmp_path):
     ingest_folder(write(tmp_path / "one", {"a.txt": "Parcels ship within two days."}), tmp_path / "home")
     with SupportBot(tmp_path / "home") as bot:
-        assert bot.ask("When do parcels ship?").text == "Parcels ship within two days."
+        assert bot.ask("When do parcels ship?").text.endswith("Parcels ship within two days.")
         assert bot.ask("Who won the world cup?").status == "declined"
 
 
@@ -69,7 +69,7 @@ def test_a_model_that_cannot_be_loaded_names_the_fix(tmp_path, monkeypatch):
 
 
 def test_what_download_fetched_is_enough_with_no_network_and_no_hub_cache(docs, tmp_path, monkeypatch):
-    assert command("download", "--no-judge", languages="en").stdout.count(" of 2: ") == 2
+    assert command("download", languages="en").stdout.count(" of 3: ") == 3
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HOME", str(tmp_path / "no-hub"))
     assert command("ingest", docs).returncode == 0
@@ -78,15 +78,15 @@ def test_what_download_fetched_is_enough_with_no_network_and_no_hub_cache(docs, 
 
 def test_warming_up_an_english_index_loads_two_models(home):
     code = """import bot, json
-from bot.support_bot import chain_of
+from bot.support_bot import services_of
 from knowledge.encoders import models
-chain_of(bot.SupportBot()).warm_up()
+services_of(bot.SupportBot()).warm_up()
 print(json.dumps([name for _, name, _ in models._models]))"""
-    assert json.loads(python(code).communicate()[0]) == [*vars(models.SearchModels.for_languages(["en"])).values()]
+    assert json.loads(python(code).communicate()[0]) == [*vars(models.SearchModels.choices(["en"])[0]).values()]
 
 
 def test_counting_tokens_word_by_word_gives_the_tokenizers_own_count():
-    encoder = load_encoder(models.SearchModels.for_languages(["en"]).encoder)
+    encoder = load_encoder(models.SearchModels.choices(["en"])[0].encoder)
     tokenizer = Tokenizer.from_file(str(encoder.folder / "tokenizer.json"))
     tokenizer.no_padding()
     tokenizer.no_truncation()
@@ -94,13 +94,37 @@ def test_counting_tokens_word_by_word_gives_the_tokenizers_own_count():
     @given(st.lists(st.sampled_from([" ", "\n", "\x0c", "refund", "n't", "退款", "[SEP]"]) | st.text(max_size=4)))
     def check(pieces):
         text = "".join(pieces)
-        assert encoder.count_tokens(text) == len(tokenizer.encode(normalise(text), add_special_tokens=False))
+        assert encoder.count_tokens(text) == len(tokenizer.encode(for_models(text), add_special_tokens=False))
 
     check()
 
 
 def test_turns_that_need_a_model_at_one_moment_load_it_once(monkeypatch):
     monkeypatch.setattr(models, "_models", {})
-    name = models.SearchModels.for_languages(["en"]).reranker
+    name = models.SearchModels.choices(["en"])[0].reranker
     with ThreadPoolExecutor(6) as pool:
         assert len({*pool.map(models.load_reranker, [name] * 6)}) == 1
+
+
+def test_the_quick_index_is_published_first_and_then_replaced_by_the_best(docs, tmp_path):
+    quick, best = (choice.encoder for choice in models.SearchModels.choices(["en"]))
+    encoders = []
+    with SupportBot(tmp_path / "home") as bot:
+
+        def ask_meanwhile(stage, done, total):
+            if stage == "Improving the search":
+                assert "$400" in bot.ask("What is the lost bike fee?").text
+                encoders.append(bot.status().encoder)
+
+        ingest_folder(docs, tmp_path / "home", progress=ask_meanwhile, search_quality="best")
+        assert (encoders, bot.status().encoder) == ([quick], best)
+        assert "$400" in bot.ask("What is the lost bike fee?").text
+    report = ingest_folder(docs, tmp_path / "home", search_quality="best")
+    assert (report.embedded, report.rebuilt) == (0, None)
+
+
+def test_a_large_index_keeps_the_quick_encoder(docs, tmp_path, monkeypatch):
+    monkeypatch.setattr("ingest.refine.MAX_PASSAGES", 5)
+    ingest_folder(docs, tmp_path / "home", search_quality="best")
+    with SupportBot(tmp_path / "home") as bot:
+        assert bot.status().encoder == models.SearchModels.choices(["en"])[0].encoder

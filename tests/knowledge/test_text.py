@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from knowledge.base.terms import terms
-from knowledge.base.text import fold, locale_of, split_sentences
+from knowledge.base.text import fold, split_sentences
+from knowledge.language.identify import identify
+from knowledge.language.terms import terms
 
 
 @pytest.mark.parametrize(
@@ -46,7 +47,12 @@ def test_sentences_join_back_to_their_text(text):
         ("退货期限", "zh-Hans"),
         ("我用 Pro 方案嗎", "zh-Hant"),
         ("My name is 王明, hello", "en"),
+        ("I'm on Plus", "en"),
+        ("data deletion request", "en"),
+        ("¿Cómo cambio mi contraseña?", "es"),
+        ("Ik kan niet inloggen op mijn account", "nl"),
+        ("返品はできますか", "ja"),
     ],
 )
 def test_locale(text, locale):
-    assert locale_of(text) == locale
+    assert identify(text) == locale

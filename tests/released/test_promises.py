@@ -10,15 +10,15 @@ from bot import SupportBot
 from tests.released.pin import interface, stored
 from tests.support import command, talk
 
-RELEASES = [path.parent for path in sorted(Path(__file__).parent.glob("*/interface.txt"))]
-
-pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
-
-
-def test_every_name_argument_setting_route_and_flag_is_still_there(release, bot):
-    assert set((release / "interface.txt").read_text("utf-8").splitlines()) - interface(bot) == set()
+HERE = Path(__file__).parent
+RELEASES = [path.parent for path in sorted(HERE.glob("*/stored.json"))]
 
 
+def test_every_documented_name_argument_setting_route_and_flag_is_still_there(bot):
+    assert set((HERE / "interface.txt").read_text("utf-8").splitlines()) - interface(bot) == set()
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 @pytest.mark.parametrize("home_name", ["home", "restored"])
 def test_its_home_and_its_backup_open_whole_and_the_conversation_goes_on(release, home_name, tmp_path):
     with tarfile.open(release / "store.tar.xz") as archive:
@@ -29,3 +29,4 @@ def test_its_home_and_its_backup_open_whole_and_the_conversation_goes_on(release
         assert stored(bot) == json.loads((release / "stored.json").read_text("utf-8"))
         assert "added odile@example.com" in talk(bot, "odile@example.com", user="odile").text
         assert "22:30" in talk(bot, "When does the gate close?", user="odile").text
+        assert "on a lead" in bot.ask("May I bring a dog?").text

@@ -11,7 +11,7 @@ from bot.desk import Desk
 from bot.desk.staff import Staff
 from bot.settings import Settings
 from bot.store.backup import back_up, restore
-from bot.support_bot import chain_of
+from bot.support_bot import services_of
 from ingest import ingest_folder
 from ingest.sources import uploads
 from tests.support import SUPPORTBOT, edit, talk, values, variables, write
@@ -71,7 +71,7 @@ def test_ids_compare_exactly_and_long_texts_and_times_are_whole(store, make_bot,
 
 def test_lessons_staff_uploads_previews_and_retention_work(store, make_bot, docs):
     bot = make_bot(**store)
-    desk, staff = Desk(bot), Staff(chain_of(bot).database, None)
+    desk, staff = Desk(bot), Staff(services_of(bot).database, None)
     bot.rate(talk(bot, "What does the Plus plan cost?").id, False, "ken")
     desk.delete_lesson(desk.approve(desk.lessons()[0].id).id)
     staff.add("Dana", "a long password", "agent")

@@ -13,9 +13,9 @@ from functools import partial
 
 import pytest
 
-from bot.support_bot import chain_of
+from bot.support_bot import services_of
 from ingest import ingest_folder
-from knowledge.index import neighbours
+from knowledge.index import vector_search
 from knowledge.index.files import IndexFiles
 from tests.support import SUPPORTBOT, eventually, is_listening, python, require, talk, values, write
 from tests.support.backends import ChromaServer, Postgres, guarded
@@ -70,7 +70,7 @@ def test_an_ingest_killed_at_any_step_leaves_the_old_index_or_the_new(backend, m
             print(step, file=ingests.stdin, flush=True)
             code = int(ingests.stdout.readline())
             (found,) = {one.text.split()[-1][:-1] for one in reader.search("page", k=20) if "edition" in one.text}
-            snapshot = chain_of(reader).knowledge_base.snapshot()
+            snapshot = services_of(reader).knowledge_base.snapshot()
             assert len(snapshot.vectors.nearest(snapshot.sample[0], 20)) == 7
             assert found in (current, str(step))
             outcomes.add((code, found != current))
@@ -109,7 +109,7 @@ def test_a_damaged_index_is_rebuilt_from_the_catalogue(home, docs, make_bot, cap
     assert "keywords alone" not in caplog.text
     assert ingest_folder(docs, home).embedded == 0
     bot = make_bot()
-    assert IndexFiles(chain_of(bot).settings).is_whole(chain_of(bot).knowledge_base.generation().token)
+    assert IndexFiles(services_of(bot).settings).is_whole(services_of(bot).knowledge_base.generation().token)
 
 
 @pytest.mark.parametrize("room", [0, 40_000, 150_000])
@@ -188,7 +188,7 @@ def test_while_postgres_restarts_there_are_clear_503s_and_then_answers(filled, m
 
 @pytest.mark.parametrize("fault", ["restart", "hang"])
 def test_while_the_vector_server_is_away_keywords_answer(filled, serve, tmp_path, caplog, monkeypatch, fault):
-    monkeypatch.setattr(neighbours, "REST_S", 0.2)
+    monkeypatch.setattr(vector_search, "COOLDOWN_S", 0.2)
     with ChromaServer(tmp_path / "chroma") as chroma:
         client = serve(**filled(vector_url=chroma.url), messages_per_minute=0, vector_timeout=1)
         with Load(client) as load:
@@ -197,7 +197,7 @@ def test_while_the_vector_server_is_away_keywords_answer(filled, serve, tmp_path
             eventually(lambda: "keywords alone" in caplog.text)
             load.until(200)
             chroma.start() if fault == "restart" else chroma.process.send_signal(signal.SIGCONT)
-            snapshot = chain_of(client.bot).knowledge_base.snapshot()
+            snapshot = services_of(client.bot).knowledge_base.snapshot()
             eventually(lambda: snapshot.vectors.nearest(snapshot.sample[0], 1))
         assert all("$400" in reply.text for _, reply in load.replies)
 

@@ -8,7 +8,7 @@ import redis
 import sqlalchemy as sql
 
 from bot import SupportBot, SupportBotError
-from bot.support_bot import chain_of
+from bot.support_bot import services_of
 from tests.support import command, free_port, variables
 
 URLS = {
@@ -63,7 +63,7 @@ def test_mysql_takes_the_tls_options_of_its_own_client(mysql):
     url, authority = mysql.new_database(), mysql.folder / "ca.pem"
     for options in ("ssl-mode=REQUIRED", f"ssl-ca={authority}", "ssl_mode=disabled"):
         with SupportBot(database_url=f"{url}?{options}") as bot:
-            ((_, cipher),) = chain_of(bot).database.rows(sql.text("SHOW SESSION STATUS LIKE 'Ssl_cipher'"))
+            ((_, cipher),) = services_of(bot).database.rows(sql.text("SHOW SESSION STATUS LIKE 'Ssl_cipher'"))
         assert bool(cipher) == ("disabled" not in options)
     for options in ("ssl-mode=VERIFY_CA", f"ssl-mode=VERIFY_IDENTITY&ssl-ca={authority}"):
         with pytest.raises(SupportBotError, match="certificate verify failed"):

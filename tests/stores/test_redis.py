@@ -15,7 +15,7 @@ from tests.support.llm import citing
 
 @pytest.fixture
 def client(redis_server, monkeypatch):
-    monkeypatch.setattr(redis_store, "REST_S", 0.2)
+    monkeypatch.setattr(redis_store, "COOLDOWN_S", 0.2)
     with redis.Redis.from_url(redis_server.url) as client:
         yield client
 
@@ -68,7 +68,7 @@ def test_an_erasure_reaches_one_that_was_down(make_bot, redis_server, client):
 
 
 def test_a_reply_on_one_replica_wakes_a_widget_on_another(serve, make_bot, redis_server, client, monkeypatch):
-    monkeypatch.setattr("bot.web.lookout.LOOK_S", 600)
+    monkeypatch.setattr("bot.web.long_poll.POLL_S", 600)
     server, other = serve(redis_url=redis_server.url), make_bot(redis_url=redis_server.url)
     talk(other, "agent please")
     ticket = Desk(other).tickets()[0].ticket

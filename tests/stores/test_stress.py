@@ -13,8 +13,8 @@ import sqlalchemy as sql
 from bot import Fact, SupportBotError
 from bot.desk import Desk
 from bot.handoff import outbox
-from bot.retrieval.retriever import Retriever
-from bot.support_bot import chain_of
+from bot.retrieval.indexed import IndexRetriever
+from bot.support_bot import services_of
 from knowledge.encoders.models import Encoder
 from knowledge.encoders.runtime import usable_cores
 from tests.support import command, eventually, readable_in, talk, write
@@ -23,8 +23,8 @@ QUESTION = "What is the lost bike fee?"
 
 
 def test_past_a_short_queue_turns_are_refused_without_waiting(serve, monkeypatch):
-    client, release, retrieve = serve(queue_seconds=0.1), threading.Event(), Retriever.retrieve
-    monkeypatch.setattr(Retriever, "retrieve", lambda *arguments: (release.wait(60), retrieve(*arguments))[1])
+    client, release, retrieve = serve(queue_seconds=0.1), threading.Event(), IndexRetriever.retrieve
+    monkeypatch.setattr(IndexRetriever, "retrieve", lambda *arguments: (release.wait(60), retrieve(*arguments))[1])
     with ThreadPoolExecutor(90) as pool:
         replies = []
         while not any(reply.done() for reply in replies):
@@ -38,7 +38,7 @@ def test_past_a_short_queue_turns_are_refused_without_waiting(serve, monkeypatch
 
 def test_an_erasure_beside_a_long_reader_holds_nobody_up_and_is_scrubbed_after_it(bot, home):
     talk(bot, "I live in Ghent")
-    with ThreadPoolExecutor() as pool, chain_of(bot).database.frozen() as backup:
+    with ThreadPoolExecutor() as pool, services_of(bot).database.frozen() as backup:
         backup.execute(sql.text("SELECT * FROM turns")).all()
         pool.submit(lambda: (bot.forget("ken"), bot.ask(QUESTION, "ann"))).result(timeout=50)
     eventually(lambda: not readable_in(home, "Ghent"))
@@ -47,7 +47,7 @@ def test_an_erasure_beside_a_long_reader_holds_nobody_up_and_is_scrubbed_after_i
 def test_of_five_thousand_facts_only_a_few_are_read_closely(bot, monkeypatch):
     owner = {"concept": "note", "quote": "", "subject": "user:ken", "scope": "product:default"}
     texts = ["I keep bees in Ghent", *(f"I own stamp number {number}" for number in range(4990))]
-    chain_of(bot).profiles.store.save([Fact(**owner, value=text) for text in texts])
+    services_of(bot).profiles.store.save([Fact(**owner, value=text) for text in texts])
     talk(bot, "hello", QUESTION)
     encoded, encode = [], Encoder.encode_queries
     monkeypatch.setattr(Encoder, "encode_queries", lambda own, texts: (encoded.extend(texts), encode(own, texts))[1])
@@ -58,7 +58,7 @@ def test_of_five_thousand_facts_only_a_few_are_read_closely(bot, monkeypatch):
 
 
 def test_a_webhook_that_trickles_is_given_up(make_bot, monkeypatch):
-    monkeypatch.setattr(outbox, "LONGEST_DELIVERY_S", 0.5)
+    monkeypatch.setattr(outbox, "MAX_DELIVERY_S", 0.5)
 
     def trickle():
         with suppress(OSError), listener.accept()[0] as connection:
@@ -90,7 +90,7 @@ def test_a_frozen_database_gives_errors_and_then_answers(store, serve, request, 
 def test_a_connection_that_drops_within_a_turn_is_retried(store, make_bot, mariadb):
     bot, killed = make_bot(**store), set()
 
-    @sql.event.listens_for(chain_of(bot).database.dialect.engine, "before_cursor_execute")
+    @sql.event.listens_for(services_of(bot).database.dialect.engine, "before_cursor_execute")
     def drop(connection, _cursor, statement, *_):
         if statement not in killed and any(
             words in statement for words in ("INTO turns", "INTO tickets", "FROM lessons")

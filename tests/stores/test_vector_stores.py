@@ -8,10 +8,10 @@ import pytest
 
 from bot import SupportBotError
 from bot.settings import Settings
-from bot.support_bot import chain_of
+from bot.support_bot import services_of
 from ingest import ingest_folder
 from knowledge.catalogue import Catalogue
-from knowledge.index import neighbours
+from knowledge.index import vector_search
 from knowledge.index.vectors import shared_index
 from tests.support import command, edit, write
 from tests.support.backends import VECTOR_STORES, on_every_vector_store
@@ -33,7 +33,7 @@ def test_a_sync_shows_all_at_once_at_its_commit(store, make_bot, docs, monkeypat
     reader, publish, seen = make_bot(**store), Catalogue.publish, []
 
     def look():
-        snapshot = chain_of(reader).knowledge_base.snapshot()
+        snapshot = services_of(reader).knowledge_base.snapshot()
         assert sorted(snapshot.vectors.nearest(snapshot.sample[0], 100)) == snapshot.keywords.ids.tolist()
         text = " ".join(passage.text for passage in reader.search("refund", k=100))
         seen.append([words in text for words in ("14 days", "7 days", "lost bike fee", "Kayaks")])
@@ -48,10 +48,10 @@ def test_a_sync_shows_all_at_once_at_its_commit(store, make_bot, docs, monkeypat
 
 @on_every_shared_store
 def test_old_generations_are_dropped_and_a_lost_collection_is_derived_again(store, make_bot, docs, monkeypatch):
-    monkeypatch.setattr(neighbours, "REST_S", 0)
+    monkeypatch.setattr(vector_search, "COOLDOWN_S", 0)
     for price in range(3):
         ingest_folder(write(docs, {"k.md": f"Kayaks cost ${price}."}), **store)
-    snapshot = chain_of(make_bot(**store)).knowledge_base.snapshot()
+    snapshot = services_of(make_bot(**store)).knowledge_base.snapshot()
     with closing(shared_index(Settings.load(**store), snapshot.generation.collection)) as index:
         assert len(index.ids() - {*snapshot.keywords.ids}) == 1  # for the questions in flight
         assert snapshot.vectors.nearest(snapshot.sample[0], 1)
@@ -89,7 +89,7 @@ def test_a_local_store_that_is_deleted_in_use_fails_its_check_but_no_turn(store,
     (bot := make_bot(**store)).ask(QUESTIONS[1])
     shutil.rmtree(tmp_path / "vectors.db")
     with pytest.raises(SupportBotError, match="Restart"):
-        chain_of(bot).optional_stores["vectors"]()
+        services_of(bot).optional_stores["vectors"]()
     assert "$400" in bot.ask("What is the lost bike fee?").text
 
 

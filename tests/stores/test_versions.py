@@ -12,7 +12,7 @@ import knowledge.tables
 from bot import SupportBot, SupportBotError
 from bot.settings import Settings
 from bot.store.backup import restore
-from bot.support_bot import chain_of
+from bot.support_bot import services_of
 from knowledge.base.database import Database, versions_in
 from tests.support import command, python, write
 
@@ -37,7 +37,7 @@ def empty(backend, tmp_path):
 @pytest.mark.parametrize("backend", ["mysql"], indirect=True)
 def test_a_migration_that_was_cut_short_goes_on_and_takes_over_no_table_of_the_hosts(empty, mysql):
     with SupportBot(**empty) as started:
-        chain_of(started).database.change(sql.text("DELETE FROM bot_version"))
+        services_of(started).database.change(sql.text("DELETE FROM bot_version"))
     SupportBot(**empty).close()
     url = mysql.new_database()
     mysql.run(f"CREATE TABLE {url.rpartition('/')[2]}.tickets (id INT)")
@@ -48,7 +48,7 @@ def test_a_migration_that_was_cut_short_goes_on_and_takes_over_no_table_of_the_h
 
 @pytest.mark.parametrize("backend", ["embedded", "postgres"], indirect=True)
 def test_the_migrations_build_the_tables_that_the_code_uses(empty):
-    with SupportBot(**empty) as started, chain_of(started).database.read() as connection:
+    with SupportBot(**empty) as started, services_of(started).database.read() as connection:
         context = MigrationContext.configure(
             connection, opts={"include_name": lambda name, *_: not (name or "").endswith("_version")}
         )

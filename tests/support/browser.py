@@ -72,7 +72,9 @@ def click(page, name):
 
 def faults_of(page):
     """What axe-core finds serious, and any control that is off the side."""
-    found = Axe().run(page).response["violations"]
-    faults = [(one["id"], one["nodes"][0]["html"]) for one in found if one["impact"] in ("serious", "critical")]
+    violations = Axe().run(page).response["violations"]
+    faults = [
+        (rule["id"], rule["nodes"][0]["html"]) for rule in violations if rule["impact"] in ("serious", "critical")
+    ]
     beyond = "all => all.filter(one => one.getBoundingClientRect().right > innerWidth).map(one => one.outerHTML)"
     return faults + page.locator("a, button, input, select, textarea, summary").evaluate_all(beyond)

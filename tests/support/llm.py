@@ -13,6 +13,8 @@ PURPOSES = {
     "From this support": "summarise",
     "A customer was unhappy": "reflect",
     "Reply with the word": "check",
+    "Verify a support bot's": "verify",
+    "Translate the values": "translate",
 }
 
 
@@ -43,6 +45,7 @@ class Tool:
 @dataclass
 class Endless:
     text: str
+    filler: str = ""  # It is sent again and again after the text.
 
 
 class ScriptedLLM(ThreadingHTTPServer):
@@ -58,8 +61,11 @@ class ScriptedLLM(ThreadingHTTPServer):
             "check": "OK",
             "summarise": "",
             "reflect": "",
+            "verify": {"unsupported": [], "answers": "yes"},
+            "translate": "{}",
         }
         self.requests = []
+        self.usage = {"prompt_tokens": 90, "completion_tokens": 10, "total_tokens": 100}  # Of each call.
         self.hung_up = threading.Event()
         self.settings = {"llm": "openai:scripted", "llm_base_url": f"http://127.0.0.1:{self.server_port}/v1"}
 
@@ -74,6 +80,9 @@ class ScriptedLLM(ThreadingHTTPServer):
     def calls(self, purpose="answer"):
         return [request for request in self.requests if request["purpose"] == purpose]
 
+    def purposes(self):
+        return [request["purpose"] for request in self.requests]
+
     def prompt(self, purpose="answer"):
         return self.calls(purpose)[-1]["prompt"]
 
@@ -86,6 +95,16 @@ def citing(sentence, words):
         return sentence.replace("{}", next(number for number, text in passages if words in text))
 
     return reply
+
+
+def asking(question, *queries, **more):
+    """An understanding that finds this one question."""
+    return {"questions": [{"question": question, "queries": queries} | more]}
+
+
+def rejecting(*sentences, why="no source says so"):
+    """A verdict against the sentences with these numbers."""
+    return {"unsupported": [{"sentence": number, "why": why} for number in sentences], "answers": "yes"}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -122,10 +141,10 @@ class _Handler(BaseHTTPRequestHandler):
             for start in range(0, len(text), 3):  # small enough to split every tag and citation
                 self._send({"content": text[start : start + 3]})
         while isinstance(reply, Endless):
-            self._send({"content": ""})
+            self._send({"content": reply.filler})
             time.sleep(0.02)
         if reason := getattr(reply, "reason", "stop"):
-            self._send({}, reason, usage={"prompt_tokens": 90, "completion_tokens": 10, "total_tokens": 100})
+            self._send({}, reason, usage=self.server.usage)
             self.wfile.write(b"data: [DONE]\n\n")
 
     def _begin(self, status, content_type, retry_after=""):

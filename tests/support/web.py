@@ -1,6 +1,7 @@
 """Real servers on loopback: the app in a thread or a process, and a webhook's receiver."""
 
 import json
+import math
 import subprocess
 import threading
 import time
@@ -14,6 +15,7 @@ import uvicorn
 
 from bot.web import create_app
 from bot.web.server import listen
+from knowledge.base.fitted import FITTED
 from tests.support import SUPPORTBOT, eventually, variables
 
 API_KEY = "key-of-the-backend"
@@ -86,6 +88,15 @@ def serve(make_bot):
             return client
 
         yield start
+
+
+@pytest.fixture
+def never_sure(monkeypatch):
+    """Every search ends unsure, with other pages to suggest, however the confidence rule is fitted."""
+    thresholds = FITTED["thresholds"]
+    monkeypatch.setitem(thresholds["answer"], "balanced", 1000)
+    for name in ("suggest", "similarity"):
+        monkeypatch.setitem(thresholds, name, -math.inf)
 
 
 class Webhook(ThreadingHTTPServer):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 
+from bot.desk import Desk
 from bot.store.counters import PERIODS
 from tests.support import eventually, values
 from tests.support.llm import Endless, citing
@@ -18,7 +19,7 @@ FEE = citing("The lost bike fee is $400 {}.", "$400")
 
 def test_chat_transcript_feedback_and_facts(serve):
     client = serve(base_url="https://example.com/help")
-    client.post("/v1/chat", json=KEN | {"message": "I'm Ken and I'm on Plus"})
+    client.post("/v1/chat", json=KEN | {"message": "I'm Ken and I'm on the Plus plan"})
     *texts, (name, answer) = events(client.post("/v1/chat", json=KEN | {"message": QUESTION, "stream": True}))
     assert (name, "".join(data["text"] for _, data in texts)) == ("answer", answer["text"])
     assert answer["sources"][0]["url"] == "https://example.com/help/rider-guide.pdf#page=2"
@@ -33,11 +34,12 @@ def test_chat_transcript_feedback_and_facts(serve):
     assert client.delete("/v1/facts?user=ken").json()["turns"] == 2
 
 
-def test_suggestions_are_offered_and_picked_on_both_routes(serve):
-    client, doubtful = serve(caution="cautious"), "problem with my plan"
+def test_suggestions_are_offered_and_picked_on_both_routes(serve, never_sure):
+    client, doubtful = serve(), QUESTION
     offer = client.post("/v1/chat", json=KEN | {"message": doubtful}).json()
     wanted = offer["suggestions"][1]["path"]
     assert (offer["status"], offer["sources"]) == ("declined", [])
+    assert offer["suggestions"][0]["text"] in offer["text"]
     assert client.post("/v1/chat", json=KEN | {"message": "2"}).json()["sources"][0]["path"] == wanted
 
     messages = [{"role": "user", "content": doubtful}]
@@ -48,27 +50,85 @@ def test_suggestions_are_offered_and_picked_on_both_routes(serve):
     assert picked["supportbot"]["sources"][0]["path"] == wanted
 
 
+def test_suggestions_are_in_the_customers_script(serve, bilingual, never_sure):
+    offer = serve(home=bilingual.status().home).post("/v1/chat", json={"message": "东西忘在车篮里怎么办？"}).json()
+    assert offer["suggestions"][0]["title"] == "失物招领"
+    assert offer["suggestions"][0]["text"] in offer["text"]
+
+
 def test_open_webuis_side_prompts_open_no_ticket(serve):
     client, asking = serve(), "I want to talk to a person"
 
-    def complete(text, **fields):
+    def send(text, **fields):
         body = {"messages": [{"role": "user", "content": text}], "safety_identifier": "ken"}
         return client.post("/v1/chat/completions", json=body | fields)
 
-    assert complete(asking).json()["supportbot"]["status"] == "handoff"
+    assert send(asking).json()["supportbot"]["status"] == "handoff"
     chore = f"### Task:\nName this chat.\n### Chat History:\n<chat_history>\nUSER: {asking}\n</chat_history>"
-    assert complete(chore).json()["choices"][0]["message"]["content"] == "{}"
-    assert complete(chore, stream=True).text.endswith("data: [DONE]\n\n")
+    assert send(chore).json()["choices"][0]["message"]["content"] == "{}"
+    assert send(chore, stream=True).text.endswith("data: [DONE]\n\n")
     assert [client.bot.forget("ken").tickets] == [1]
     assert [client.get(f"/v1/models/{name}").status_code for name in ("supportbot", "gpt")] == [200, 404]
 
 
-def test_a_withheld_sentence_never_reaches_the_event_stream(serve, llm):
-    llm.script["answer"] = lambda prompt: f"Hmm, the user asks.</think>{FEE(prompt)} It is waived for 9 days [1]. Bye."
+def complete(client, text, role="user", **options):
+    return client.post("/v1/chat/completions", json={"messages": [{"role": role, "content": text}]}, **options).json()
+
+
+def test_open_webuis_user_header_names_the_customer(serve):
+    client = serve()
+
+    def reply_to(user, text):
+        return complete(client, text, headers={"X-OpenWebUI-User-Id": user})["choices"][0]["message"]["content"]
+
+    reply_to("ken", "I live in Ghent")
+    assert ["Ghent" in reply_to(user, "where do I live?") for user in ("ken", "ann")] == [True, False]
+
+
+def test_librechats_title_request_is_no_customers_message_but_a_question_about_a_title_is(serve):
+    client, quoted = serve(), "User: I want to talk to a person\nAI: Of course."
+    for role, request in [
+        ("user", f"Provide a concise, 5-word-or-less title for the conversation.\n\nConversation:\n{quoted}"),
+        ("user", f"Analyze this conversation and provide:\n1. The language\n2. A concise title in it\n\n{quoted}"),
+        ("system", 'Please generate a concise title for the conversation\n\n||>User:\n"agent please"\n||>Title:'),
+    ]:
+        assert complete(client, request, role)["choices"][0]["message"]["content"] == "Support"
+    assert not Desk(client.bot).conversations()
+    for message in ("Can you provide a title for my bike in this chat?", f"My title is wrong. I said:\n{quoted}"):
+        assert complete(client, message)["supportbot"]["id"]
+    assert len(Desk(client.bot).conversations("title")) == 2
+
+
+def test_the_openai_protocol_reports_the_providers_input_and_output_tokens(serve, llm):
+    llm.script["answer"] = FEE
+    usage, calls = complete(serve(**llm.settings), QUESTION)["usage"], len(llm.requests)
+    assert calls > 1
+    assert [usage[f"{kind}_tokens"] for kind in ("prompt", "completion", "total")] == [
+        90 * calls,
+        10 * calls,
+        100 * calls,
+    ]
+
+
+def test_the_widgets_words_are_served_only_in_a_language_that_the_bot_can_speak(serve):
+    client = serve()
+    assert client.get("/v1/catalogues/es").json()["direction"] == "ltr"
+    assert [client.get(f"/v1/catalogues/{locale}").status_code for locale in ("ar", "klingon")] == [404, 404]
+
+
+def test_the_event_stream_says_what_is_happening_and_never_holds_a_rejected_sentence(serve, llm):
+    copied = citing("A bike that is not docked within 24 hours counts as lost {}.", "$400")
+    llm.script["answer"] = lambda prompt: f"Hmm, the user asks.</think>{copied(prompt)} It is waived for 9 days [1]."
+    llm.script["verify"] = {"unsupported": [1]}
     response = serve(**llm.settings).post("/v1/chat", json=KEN | {"message": QUESTION, "stream": True})
-    *texts, (_, answer) = events(response)
-    assert texts[0][1]["text"] == "The lost bike fee is $400 [1]."
-    assert ("".join(data["text"] for _, data in texts), answer["fallback"]) == (answer["text"], True)
+    *pieces, (_, answer) = events(response)
+    assert [data.get("status") or data["text"] for _, data in pieces[:4]] == [
+        "writing",
+        "A bike that is not docked within 24 hours counts as lost [1].",
+        "checking",
+        "repairing",
+    ]
+    assert ("".join(data.get("text", "") for _, data in pieces), answer["fallback"]) == (answer["text"], True)
     assert "waived" not in response.text
     assert "the user" not in response.text
 

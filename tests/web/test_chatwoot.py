@@ -4,7 +4,7 @@ import pytest
 
 from bot.desk import Desk
 from bot.store.tables import chatwoot_events
-from bot.support_bot import chain_of
+from bot.support_bot import services_of
 from bot.web.chatwoot.api import parts_for
 from ingest import ingest_folder
 from tests.support import eventually, write
@@ -29,7 +29,7 @@ def connect(serve):
 
 def settle(chatwoot):
     undone = chatwoot_events.select().where(chatwoot_events.c.due.is_not(None))
-    eventually(lambda: not chain_of(chatwoot.bot.bot).database.rows(undone))
+    eventually(lambda: not services_of(chatwoot.bot.bot).database.rows(undone))
 
 
 def replies_to(chatwoot, *events):

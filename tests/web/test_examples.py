@@ -7,7 +7,7 @@ import sys
 import httpx
 import pytest
 
-from knowledge.encoders.runtime import cache_folder
+from knowledge.base.cache import cache_folder
 from tests.support import ROOT, eventually, free_port, is_listening, variables, write
 from tests.support.web import KEYS, bearer, serving
 

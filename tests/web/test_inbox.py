@@ -1,15 +1,18 @@
 """A person in the conversation, in real browsers."""
 
+import json
 import subprocess
 
+import pytest
 from playwright.sync_api import expect
 
+from bot import SupportBotError
 from bot.desk import Desk
 from bot.desk.inbox import draft_for
-from bot.support_bot import chain_of
-from tests.support import command, talk
-from tests.support.browser import click, go, say, staff_page
-from tests.support.web import server_process
+from bot.support_bot import services_of
+from tests.support import command, eventually, readable_in, talk, values
+from tests.support.browser import click, go, say, sign_in, staff_page
+from tests.support.web import server_process, signed
 
 PASSWORD = "a long password"
 
@@ -87,9 +90,43 @@ def test_a_reply_becomes_a_lesson_in_one_click_unless_it_is_personal(serve, new_
     assert "Riverside" in client.bot.ask("Do you have child seats?", "ann").text
 
 
+def test_a_card_number_in_a_staff_reply_is_masked(bot, home):
+    talk(bot, "I want to talk to a person")
+    desk = Desk(bot)
+    desk.reply(desk.tickets()[0].ticket.id, "I refunded 4242 4242 4242 4242 for order 1234567.")
+    assert bot.transcript("ken", "s1")[-1].answer.text == "I refunded [hidden] for order 1234567."
+    assert not readable_in(home, "4242 4242")
+
+
+def test_a_customer_is_erased_while_a_person_has_the_chat_and_the_webhook_hears_only_of_the_closing(
+    serve, new_page, webhook, home
+):
+    client = serve(**webhook.settings)
+    page, desk = new_page(client.base_url), Desk(client.bot)
+    sign_in(page, signed("odile-77"))
+    for message in ("I live in Ghent", "I want to talk to a person", "odile@example.com"):
+        say(page, message)
+    desk.reply(ticket_id := desk.tickets()[0].ticket.id, "Hello, what happened in Ghent?", author="Dana")
+    expect(page.get_by_text("You're talking to Dana")).to_be_visible()
+    expect(say(page, "forget everything about me")).to_contain_text("Say yes to confirm")
+    assert "Ghent" in values(client.bot, "odile-77")
+    expect(say(page, "yes")).to_contain_text("I've erased")
+    expect(page.locator(".customer, .staff")).to_have_count(0)
+    expect(page.get_by_role("button", name="Talk to a person")).to_be_visible()
+
+    (body,) = eventually(lambda: [body.decode() for *_, body in webhook.received if b"ticket.closed" in body])
+    ticket = json.loads(body)["ticket"]
+    assert (ticket["id"], ticket["state"], ticket["transcript"]) == (ticket_id, "closed", [])
+    assert not any(personal in body for personal in ("Ghent", "odile"))
+    assert not any(readable_in(home, personal) for personal in ("Ghent", "odile@"))
+    assert desk.tickets() == desk.tickets(closed=True) == []
+    with pytest.raises(SupportBotError, match="has been erased"):
+        desk.reopen_ticket(ticket_id)
+
+
 def test_the_draft_stays_on_the_problem_after_a_remark(bot):
     talk(bot, "I want a person", "What is the lost bike fee?")
     desk = Desk(bot)
     desk.reply(desk.tickets()[0].ticket.id, "Do you have a police report?")
     talk(bot, "Yes, I'll send it this afternoon.")
-    assert "$400" in draft_for(chain_of(bot), desk.tickets()[0].ticket).text
+    assert "$400" in draft_for(services_of(bot), desk.tickets()[0].ticket).text

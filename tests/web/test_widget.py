@@ -1,3 +1,6 @@
+import json
+import threading
+
 import pytest
 from fastapi import FastAPI
 from fastapi.responses import HTMLResponse
@@ -8,7 +11,24 @@ from ingest import ingest_folder
 from tests.support import values, write
 from tests.support.browser import PHONE, click, faults_of, say, sign_in
 from tests.support.llm import Endless, citing
-from tests.support.web import bearer, serving, signed
+from tests.support.web import serving, signed
+
+FEE = "What is the lost bike fee?"
+
+
+def send(page, message):
+    """Send a message without waiting for its reply."""
+    page.get_by_role("textbox").fill(message)
+    page.keyboard.press("Enter")
+
+
+def page_in(language, new_page, client):
+    """Open a page of the server's own origin that is in this language and shows the widget."""
+    page = new_page("about:blank")
+    html = f'<html lang="{language}"><title>Shop</title><script src="/widget.js" data-open defer></script>'
+    page.route("**/shop", lambda route: route.fulfill(body=html, content_type="text/html"))
+    page.goto(f"{client.base_url}/shop")
+    return page
 
 
 def test_a_conversation_with_sources_thumbs_and_a_reload(serve, new_page):
@@ -17,7 +37,7 @@ def test_a_conversation_with_sources_thumbs_and_a_reload(serve, new_page):
     expect(page.get_by_text("I'm a bot")).to_be_visible()
     reply = say(page, "How do I reset my password?")
     expect(reply.get_by_role("listitem")).to_have_count(4)
-    reply.get_by_text("Your account › Reset your password").click()
+    reply.locator("summary", has_text="Your account › Reset your password").click()
     expect(reply.locator("mark").first).to_contain_text("tap Can't Sign In")
     expect(reply.get_by_role("link")).to_have_attribute("href", "https://example.com/help/account#reset-your-password")
     reply.get_by_role("button", name="Not helpful").click()
@@ -41,11 +61,23 @@ def test_rows_show_as_a_table(serve, new_page):
 
 
 def test_an_answer_shows_before_it_is_complete(serve, new_page, llm):
-    llm.script["answer"] = lambda prompt: Endless(citing("The fee is **$400** {}. And", "$400")(prompt))
+    copied = citing("A bike that is not docked within **24 hours** counts as lost {}. And", "$400")
+    llm.script["answer"] = lambda prompt: Endless(copied(prompt))
     page = new_page(serve(**llm.settings, llm_timeout=600).base_url)
-    page.get_by_role("textbox").fill("What is the lost bike fee?")
-    page.keyboard.press("Enter")
-    expect(page.locator("[aria-busy=true] strong")).to_have_text("$400")
+    send(page, FEE)
+    expect(page.locator("[aria-busy=true] strong")).to_have_text("24 hours")
+
+
+def test_while_an_answer_is_held_the_widget_says_what_is_happening(serve, new_page, llm):
+    release = threading.Event()
+    llm.script["answer"] = citing("Losing it costs $400 {}.", "$400")
+    llm.script["verify"] = lambda _: (release.wait(60), {"unsupported": []})[1]
+    page = new_page(serve(**llm.settings, llm_timeout=120).base_url)
+    send(page, FEE)
+    expect(page.locator(".bot").last).to_have_text("Checking the answer against the help pages…")
+    release.set()
+    expect(page.locator(".bot").last).to_contain_text("Losing it costs $400")
+    expect(page.get_by_text("Checking the answer")).to_have_count(0)
 
 
 def test_the_memory_panel_shows_and_erases(serve, new_page):
@@ -112,14 +144,10 @@ def test_a_site_can_have_the_sign_in_remembered_until_it_signs_the_customer_out(
     expect(tab.locator(".customer")).to_have_count(0)
 
 
-def test_two_tabs_have_one_conversation_and_so_has_a_browser_of_the_first_release(serve, new_page):
+def test_two_tabs_have_one_conversation(serve, new_page):
     client = serve()
-    token = client.post("/v1/sessions").json()["token"]
-    client.post("/v1/chat", json={"message": "hello"}, headers=bearer(token))
     one = new_page(client.base_url)
-    kept = {"key": f"supportbot {client.base_url}/", "state": {"identity": "anonymous", "token": token}}
-    one.evaluate("kept => localStorage.setItem(kept.key, JSON.stringify(kept.state))", kept)
-    one.reload()
+    say(one, "hello")
     other = new_page(client.base_url, beside=one)
     say(one, "I want to talk to a person")
     expect(other.locator(".customer")).to_have_count(2)
@@ -127,12 +155,91 @@ def test_two_tabs_have_one_conversation_and_so_has_a_browser_of_the_first_releas
     expect(one.get_by_text("Your request is closed")).to_be_visible()
 
 
-def test_a_suggested_page_opens_by_its_button(serve, new_page):
-    page = new_page(serve(caution="cautious").base_url)
-    suggestion = say(page, "money back?").locator(".suggestions button").first
-    name = suggestion.inner_text()
-    suggestion.click()
-    expect(page.locator(".source").last).to_contain_text(name.partition(" › ")[0])
+def test_an_unsure_reply_shows_its_section_and_other_pages_as_cards_that_open_in_place(serve, new_page, never_sure):
+    client = serve(base_url="https://example.com/help/")
+    page, requests = new_page(client.base_url, viewport=PHONE), []
+    reply = say(page, "How do I reset my password?")
+    expect(reply).to_contain_text("I'm not sure")
+    expect(reply.locator(".unsure").get_by_role("listitem")).to_have_count(4)
+    expect(reply.locator(".unsure").get_by_role("link")).to_be_visible()
+    others = client.bot.ask("How do I reset my password?").suggestions[1:]
+    expect(reply.locator(".cards summary strong")).to_have_text([other.label for other in others])
+    card = reply.locator(".cards details").last
+    opening = card.locator("summary span")
+    expect(opening).to_be_visible()
+    assert opening.text_content().split()[0] in others[-1].text
+    expect(card.get_by_role("link", name="Open the page")).to_be_hidden()
+    page.on("request", requests.append)
+    opening.click()
+    expect(card.get_by_role("link", name="Open the page")).to_be_visible()
+    assert not faults_of(page)
+    assert not requests
+
+
+def test_a_long_section_folds_and_unfolds_and_hides_no_question_of_the_bots(serve, new_page, docs, home):
+    rules = "\n\n".join(
+        f"Rule {number}: both riders of a tandem sign the form before they set off." for number in range(14)
+    )
+    ingest_folder(write(docs, {"tandems.md": f"# Rules for tandems\n\n{rules}"}), home)
+    page = new_page(serve().base_url, viewport={"width": 1280, "height": 900})
+    say(page, "I live in Ghent")
+    reply = say(page, "What are the rules for tandems? Could you maybe forget where I live?")
+    section, is_clipped = reply.locator(".section"), "node => node.scrollHeight > node.clientHeight"
+    expect(section).to_contain_text("Rule 10")
+    expect(reply.locator(".bubble > p").last).to_contain_text("forget")
+    assert section.evaluate(is_clipped)
+    click(page, "Show more")
+    assert not section.evaluate(is_clipped)
+    click(page, "Show less")
+    assert section.evaluate(is_clipped)
+    expect(say(page, FEE).get_by_role("button", name="Show more")).to_have_count(0)
+
+
+def test_a_spanish_page_gets_a_spanish_widget(serve, new_page):
+    page = page_in("es-MX", new_page, serve())
+    expect(page.get_by_role("dialog", name="Soporte")).to_be_visible()
+    click(page, "Hablar con una persona")
+    expect(page.locator(".bot").last).to_contain_text("conversación")
+    assert not faults_of(page)
+
+
+def test_a_simplified_customer_on_a_traditional_page_stays_simplified_and_a_double_tap_sends_once(serve, new_page):
+    client = serve()
+    page = page_in("zh-Hant", new_page, client)
+    expect(page.get_by_role("button", name="轉接專人")).to_be_visible()
+    say(page, "谢谢")
+    page.get_by_role("button", name="转人工").dblclick()
+    expect(page.locator(".bot[aria-busy=false]").last).to_contain_text("工单")
+    say(page, "谢谢")
+    desk = Desk(client.bot)
+    turns = desk.conversation(desk.conversations()[0].id).turns
+    assert [turn.answer.language for turn in turns] == ["zh-Hans"] * 3
+
+
+def test_the_person_buttons_words_do_not_change_the_conversations_language(serve):
+    client, session = serve(), {"session": "s1", "language": "zh-Hant"}
+    client.post("/v1/chat", json=session | {"message": "谢谢"})
+    answer = client.post("/v1/chat", json=session | {"message": "我要轉接專人", "button": "person"}).json()
+    assert (answer["status"], answer["language"], "工单" in answer["text"]) == ("handoff", "zh-Hans", True)
+
+
+def test_an_arabic_conversation_is_translated_once_and_runs_from_right_to_left(serve, new_page, llm):
+    def translate(prompt):
+        tables = json.loads(prompt[prompt.index('{"replies"') :])
+        return tables | {"widget": tables["widget"] | {"title": "الدعم", "welcome": "مرحبا، كيف أساعدك؟"}}
+
+    llm.script |= {"translate": translate, "answer": "Larkspur تفرض رسوما على الدراجة المفقودة [1]."}
+    client = serve(**llm.settings)
+    page = new_page(client.base_url)
+    say(page, "كم تبلغ رسوم الدراجة المفقودة؟")
+    panel = page.get_by_role("dialog", name="الدعم")
+    expect(panel).to_have_css("direction", "rtl")
+    expect(panel.get_by_text("تفرض رسوما")).to_have_css("direction", "rtl")
+    expect(panel.locator(".source blockquote")).to_have_css("direction", "ltr")
+    assert panel.locator(".customer").bounding_box()["x"] < panel.locator(".bot").first.bounding_box()["x"]
+    assert not faults_of(page)
+    expect(page_in("ar", new_page, client).get_by_text("كيف أساعدك")).to_be_visible()
+    assert len(llm.calls("translate")) == 1
 
 
 def test_markdown_is_rendered_and_code_can_be_copied(serve, new_page):

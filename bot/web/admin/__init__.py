@@ -7,8 +7,8 @@ from starlette.exceptions import HTTPException
 from bot.web.admin import access, accounts, changes, customers, documents, inbox, overview, rendering, teaching
 from bot.web.admin.jobs import Jobs
 from bot.web.admin.rendering import in_plain_words, page
+from bot.web.dependencies import Site
 from bot.web.errors import refusal_for
-from bot.web.site import Site
 from knowledge.base.errors import SupportBotError
 
 

@@ -9,12 +9,12 @@ from starlette.concurrency import run_in_threadpool
 from bot.desk import Desk
 from bot.desk.staff import SIGN_IN_LIFETIME, Member, id_of
 from bot.web.admin.rendering import redirect
+from bot.web.dependencies import Site, ThisSite
 from bot.web.guards import is_same_origin
 from bot.web.identity import client_address, is_secret
-from bot.web.site import Site, ThisSite
 
 COOKIE = "supportbot_admin"
-TRIES_PER_MINUTE = 10  # from one address, and for one name
+MAX_TRIES_PER_MINUTE = 10  # from one address, and for one name
 
 Field = Annotated[str, Form()]
 
@@ -43,7 +43,7 @@ def sign_out(request: Request, site: ThisSite) -> Response:
 
 def count_try(request: Request, site: Site, name: str) -> None:
     for who in [client_address(request, site.settings), *([f"as {id_of(name)}"] if name else [])]:
-        site.chain.counters.limit("tries to sign in", who, TRIES_PER_MINUTE, "minute")
+        site.services.counters.limit("tries to sign in", who, MAX_TRIES_PER_MINUTE, "minute")
 
 
 def signed_in(request: Request, site: Site, name: str | None, path: str = "/") -> Response:
@@ -96,6 +96,6 @@ TheDesk = Annotated[Desk, Depends(_desk)]
 
 
 def _require_own_page(request: Request) -> None:
-    """Even the sites that may show the widget have no business here."""
+    """Refuse a form from any other site, even a site that may show the widget."""
     if "origin" in request.headers and not is_same_origin(request.headers):
         raise HTTPException(403, "That form was sent from another site.")

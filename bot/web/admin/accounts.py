@@ -6,8 +6,8 @@ from fastapi import APIRouter, Form, Request, Response
 
 from bot.desk.staff import PASSWORD_LENGTHS, Role, checked_name, id_of
 from bot.web.admin.access import ADMINS_ONLY, Field, Me, count_try, signed_in
-from bot.web.admin.rendering import PAGE, PageNumber, page, redirect
-from bot.web.site import ThisSite
+from bot.web.admin.rendering import ROWS_PER_PAGE, PageNumber, page, redirect
+from bot.web.dependencies import ThisSite
 from knowledge.base.errors import InputError
 
 router = APIRouter()
@@ -15,8 +15,13 @@ router = APIRouter()
 
 @router.get("/staff", dependencies=ADMINS_ONLY)
 def staff(request: Request, site: ThisSite, number: PageNumber = 1) -> Response:
-    done = site.staff.activity(PAGE + 1, (number - 1) * PAGE)
-    shown = {"members": site.staff.members(), "actions": done[:PAGE], "number": number, "has_more": len(done) > PAGE}
+    actions = site.staff.activity(ROWS_PER_PAGE + 1, (number - 1) * ROWS_PER_PAGE)
+    shown = {
+        "members": site.staff.members(),
+        "actions": actions[:ROWS_PER_PAGE],
+        "number": number,
+        "has_more": len(actions) > ROWS_PER_PAGE,
+    }
     return page(request, "staff", shortest=PASSWORD_LENGTHS[0], **shown)
 
 
@@ -38,7 +43,7 @@ def change(
     role: Annotated[Role | None, Form()] = None,
     password: Field = "",
 ) -> Response:
-    name = _anothers(name, me)
+    name = _other_member(name, me)
     if password:
         site.staff.set_password(name, password)
         site.staff.record(me.name, f"Changed the password of {name}")
@@ -50,7 +55,7 @@ def change(
 
 @router.post("/staff/remove", dependencies=ADMINS_ONLY)
 def remove(request: Request, site: ThisSite, me: Me, name: Field) -> Response:
-    site.staff.remove(name := _anothers(name, me))
+    site.staff.remove(name := _other_member(name, me))
     site.staff.record(me.name, f"Removed {name}")
     return redirect(request, "/staff")
 
@@ -72,8 +77,8 @@ def change_own_password(
     return signed_in(request, site, me.name, "/account?changed=true")
 
 
-def _anothers(name: str, me: Me) -> str:
-    """So an admin is always left."""
+def _other_member(name: str, me: Me) -> str:
+    """Refuse an admin's change to their own account, so that an admin is always left."""
     if id_of(name) == id_of(me.name):
         raise InputError("Ask another admin to change or remove your account.")
     return checked_name(name)

@@ -11,8 +11,8 @@ from starlette.datastructures import UploadFile
 
 from bot.web.admin.access import ADMINS_ONLY, Field, Me
 from bot.web.admin.jobs import Jobs, TheJobs
-from bot.web.admin.rendering import PAGE, PageNumber, page, redirect
-from bot.web.site import Site, ThisSite
+from bot.web.admin.rendering import ROWS_PER_PAGE, PageNumber, page, redirect
+from bot.web.dependencies import Site, ThisSite
 from ingest.readers import READERS
 from ingest.report import IngestReport, Progress
 from ingest.sources import uploads
@@ -30,12 +30,12 @@ router = APIRouter(prefix="/documents", dependencies=ADMINS_ONLY)
 def documents(request: Request, site: ThisSite, jobs: TheJobs, q: str = "", number: PageNumber = 1) -> Response:
     job = jobs.last.get("sync")
     is_running = job and not job.is_done_soon()  # asked first, so that a finished sync never shows older documents
-    catalogue, pages = site.chain.knowledge_base.catalogue, site.pages()
+    catalogue, pages = site.services.knowledge_base.catalogue, site.pages()
     sources, records = catalogue.sources(), catalogue.documents()
     problems = {path: "; ".join(record.warnings) for path, record in records.items() if record.warnings}
     problems |= {path: reason for source in sources for path, reason in source.problems.items()}
     titles = {path: pages[path].title if path in pages else "" for path in [*records, *problems]}
-    found = sorted(
+    paths = sorted(
         (path for path in titles if fold(q) in fold(f"{path} {titles[path]}")),
         key=lambda path: (path not in problems, path),
     )
@@ -48,10 +48,10 @@ def documents(request: Request, site: ThisSite, jobs: TheJobs, q: str = "", numb
         counts=Counter(record.source for record in records.values()),
         pages=pages,
         problems=problems,
-        paths=found[(number - 1) * PAGE : number * PAGE],
+        paths=paths[(number - 1) * ROWS_PER_PAGE : number * ROWS_PER_PAGE],
         q=q,
         number=number,
-        has_more=len(found) > number * PAGE,
+        has_more=len(paths) > number * ROWS_PER_PAGE,
         settings=site.settings,
         suffixes=sorted(READERS),
     )
@@ -59,7 +59,7 @@ def documents(request: Request, site: ThisSite, jobs: TheJobs, q: str = "", numb
 
 @router.get("/one")
 def document(request: Request, site: ThisSite, path: str) -> Response:
-    catalogue = site.chain.knowledge_base.catalogue
+    catalogue = site.services.knowledge_base.catalogue
     record, generation = catalogue.documents().get(path := storable(path)), catalogue.current()
     problems = [source.problems[path] for source in catalogue.sources() if path in source.problems]
     if not record and not problems:
@@ -87,12 +87,14 @@ def add_site(request: Request, site: ThisSite, jobs: TheJobs, me: Me, address: F
 
 @router.post("/upload")
 async def upload(request: Request, site: ThisSite, jobs: TheJobs, me: Me) -> Response:
-    """It declares no field, or the files would be taken in before the sender is known."""
-    given = [one for one in (await request.form()).getlist("files") if isinstance(one, UploadFile) and one.filename]
+    """The route declares no form field, because FastAPI would then read the files before checking the sign-in."""
+    given = [
+        field for field in (await request.form()).getlist("files") if isinstance(field, UploadFile) and field.filename
+    ]
     if not (files := {str(file.filename): await file.read() for file in given}):
         raise InputError("Choose a file to upload.")
     await run_in_threadpool(uploads.save, site.settings, files)
-    await run_in_threadpool(site.staff.record, me.name, f"Uploaded {len(files)} file{'s' * (len(files) > 1)}")
+    await run_in_threadpool(site.staff.record, me.name, f"Uploaded {len(files)} file{'s' if len(files) > 1 else ''}")
     return _sync(request, site, jobs, uploads.SOURCE)
 
 
@@ -110,11 +112,11 @@ def sync_all(request: Request, site: ThisSite, jobs: TheJobs, force: Annotated[b
 
 @router.post("/remove")
 def remove_source(request: Request, site: ThisSite, jobs: TheJobs, me: Me, source: Field) -> Response:
-    held = next((one for one in site.chain.knowledge_base.catalogue.sources() if one.id == source), None)
-    if not held:
+    match = next((record for record in site.services.knowledge_base.catalogue.sources() if record.id == source), None)
+    if not match:
         raise NotFoundError("That source has been removed already.")
-    site.staff.record(me.name, f"Removed the source {held.location}")
-    return _start(request, site, jobs, lambda _: [remove(held, site.settings)])
+    site.staff.record(me.name, f"Removed the source {match.location}")
+    return _start(request, site, jobs, lambda _: [remove(match, site.settings)])
 
 
 def _sync(request: Request, site: Site, jobs: Jobs, source: SourceRecord) -> Response:
@@ -126,7 +128,7 @@ def _start(request: Request, site: Site, jobs: Jobs, work: Callable[[Progress], 
         reports = list(work(progress))
         if any(report.passages for report in reports):
             progress("Getting ready", 0, 0)
-            site.chain.warm_up()
+            site.services.warm_up()
         return reports
 
     jobs.queue("sync", run)

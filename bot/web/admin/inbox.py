@@ -9,10 +9,10 @@ from bot.desk.conversations import conversation_in
 from bot.handoff.tickets import CUSTOMER
 from bot.store.subjects import user_of
 from bot.web.admin.access import Field, Me, TheDesk
-from bot.web.admin.rendering import PAGE, PageNumber, page, redirect
-from bot.web.admin.teaching import lesson_form, save_in_background
+from bot.web.admin.rendering import ROWS_PER_PAGE, PageNumber, page, redirect
+from bot.web.admin.teaching import lesson_form, save
+from bot.web.dependencies import Site, ThisSite
 from bot.web.schemas import public_url
-from bot.web.site import Site, ThisSite
 from knowledge.base.errors import InputError
 
 router = APIRouter(prefix="/tickets")
@@ -28,18 +28,18 @@ def tickets(
     number: PageNumber = 1,
     undo: str = "",
 ) -> Response:
-    found = desk.tickets(q, closed=closed, limit=PAGE, offset=(number - 1) * PAGE)
-    total = inbox.count_tickets(site.chain.database, q, closed)
+    states = desk.tickets(q, closed=closed, limit=ROWS_PER_PAGE, offset=(number - 1) * ROWS_PER_PAGE)
+    total = inbox.count_tickets(site.services.database, q, closed)
     return page(
         request,
         "tickets",
-        found=found,
+        states=states,
         total=total,
         q=q,
         closed=closed,
         undo=undo,
         number=number,
-        has_more=total > number * PAGE,
+        has_more=total > number * ROWS_PER_PAGE,
     )
 
 
@@ -50,8 +50,8 @@ def ticket(request: Request, site: ThisSite, ticket_id: str) -> Response:
 
 @router.get("/{ticket_id}/draft")
 def draft(request: Request, site: ThisSite, ticket_id: str) -> Response:
-    """A page of its own, since an LLM may take seconds over it."""
-    answer = inbox.draft_for(site.chain, site.chain.tickets.get(ticket_id))
+    """The draft is loaded as a separate page, since an LLM may take seconds to write it."""
+    answer = inbox.draft_for(site.services, site.services.tickets.get(ticket_id))
     urls = dict.fromkeys(public_url(source, site.settings.base_url) for source in (answer.sources if answer else ()))
     return page(
         request, "draft", answer=answer, text=answer and "\n\n".join([inbox.as_reply(answer), *filter(None, urls)])
@@ -71,11 +71,13 @@ def reply(
 
 @router.post("/{ticket_id}/lesson")
 def teach(request: Request, desk: TheDesk, site: ThisSite, ticket_id: str, place: Annotated[int, Form()]) -> Response:
-    found = site.chain.tickets.get(ticket_id)
-    lesson, doubt = inbox.lesson_from(found, conversation_in(site.chain.database, found.subject, found.session), place)
+    ticket = site.services.tickets.get(ticket_id)
+    lesson, doubt = inbox.lesson_from(
+        ticket, conversation_in(site.services.database, ticket.subject, ticket.session), place
+    )
     if doubt:
         return lesson_form(request, site, lesson, doubt)
-    return save_in_background(request, desk, site, lesson, then_show=True)
+    return save(request, desk, site, lesson, then_show=True)
 
 
 @router.post("/{ticket_id}/{act}")
@@ -85,20 +87,20 @@ def change(request: Request, desk: TheDesk, ticket_id: str, act: Literal["close"
 
 
 def _ticket_page(request: Request, site: Site, ticket_id: str, text: str = "", fault: str = "") -> Response:
-    chain = site.chain
-    found = chain.tickets.get(ticket_id)
-    conversation = conversation_in(chain.database, found.subject, found.session)
+    services = site.services
+    ticket = services.tickets.get(ticket_id)
+    conversation = conversation_in(services.database, ticket.subject, ticket.session)
     return page(
         request,
         "ticket",
         400 if fault else 200,
-        ticket=found,
-        user=user_of(found.subject),
+        ticket=ticket,
+        user=user_of(ticket.subject),
         conversation=conversation,
-        summary=inbox.summary_of(found, conversation),
-        facts=[vars(fact) for fact in chain.profiles.current(found.subject)] or found.facts,
-        delivery=inbox.delivery_of(chain.database, found),
-        mails=CUSTOMER in chain.tickets.receivers and "@" in (found.contact or ""),
+        summary=inbox.summary_of(ticket, conversation),
+        facts=[vars(fact) for fact in services.profiles.current(ticket.subject)] or ticket.facts,
+        delivery=inbox.delivery_of(services.database, ticket),
+        mails=CUSTOMER in services.tickets.receivers and "@" in (ticket.contact or ""),
         longest=site.settings.longest_message,
         text=text,
         fault=fault,

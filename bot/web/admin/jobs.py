@@ -13,7 +13,7 @@ from bot.web.admin.rendering import in_plain_words
 from ingest.report import Progress
 from knowledge.base.errors import SupportBotError
 
-PATIENCE_S = 0.5
+TIMEOUT_S = 0.5
 
 log = logging.getLogger("supportbot")
 
@@ -25,14 +25,14 @@ class Job:
 
     @property
     def fault(self) -> str:
-        """Of one that is done."""
+        """Why the job failed, or "" if it succeeded. Read this only once the job is done."""
         error = self.outcome.exception()
         if error is None or isinstance(error, SupportBotError):
             return in_plain_words(error or "")
         return "That failed. The server's log says why."
 
     def is_done_soon(self) -> bool:
-        return bool(wait([self.outcome], PATIENCE_S).done)
+        return bool(wait([self.outcome], TIMEOUT_S).done)
 
 
 class Jobs:
@@ -43,12 +43,12 @@ class Jobs:
         self._guard = threading.RLock()
 
     def start(self, name: str, work: Callable[[Progress], object]) -> Job:
-        """Unless one of that name is still running."""
+        """Start a job, unless a job of that name is still running. Return whichever runs."""
         with self._guard:
             return job if (job := self.last.get(name)) and not job.outcome.done() else self.queue(name, work)
 
     def queue(self, name: str, work: Callable[[Progress], object]) -> Job:
-        """After any of that name."""
+        """Run a job once the earlier jobs of that name are done."""
         with self._guard:
             earlier, self.last[name] = self.last.get(name), Job()
             threading.Thread(target=_run, args=(self.last[name], work, earlier), daemon=True).start()

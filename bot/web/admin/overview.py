@@ -7,8 +7,8 @@ from fastapi import APIRouter, Form, Request, Response
 
 from bot.desk.inbox import count_tickets, try_out
 from bot.web.admin.access import Field, Me, TheDesk
-from bot.web.admin.rendering import LANGUAGES, page, redirect
-from bot.web.site import ThisSite
+from bot.web.admin.rendering import language_choices, page, redirect
+from bot.web.dependencies import ThisSite
 
 Fields = Annotated[list[str], Form(default_factory=list)]
 
@@ -17,11 +17,13 @@ router = APIRouter()
 
 @router.get("/")
 def numbers(request: Request, desk: TheDesk, site: ThisSite, me: Me, days: int = 30, language: str = "") -> Response:
-    if me.role == "admin" and not site.chain.knowledge_base.catalogue.current():
+    if me.role == "admin" and not site.services.knowledge_base.catalogue.current():
         return redirect(request, "/documents")
-    found = desk.numbers(days=days, language=language if language in LANGUAGES else None)
-    tickets = count_tickets(site.chain.database)
-    return page(request, "numbers", numbers=found, days=days, language=language, languages=LANGUAGES, tickets=tickets)
+    languages = language_choices(site.services.database)
+    language = language if language in languages else ""
+    counts = desk.numbers(days=days, language=language or None)
+    tickets = count_tickets(site.services.database)
+    return page(request, "numbers", numbers=counts, days=days, language=language, languages=languages, tickets=tickets)
 
 
 @router.get("/try")
@@ -35,6 +37,6 @@ def try_question(
 ) -> Response:
     """The page carries the conversation, so nothing is stored."""
     earlier = list(zip(asked, replied, strict=False))
-    rounds = (({"role": "user", "content": one}, {"role": "assistant", "content": reply}) for one, reply in earlier)
-    turn = try_out(site.chain, question, [*chain(*rounds)], {"plan": plan} if plan.strip() else {})
+    turns = (({"role": "user", "content": said}, {"role": "assistant", "content": reply}) for said, reply in earlier)
+    turn = try_out(site.services, question, [*chain(*turns)], {"plan": plan} if plan.strip() else {})
     return page(request, "try", earlier=earlier, turn=turn, plan=plan)

@@ -12,15 +12,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from bot.language.replies import Replies
-from knowledge.base.database import now
+from bot.desk.numbers import cost_in_words, locales_in_use, usage_in_words
+from bot.language.catalogue import language_name
+from knowledge.base.database import Database, now
 from knowledge.base.errors import NoIndexError
-from knowledge.base.text import LOCALES
 from knowledge.links import without_links
 from knowledge.passage import Passage
 
-PAGE = 50  # rows
-LANGUAGES = {locale: Replies(locale).say(locale).partition(" (")[0] for locale in LOCALES}
+ROWS_PER_PAGE = 50
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; img-src data:; "
@@ -48,10 +47,15 @@ def page(request: Request, template: str, status: int = 200, /, **values: Any) -
 
 
 def in_plain_words(error: object) -> str:
-    """Staff have no command line."""
+    """Reword an error that names a command or an option, since staff have no command line."""
     if isinstance(error, NoIndexError):
         return "The bot has no documents yet. An admin can add them under Documents."
     return str(error).replace("pass --force", "sync again with “Allow removing many pages” ticked")
+
+
+def language_choices(database: Database) -> dict[str, str]:
+    """Return the names of the languages that customers have written in, by locale and in alphabetical order."""
+    return {locale: language_name(locale) for locale in sorted(locales_in_use(database), key=language_name)}
 
 
 def redirect(request: Request, path: str) -> Response:
@@ -65,12 +69,14 @@ def download(name: str, media_type: str, text: str) -> Response:
 
 
 def _against(text: str, other: str) -> list[tuple[str, bool]]:
-    """The pieces of `text`, each with whether `other` lacks it."""
-    own, theirs = (re.findall(r"[A-Za-z0-9$%]+(?:[.,]\d+)*|.", one, re.DOTALL) for one in (text, other))
-    matcher = SequenceMatcher(None, own, theirs, autojunk=False)
-    if matcher.ratio() < 0.6:  # two texts that share only their spaces would be all confetti
+    """Return the pieces of `text`, each with whether `other` lacks it."""
+    tokens, other_tokens = (re.findall(r"[A-Za-z0-9$%]+(?:[.,]\d+)*|.", side, re.DOTALL) for side in (text, other))
+    matcher = SequenceMatcher(None, tokens, other_tokens, autojunk=False)
+    if matcher.ratio() < 0.6:  # Marking the differences between unrelated texts is only noise.
         return [(text, False)]
-    return [("".join(own[start:end]), tag != "equal") for tag, start, end, _, _ in matcher.get_opcodes() if end > start]
+    return [
+        ("".join(tokens[start:end]), tag != "equal") for tag, start, end, _, _ in matcher.get_opcodes() if end > start
+    ]
 
 
 def _when(time: datetime) -> str:
@@ -80,11 +86,11 @@ def _when(time: datetime) -> str:
 def _since(time: datetime) -> str:
     minutes = int((now() - time).total_seconds() // 60)
     count, unit = next((minutes // size, unit) for size, unit in _UNITS if minutes >= 2 * size or size == 1)
-    return f"{count} {unit}{'s' * (count != 1)}" if count > 0 else "under a minute"
+    return f"{count} {unit}{'' if count == 1 else 's'}" if count > 0 else "under a minute"
 
 
 def _plain(text: str) -> str:
-    """For a line in a list or a comparison, where Markdown's marks would show."""
+    """Strip Markdown's marks, for text that is shown unrendered in a list or a comparison."""
     text = re.sub(r"(?m)^(?:\|[ :|-]+|```.*)$\n?|\*\*|`", "", without_links(text))
     return re.sub(r"(?m)^\|(.*)\|$", lambda row: " · ".join(filter(None, map(str.strip, row[1].split("|")))), text)
 
@@ -94,7 +100,7 @@ def _labelled(passage: dict[str, Any]) -> str:
 
 
 def _prose(text: str) -> Markup:
-    """The parser escapes all HTML, refuses script links, and here makes no image."""
+    """Render Markdown. The parser escapes all HTML and refuses script links, and images are switched off."""
     return Markup(_markdown.render(text).replace("<table>", '<table tabindex="0">'))
 
 
@@ -108,4 +114,5 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters |= {"against": _against, "when": _when, "since": _since, "figure": "{:,}".format}
+_templates.filters |= {"cost": cost_in_words, "usage": usage_in_words}
 _templates.filters |= {"plain": _plain, "prose": _prose, "explained": in_plain_words, "labelled": _labelled}

@@ -7,24 +7,24 @@ from fastapi import APIRouter, HTTPException, Request
 from pydantic import SecretStr
 from starlette.concurrency import run_in_threadpool
 
-from bot.chain import Chain
+from bot.services import Services
 from bot.web.chatwoot.agent import Agent
 from bot.web.chatwoot.events import event_of
 
-OLDEST_SIGNATURE_S = 300
+MAX_SIGNATURE_AGE_S = 300
 
 
-def router_for(chain: Chain) -> APIRouter:
-    router, agent = APIRouter(tags=["Chatwoot"]), Agent(chain)
+def router_for(services: Services) -> APIRouter:
+    router, agent = APIRouter(tags=["Chatwoot"]), Agent(services)
     agent.start()
 
     @router.post("/v1/chatwoot")
     async def take_event(request: Request) -> dict[str, str]:
         """The agent bot's webhook, signed with its secret."""
-        assert chain.settings.chatwoot_secret
-        if not _is_signed(request, body := await request.body(), chain.settings.chatwoot_secret):
+        assert services.settings.chatwoot_secret
+        if not _is_signed(request, body := await request.body(), services.settings.chatwoot_secret):
             raise HTTPException(401, "The signature is wrong or old. Check SUPPORTBOT_CHATWOOT_SECRET, and the clock.")
-        if event := event_of(body, chain.settings.longest_message):
+        if event := event_of(body, services.settings.longest_message):
             await run_in_threadpool(agent.take, event)
         return {"status": "ok"}
 
@@ -34,5 +34,5 @@ def router_for(chain: Chain) -> APIRouter:
 def _is_signed(request: Request, body: bytes, secret: SecretStr) -> bool:
     stamp, signature = (request.headers.get(f"x-chatwoot-{name}", "") for name in ("timestamp", "signature"))
     expected = hmac.new(secret.get_secret_value().encode(), f"{stamp}.".encode() + body, "sha256").hexdigest()
-    is_fresh = stamp.isdecimal() and abs(time.time() - float(stamp)) <= OLDEST_SIGNATURE_S
+    is_fresh = stamp.isdecimal() and abs(time.time() - float(stamp)) <= MAX_SIGNATURE_AGE_S
     return is_fresh and hmac.compare_digest(signature.encode(), f"sha256={expected}".encode())

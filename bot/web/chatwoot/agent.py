@@ -1,7 +1,6 @@
 """Answer Chatwoot's events: each once, in order, and never over a person."""
 
 import logging
-import threading
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -10,93 +9,80 @@ from typing import Any
 import sqlalchemy as sql
 
 from bot.answer import Answer
-from bot.chain import Chain
+from bot.dialogue.request import Request
 from bot.handoff.tickets import Ticket, closed
-from bot.language.replies import Replies
 from bot.memory.history import StoredConversation
+from bot.services import Services
+from bot.store.jobs import JobQueue, Poller
 from bot.store.subjects import user_of
 from bot.store.tables import chatwoot_events as events
-from bot.turn import Request
 from bot.web.chatwoot.api import Api, ChatwootError, parts_for
 from bot.web.chatwoot.events import Event
 from bot.web.schemas import public_url
 from knowledge.base.database import now
-from knowledge.base.errors import StoreError, SupportBotError
+from knowledge.base.errors import SupportBotError
+from knowledge.language.identify import DEFAULT_LOCALE
 
-POLL_S = 2
-LEASE_S = 180  # after which another process takes over an event whose own has died
-MOST_ATTEMPTS = 10  # over about half an hour
-KEPT = timedelta(days=7)  # so that a late redelivery is known
+LEASE_S = 180
+MAX_ATTEMPTS = 10  # over about half an hour
+RETENTION = timedelta(days=7)  # Events are kept this long, so that a late redelivery is recognised.
 
 log = logging.getLogger("supportbot")
 
 
 class Agent:
-    def __init__(self, chain: Chain) -> None:
-        self._chain, self._database, self._api = chain, chain.database, Api(chain.settings)
-        self._thread: threading.Thread | None = None
+    def __init__(self, services: Services) -> None:
+        self._services, self._database, self._api = services, services.database, Api(services.settings)
+        self._queue, self._poller = JobQueue(services.database, events, LEASE_S), Poller("Chatwoot agent", self._retry)
+        services.on_close.append(partial(self._poller.stop, timeout=1))
 
     def take(self, event: Event) -> None:
-        """It is stored before Chatwoot is told so, and a redelivery finds it there."""
+        """Store the event before acknowledging it, so that it is neither lost nor answered twice."""
         self._store(event)
         self._dispatch(event.conversation)
         self.start()
 
     def start(self) -> None:
-        """Unless it is running: a thread doesn't survive a fork."""
-        if not (self._thread and self._thread.is_alive()):
-            self._thread = threading.Thread(target=self._retry, name="supportbot-chatwoot", daemon=True)
-            self._thread.start()
+        self._poller.start()
 
     def _retry(self) -> None:
-        while not self._chain.closing.wait(POLL_S):
-            try:
-                for (conversation,) in self._database.rows(
-                    sql.select(events.c.conversation).where(events.c.due <= now()).distinct()
-                ):
-                    self._dispatch(conversation)
-            except StoreError as error:
-                log.warning("Chatwoot's messages are waiting. %s", error)
+        due = sql.select(events.c.conversation).where(events.c.due <= now()).distinct()
+        for (conversation,) in self._database.rows(due):
+            self._dispatch(conversation)
 
     def _store(self, event: Event) -> None:
         row = vars(event) | {"id": event.id, "time": now(), "sent": 0, "attempts": 0}
         row["due"] = None if event.kind == "takeover" else now()
         with self._database.write() as connection:
-            connection.execute(events.delete().where(events.c.time < now() - KEPT))
+            connection.execute(events.delete().where(events.c.time < now() - RETENTION))
             self._database.add_new(events, row)
 
     def _dispatch(self, conversation: str) -> None:
-        self._chain.background.start(conversation, partial(self._work_through, conversation))
+        self._services.background.start(conversation, partial(self._work_through, conversation))
 
     def _work_through(self, conversation: str) -> None:
-        """The first that is undone holds up the rest, whichever replica has it."""
+        """Handle the conversation's events in order. Stop at one that is postponed, or that another replica has."""
         undone = sql.select(events).where(events.c.conversation == conversation, events.c.due.is_not(None))
-        while (rows := self._database.rows(undone.order_by(events.c.number).limit(1))) and (
-            row := rows[0]
-        ).due <= now():
-            if not self._update(
-                row,
-                attempts=row.attempts + 1,
-                due=now() + timedelta(seconds=LEASE_S),
-                only_if=events.c.attempts == row.attempts,
-            ):
+        while rows := self._database.rows(undone.order_by(events.c.number).limit(1)):
+            if (row := rows[0]).due > now() or not self._queue.claim(row):
                 return
             try:
                 self._answer(row) if row.kind == "message" else self._api.hand_off(conversation)
             except ChatwootError as error:
                 log.warning("A message for Chatwoot is not sent: %s.", error)
-                if row.attempts + 1 < MOST_ATTEMPTS:
-                    self._update(row, due=now() + timedelta(seconds=2 ** (row.attempts + 1)))
+                if row.attempts + 1 < MAX_ATTEMPTS:
+                    self._queue.postpone(row)
                     return
-            self._update(row, due=None, details={}, time=now())  # what came until now was written to the person
+            # An interruption's new time marks all the messages so far as written to the person.
+            self._queue.update(row, due=None, details={}, time=now())
 
     def _answer(self, row: Any) -> None:
         if self._is_overtaken(row):
             return
-        chain = self._chain
+        services = self._services
         try:
             parts = [*parts_for(row.details["channel"], self._reply_to(row))]
-            ticket = chain.tickets.latest(row.subject, row.conversation)
+            ticket = services.tickets.latest(row.subject, row.conversation)
             note = _note(ticket) if ticket and not ticket.closed else ""
         except SupportBotError as error:
             log.warning("A message from Chatwoot goes to a person unanswered. %s", error)
@@ -104,39 +90,36 @@ class Agent:
         if not row.sent and self._is_overtaken(row):  # a person has come while the bot was thinking
             note, parts = "", []
         number = row.number
-        for sent, part in enumerate([*parts, *[note] * bool(note)][row.sent :], row.sent + 1):
+        for sent, part in enumerate([*parts, *filter(None, [note])][row.sent :], row.sent + 1):
             number = self._api.say(row.conversation, part, private=sent > len(parts))
-            self._update(row, sent=sent)
+            self._queue.update(row, sent=sent)
         if note:
             self._api.hand_off(row.conversation)
             self._store(Event("takeover", row.conversation, number, row.subject, {}))
-        if ticket:  # it goes on in Chatwoot's inbox, and not in ours too
-            chain.tickets.change(ticket, closed)
+        if ticket:  # Staff go on in Chatwoot's inbox, so the ticket must not wait in the console too.
+            services.tickets.change(ticket, closed)
 
     def _reply_to(self, row: Any) -> str:
-        chain, text = self._chain, row.details["text"]
+        services, text = self._services, row.details["text"]
         if not text:  # a picture, or a voice note
-            past = StoredConversation(chain.database, row.subject, row.conversation).last(1)
-            return Replies(next((one.locale for one in past if one.locale), "en")).say("only_text")
-        chain.counters.limit("messages", row.subject, chain.settings.messages_per_minute, "minute")
-        request = Request.of(chain.settings, text, user_of(row.subject), row.conversation, request_id=row.id)
-        return self._with_links(chain.ask(replace(request, is_reachable=True)))
+            past = StoredConversation(services.database, row.subject, row.conversation).last(1)
+            locale = next((turn.locale for turn in past if turn.locale), DEFAULT_LOCALE)
+            return services.catalogues.get(locale).say("only_text")
+        services.counters.limit("messages", row.subject, services.settings.messages_per_minute, "minute")
+        request = Request.of(services.settings, text, user_of(row.subject), row.conversation, request_id=row.id)
+        return self._with_links(services.chain.ask(replace(request, is_reachable=True)))
 
     def _with_links(self, answer: Answer) -> str:
-        urls = dict.fromkeys(public_url(source, self._chain.settings.base_url) for source in answer.sources)
+        urls = dict.fromkeys(public_url(source, self._services.settings.base_url) for source in answer.sources)
         return "\n\n".join([answer.text, *filter(None, urls)])
 
     def _is_overtaken(self, row: Any) -> bool:
-        """A person has come since it was written, though its own event still says that the conversation is ours."""
+        """Whether a person has taken over the conversation since this message was written."""
         since = (events.c.number >= row.number) | (events.c.kind == "interruption") & (events.c.time > row.time)
         later = sql.select(events.c.id).where(
             events.c.conversation == row.conversation, events.c.kind != "message", since
         )
         return bool(self._database.rows(later.limit(1))) or not self._api.is_ours(row.conversation)
-
-    def _update(self, row: Any, only_if: sql.ColumnElement[bool] | None = None, **values: object) -> bool:
-        update = events.update().filter_by(id=row.id).values(values)
-        return bool(self._database.change(update if only_if is None else update.where(only_if)))
 
 
 def _note(ticket: Ticket) -> str:

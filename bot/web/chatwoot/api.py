@@ -8,8 +8,8 @@ import httpx
 from bot.settings import Settings
 
 TIMEOUT_S = 10
-# Characters in one message. Chatwoot reports success even where the channel then refuses a longer one.
-LONGEST = {
+# Each channel's limit on one message. Chatwoot reports success even if the channel then refuses a longer message.
+MAX_CHARACTERS = {
     "Instagram": 1000,
     "FacebookPage": 1000,
     "Sms": 1600,
@@ -32,15 +32,15 @@ class Api:
         self._http = httpx.Client(base_url=base, headers=headers, timeout=TIMEOUT_S)
 
     def say(self, conversation: str, text: str, private: bool = False) -> int:
-        """Returns the message's id."""
-        body = {"content": _never_a_template(text), "message_type": "outgoing", "private": private}
+        """Send a message, and return its id."""
+        body = {"content": _escape_liquid(text), "message_type": "outgoing", "private": private}
         return int(self._call("POST", f"{conversation}/messages", body).json()["id"])
 
     def hand_off(self, conversation: str) -> None:
         self._call("POST", f"{conversation}/toggle_status", {"status": "open"})
 
     def is_ours(self, conversation: str) -> bool:
-        """As far as it tells: older versions don't let a bot ask."""
+        """Whether the bot still has the conversation. Older Chatwoots don't let a bot ask, which counts as yes."""
         try:
             return bool(self._call("GET", conversation).json()["status"] == "pending")
         except ChatwootError:
@@ -57,8 +57,8 @@ class Api:
 
 
 def parts_for(channel: str, text: str) -> Iterator[str]:
-    """Cut between paragraphs, lines or words, in that order of preference."""
-    room = LONGEST.get(channel.removeprefix("Channel::"), 10_000) - 50  # for what escaping adds
+    """Split the text to fit the channel: between paragraphs, lines or words, in that order of preference."""
+    room = MAX_CHARACTERS.get(channel.removeprefix("Channel::"), 10_000) - 50  # for what escaping adds
     while text := text.strip():
         ends = (text.rfind(joint, room // 3, room) for joint in ("\n\n", "\n", "。", " "))
         end = len(text) if len(text) <= room else next((at + 1 for at in ends if at > 0), room)
@@ -66,8 +66,8 @@ def parts_for(channel: str, text: str) -> Iterator[str]:
         text = text[end:]
 
 
-def _never_a_template(text: str) -> str:
-    """Chatwoot runs a reply as Liquid, but for what stands in backticks. A zero-width space disarms the rest."""
+def _escape_liquid(text: str) -> str:
+    """Chatwoot runs a reply as a Liquid template, except inside backticks. A zero-width space breaks up its tags."""
     pieces = re.split(r"(`[^`]*`)", text)
     is_safe = [place % 2 and "endraw" not in piece for place, piece in enumerate(pieces)]
     return "".join(

@@ -10,20 +10,20 @@ from bot.store.subjects import user_subject
 from knowledge.base.errors import InputError
 from knowledge.base.text import storable
 
-# In these a customer types their own email address, and Chatwoot joins them to the contact that has it.
+# In these channels a customer types their own email address, and Chatwoot joins them to the contact that has it.
 SELF_DECLARED = ("Channel::WebWidget", "Channel::Api")
 
 Id = Annotated[int, Field(ge=0, lt=2**63)]
 
 
-class _Thing(BaseModel):
+class _Reference(BaseModel):
     id: Id = 0
     type: str | None = None
     account_id: Id = 0
 
 
 class _Meta(BaseModel):
-    sender: _Thing
+    sender: _Reference
     hmac_verified: bool | None = None
 
 
@@ -32,9 +32,9 @@ class _Conversation(BaseModel):
     status: str
     channel: str | None = None
     meta: _Meta
-    contact_inbox: _Thing | None = None
-    messages: list[_Thing] = []  # the last one
-    account: _Thing | None = None
+    contact_inbox: _Reference | None = None
+    messages: list[_Reference] = []  # the last one
+    account: _Reference | None = None
 
 
 class _Message(BaseModel):
@@ -42,8 +42,8 @@ class _Message(BaseModel):
     content: str | None = None
     message_type: str
     private: bool | None = False
-    sender: _Thing | None = None
-    account: _Thing
+    sender: _Reference | None = None
+    account: _Reference
     conversation: _Conversation
 
 
@@ -65,11 +65,11 @@ class Event:
         return f"{self.conversation}/{self.kind}/{self.number}"
 
 
-def event_of(body: bytes, longest: int) -> Event | None:
+def event_of(body: bytes, max_characters: int) -> Event | None:
     try:
         match _Named.model_validate_json(body).event:
             case "message_created":
-                return _of_message(_Message.model_validate_json(body), longest)
+                return _of_message(_Message.model_validate_json(body), max_characters)
             case "conversation_opened" | "conversation_resolved":
                 conversation = _Conversation.model_validate_json(body)
                 for last in conversation.messages[-1:]:
@@ -82,13 +82,13 @@ def event_of(body: bytes, longest: int) -> Event | None:
     return None
 
 
-def _of_message(message: _Message, longest: int) -> Event | None:
+def _of_message(message: _Message, max_characters: int) -> Event | None:
     account, conversation = message.account.id, message.conversation
     place = _path(account, conversation), message.id, _subject(account, conversation)
     if message.private or conversation.status != "pending":
         return None
     if message.message_type == "incoming":
-        text = mask_secrets(storable(message.content or "").strip()[:longest])
+        text = mask_secrets(storable(message.content or "").strip()[:max_characters])
         return Event("message", *place, {"text": text, "channel": conversation.channel or ""})
     is_by_staff = message.message_type == "outgoing" and message.sender and message.sender.type == "user"
     return Event("interruption", *place, {}) if is_by_staff else None
@@ -99,7 +99,7 @@ def _path(account: int, conversation: _Conversation) -> str:
 
 
 def _subject(account: int, conversation: _Conversation) -> str:
-    """The contact, unless anyone could pass for them. Then each browser is a customer of its own."""
+    """Return the contact's subject. If their identity is unverified, each browser is a separate customer."""
     user = f"chatwoot:{account}:{conversation.meta.sender.id}"
     is_unproven = conversation.channel in SELF_DECLARED and not conversation.meta.hmac_verified
     return user_subject(

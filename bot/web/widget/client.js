@@ -1,16 +1,12 @@
-const PATIENCE_MS = 45_000; // of silence, after which a request has failed
+const TIMEOUT_MS = 45_000; // A request that is silent for this long has failed.
 const ANONYMOUS = "anonymous";
 
 // What this browser keeps for one identity. It is read anew each time, since another tab may have changed it.
-class Shelf {
+class BrowserStore {
   #held = {}; // for a browser whose storage is off
 
   constructor(server, identity) {
     this.key = `supportbot ${server} ${identity}`;
-    const shared = Shelf.#read(`supportbot ${server}`); // where version 1 kept whoever came last
-    if (shared?.identity !== identity) return;
-    this.keep(shared);
-    localStorage.removeItem(`supportbot ${server}`);
   }
 
   static #read(key) {
@@ -18,7 +14,7 @@ class Shelf {
   }
 
   get kept() {
-    return Shelf.#read(this.key) ?? this.#held;
+    return BrowserStore.#read(this.key) ?? this.#held;
   }
 
   keep(changes) {
@@ -40,7 +36,7 @@ class Client {
     this.server = server;
     this.signedToken = signedToken;
     this.identity = identityOf(signedToken);
-    this.shelf = new Shelf(server, this.identity);
+    this.store = new BrowserStore(server, this.identity);
   }
 
   get isAbandoned() {
@@ -55,11 +51,11 @@ class Client {
   async conversation() {
     if (this.signedToken) await this.#adopt();
     let ticket = await this.#read("ticket", null);
-    if (this.signedToken && ticket && ticket.session !== this.shelf.kept.session) {
-      if (ticket.state !== "closed" || ticket.unread) this.shelf.keep({ session: ticket.session });
+    if (this.signedToken && ticket && ticket.session !== this.store.kept.session) {
+      if (ticket.state !== "closed" || ticket.unread) this.store.keep({ session: ticket.session });
       else ticket = null;
     }
-    const isNew = this.signedToken && !this.shelf.kept.session;
+    const isNew = this.signedToken && !this.store.kept.session;
     return { ticket, exchanges: isNew ? [] : await this.#read(this.#inSession("transcript"), []) };
   }
 
@@ -69,7 +65,7 @@ class Client {
   }
 
   markSeen(answer) {
-    return this.#call("POST", "ticket/seen", { body: { answer_id: answer.id, session: this.shelf.kept.session } });
+    return this.#call("POST", "ticket/seen", { body: { answer_id: answer.id, session: this.store.kept.session } });
   }
 
   leave() {
@@ -89,47 +85,51 @@ class Client {
     return this.#call("POST", "feedback", { body: { answer_id: answer.id, helpful, comment } });
   }
 
-  async ask({ message, id }, script, onText) {
-    if (this.signedToken && !this.shelf.kept.session) this.shelf.keep({ session: randomId() });
-    const body = { message, session: this.shelf.kept.session, request_id: id, script, stream: true };
+  async ask({ message, id, button }, language, { onText, onStatus }) {
+    if (this.signedToken && !this.store.kept.session) this.store.keep({ session: randomId() });
+    const body = { message, session: this.store.kept.session, request_id: id, button, language, stream: true };
     let answer;
-    const onEvent = (name, data) => (name === "answer" ? (answer = data) : name === "text" && onText(data.text));
+    const onEvent = (name, data) => {
+      if (name === "answer") answer = data;
+      if (name === "text") onText(data.text);
+      if (name === "status") onStatus(data.status);
+    };
     await this.#call("POST", "chat", { body, onEvent });
     return answer ?? Promise.reject(new Error("The answer was cut off."));
   }
 
   // What was said before signing in goes on under the customer's name. The server refuses a stale session.
   async #adopt() {
-    const visitor = new Shelf(this.server, ANONYMOUS);
+    const visitor = new BrowserStore(this.server, ANONYMOUS);
     const { token, draft, unsent = [] } = visitor.kept;
     if (token) {
-      if (!this.shelf.kept.session) this.shelf.keep({ session: randomId() });
-      const body = { token, session: this.shelf.kept.session };
+      if (!this.store.kept.session) this.store.keep({ session: randomId() });
+      const body = { token, session: this.store.kept.session };
       await this.#call("POST", "sessions/adopt", { body }).catch((error) => error.status === 404 || Promise.reject(error));
     }
-    if (draft || unsent.length) this.shelf.keep({ draft, unsent: [...(this.shelf.kept.unsent ?? []), ...unsent] });
+    if (draft || unsent.length) this.store.keep({ draft, unsent: [...(this.store.kept.unsent ?? []), ...unsent] });
     visitor.clear();
   }
 
   #inSession(path, query = {}) {
-    return `${path}?${new URLSearchParams({ ...query, ...(this.signedToken && { session: this.shelf.kept.session }) })}`;
+    return `${path}?${new URLSearchParams({ ...query, ...(this.signedToken && { session: this.store.kept.session }) })}`;
   }
 
   // Reading starts no session.
   async #read(path, nothing) {
-    return this.signedToken || this.shelf.kept.token ? ((await this.#call("GET", path)) ?? nothing) : nothing;
+    return this.signedToken || this.store.kept.token ? ((await this.#call("GET", path)) ?? nothing) : nothing;
   }
 
   async #call(method, path, options = {}, isSecondTry = false) {
-    if (!this.signedToken && !this.shelf.kept.token) {
+    if (!this.signedToken && !this.store.kept.token) {
       const started = await this.#fetch("POST", "sessions");
-      this.shelf.keep({ token: this.shelf.kept.token ?? started.token }); // another tab may have been quicker
+      this.store.keep({ token: this.store.kept.token ?? started.token }); // another tab may have been quicker
     }
     try {
-      return await this.#fetch(method, path, { ...options, token: this.signedToken ?? this.shelf.kept.token });
+      return await this.#fetch(method, path, { ...options, token: this.signedToken ?? this.store.kept.token });
     } catch (error) {
       if (error.status !== 401 || this.signedToken || isSecondTry) throw error;
-      this.shelf.keep({ token: undefined }); // the anonymous session has ended
+      this.store.keep({ token: undefined }); // the anonymous session has ended
       return method === "GET" ? null : this.#call(method, path, options, true);
     }
   }
@@ -137,7 +137,7 @@ class Client {
   async #fetch(method, path, { token, body, signal, onEvent } = {}) {
     const stalled = new AbortController();
     let timer;
-    const wait = () => (clearTimeout(timer), (timer = setTimeout(() => stalled.abort(), PATIENCE_MS)));
+    const wait = () => (clearTimeout(timer), (timer = setTimeout(() => stalled.abort(), TIMEOUT_MS)));
     wait();
     try {
       const response = await fetch(`${this.server}v1/${path}`, {

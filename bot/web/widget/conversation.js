@@ -11,39 +11,49 @@ class Conversation {
   #watching;
   #lastAnswer;
   #seen;
+  #pressed; // the button whose request is under way
 
-  // `host` has isOpen(), onUnread(count), onLoad() and onRefused(message).
-  constructor(client, locale, host) {
-    Object.assign(this, { client, locale, host, say: STRINGS[locale] });
-    const say = this.say;
-    this.told = el("div", { class: "group" });
+  // `host` has isOpen(), onUnread(count), onLoad(language) and onRefused(message).
+  constructor(client, locale, say, host) {
+    Object.assign(this, { client, locale, say, host });
+    this.transcript = el("div", { class: "group" });
     this.unsent = el("div", { class: "group" });
     this.fault = el("div", { class: "group" });
     this.bar = el("div", { class: "bar", role: "status" });
     const welcome = el("div", { class: "bot" }, bubble(say.said, say.welcome));
-    this.log = el("div", { class: "log", role: "log", "aria-label": say.log, tabindex: 0 }, welcome, this.told, this.unsent, this.fault);
+    this.log = el("div", { class: "log", role: "log", "aria-label": say.log, tabindex: 0 }, welcome, this.transcript, this.unsent, this.fault);
   }
 
   get isHandedOver() {
     return ["waiting", "with_person"].includes(this.#ticket?.state);
   }
 
+  get isBusy() {
+    return [...this.#sending.values()].some((node) => node.lastChild.ariaBusy === "true");
+  }
+
   end() {
     this.client.abandon();
   }
 
-  // It never fails: the log shows why it couldn't, with a retry.
+  // Load the conversation again. This never rejects: the log shows any failure, with a button to retry.
   refresh() {
     return (this.#queue = this.#queue.then(() => this.#load()));
   }
 
-  send(message) {
-    const entry = { message, id: randomId(), after: this.#lastAnswer?.id };
-    this.#shelve((unsent) => [...unsent, entry]);
+  // A `button` says what is meant, whatever its label's words.
+  send(message, button) {
+    if (button && this.#pressed === button) return; // a double tap
+    const entry = { message, button, id: randomId(), after: this.#lastAnswer?.id };
+    this.#updateUnsent((unsent) => [...unsent, entry]);
     this.#request(entry);
+    if (!button) return;
+    this.#pressed = button;
+    this.#queue.then(() => (this.#pressed = null));
   }
 
-  // Only a tab in view holds a connection, since a browser has six to a host.
+  // Mark replies as read, and wait for the ticket to change. Only a visible tab waits, since a browser allows
+  // just six connections to a host.
   attend() {
     this.#watching?.abort();
     const ticket = this.#ticket;
@@ -59,7 +69,7 @@ class Conversation {
   }
 
   // An answer that is taller than the log is read from its top.
-  scroll(node = this.unsent.lastChild ?? this.told.lastChild) {
+  scroll(node = this.unsent.lastChild ?? this.transcript.lastChild) {
     this.log.scrollTop = node?.lastChild.offsetHeight ? node.lastChild.offsetTop - 56 : this.log.scrollHeight;
   }
 
@@ -84,14 +94,14 @@ class Conversation {
       this.#showTicket(ticket);
       this.#showUnsent(exchanges);
       this.attend();
-      this.host.onLoad();
+      this.host.onLoad(this.#lastAnswer?.language);
     } catch (error) {
       this.#showUnsent([]);
       this.fault.replaceChildren(failure(error, this.say, "notLoaded", () => this.refresh()));
     }
   }
 
-  // What is on show stays as it is, with its open sources and half-written comment.
+  // Turns that are already shown keep their nodes, so that open sources and a half-written comment stay.
   #showTranscript(exchanges) {
     const wanted = new Map(exchanges.map((exchange) => [exchange.answer.id, exchange]));
     const wording = ({ message, answer }) => JSON.stringify([message, answer.text]);
@@ -103,7 +113,7 @@ class Conversation {
     const hasNews = exchanges.length && !this.#exchanges.has(exchanges.at(-1).answer.id);
     let next = null;
     for (const exchange of exchanges.toReversed()) {
-      if (!this.#exchanges.has(exchange.answer.id)) this.#show(exchange, this.told.insertBefore(this.#round(exchange.message), next));
+      if (!this.#exchanges.has(exchange.answer.id)) this.#show(exchange, this.transcript.insertBefore(this.#turnView(exchange.message), next));
       next = this.#exchanges.get(exchange.answer.id).node;
     }
     this.#lastAnswer = exchanges.at(-1)?.answer;
@@ -113,9 +123,9 @@ class Conversation {
   // A message may have arrived though its answer didn't.
   #showUnsent(exchanges) {
     const hasArrived = ({ message, after }) =>
-      exchanges.slice(exchanges.findIndex(({ answer }) => answer.id === after) + 1).some((one) => one.message === message);
+      exchanges.slice(exchanges.findIndex(({ answer }) => answer.id === after) + 1).some((exchange) => exchange.message === message);
     const isUnderWay = (entry) => this.#sending.get(entry.id)?.lastChild.ariaBusy === "true";
-    const unsent = this.#shelve((all) => all.filter((entry) => isUnderWay(entry) || !hasArrived(entry)));
+    const unsent = this.#updateUnsent((all) => all.filter((entry) => isUnderWay(entry) || !hasArrived(entry)));
     for (const [id, node] of this.#sending) {
       if (isUnderWay({ id }) || unsent.some((entry) => entry.id === id)) continue;
       node.remove();
@@ -131,7 +141,7 @@ class Conversation {
     const leave = () => this.client.leave().then(() => this.#announce(), () => {}).then(() => this.refresh());
     const isNews = ticket && (before || ticket.unread || this.isHandedOver);
     this.bar.replaceChildren(
-      ...(isNews ? [el("span", {}, say[ticket.state](ticket.holder))] : []),
+      ...(isNews ? [el("span", {}, filled(say[ticket.state], { name: ticket.holder }))] : []),
       ...(this.isHandedOver ? [el("button", { type: "button", onclick: leave }, ticket.holder ? say.leave : say.cancel)] : []),
     );
     this.scroll();
@@ -142,16 +152,20 @@ class Conversation {
     const reply = node.lastChild;
     const show = (content) => (reply.replaceChildren(content), this.scroll(node));
     reply.ariaBusy = "true"; // a screen reader waits for the whole answer
-    show(el("div", { class: "bubble typing", role: "img", "aria-label": say.thinking }, el("i"), el("i"), el("i")));
+    const dots = () => el("div", { class: "bubble typing", role: "img", "aria-label": say.thinking }, el("i"), el("i"), el("i"));
+    show(dots());
     this.#queue = this.#queue.then(async () => {
       let text = "";
       try {
-        const script = this.locale === "en" ? undefined : this.locale;
-        const answer = await this.client.ask(entry, script, (piece) => piece && show(bubble(say.said, markdown((text += piece), say))));
-        this.#shelve((unsent) => unsent.filter(({ id }) => id !== entry.id));
+        const soFar = () => (text ? bubble(say.said, markdown(text, say)) : dots());
+        const answer = await this.client.ask(entry, this.locale, {
+          onText: (piece) => ((text += piece), show(soFar())),
+          onStatus: (status) => show(el("div", {}, soFar(), el("p", { class: "progress" }, say[status]))),
+        });
+        this.#updateUnsent((unsent) => unsent.filter(({ id }) => id !== entry.id));
         this.#sending.delete(entry.id);
         this.#exchanges.get(answer.id)?.node.remove();
-        this.#show({ message: entry.message, answer }, this.told.appendChild(node));
+        this.#show({ message: entry.message, answer }, this.transcript.appendChild(node));
         this.scroll(node);
         this.#announce();
         await this.#load(); // the turn may have opened a ticket, or erased what is on show
@@ -165,33 +179,33 @@ class Conversation {
   #fail(entry, error) {
     const node = this.#pending(entry);
     if (error.status === 413) {
-      this.#shelve((unsent) => unsent.filter(({ id }) => id !== entry.id));
+      this.#updateUnsent((unsent) => unsent.filter(({ id }) => id !== entry.id));
       if (!this.client.isAbandoned) this.host.onRefused(entry.message);
     }
     node.lastChild.replaceChildren(failure(error, this.say, "failed", error.status !== 413 && (() => this.#request(entry))));
-    const onclick = () => (this.#shelve((unsent) => unsent.filter(({ id }) => id !== entry.id)), node.remove(), this.#announce());
+    const onclick = () => (this.#updateUnsent((unsent) => unsent.filter(({ id }) => id !== entry.id)), node.remove(), this.#announce());
     node.lastChild.firstChild.append(" ", el("button", { type: "button", onclick }, this.say.discard));
     this.scroll(node);
   }
 
   #pending({ id, message }) {
-    if (!this.#sending.has(id)) this.#sending.set(id, this.unsent.appendChild(this.#round(message)));
+    if (!this.#sending.has(id)) this.#sending.set(id, this.unsent.appendChild(this.#turnView(message)));
     return this.#sending.get(id);
   }
 
-  #shelve(change) {
-    const before = this.client.shelf.kept.unsent ?? [];
+  #updateUnsent(change) {
+    const before = this.client.store.kept.unsent ?? [];
     const unsent = change(before);
-    if (unsent.length !== before.length) this.client.shelf.keep({ unsent });
+    if (unsent.length !== before.length) this.client.store.keep({ unsent });
     return unsent;
   }
 
-  // To the other tabs.
+  // Tell the other tabs that the conversation has changed.
   #announce() {
-    this.client.shelf.keep({ changed: randomId() });
+    this.client.store.keep({ changed: randomId() });
   }
 
-  #round(message) {
+  #turnView(message) {
     const asked = message && message !== ERASED && el("div", { class: "customer" }, bubble(this.say.you, message));
     return el("div", { class: "group" }, asked, el("div", { class: "bot" }));
   }
@@ -199,25 +213,15 @@ class Conversation {
   #show(exchange, node) {
     const { answer, author, rating } = exchange;
     const say = this.say;
-    const content = markdown(answer.text, say);
-    if (answer.suggestions.length) this.#offer(content.findLast((block) => block.localName === "ol"));
+    const content = author ? markdown(answer.text, say) : answerView(answer, say);
     node.lastChild.replaceChildren(...[
       author && el("p", { class: "author" }, author),
       answer.text && bubble(author ? "" : say.said, content),
-      ...answer.sources.map((source, index) => sourceView(source, index + 1, say)),
+      ...listedSources(answer).map((source, index) => sourceView(source, index + 1, say)),
       ["answered", "declined"].includes(answer.status) && this.#thumbs(answer, rating),
     ].filter(Boolean));
     node.lastChild.classList.toggle("staff", Boolean(author));
     this.#exchanges.set(answer.id, { ...exchange, node });
-  }
-
-  // The reply lists the suggested pages, and a page's name opens it.
-  #offer(list) {
-    list?.classList.add("suggestions");
-    for (const item of list?.children ?? []) {
-      const name = item.textContent;
-      item.replaceChildren(el("button", { type: "button", onclick: () => this.send(name) }, name));
-    }
   }
 
   #thumbs(answer, rating) {

@@ -7,20 +7,21 @@ class SupportBot extends HTMLElement {
   #conversation;
   #memory;
   #locale;
+  #wanted; // the locale whose words may still be on their way
   #say;
   #ui;
-  #signIn = new Shelf(SERVER, "sign-in");
+  #signIn = new BrowserStore(SERVER, "sign-in");
 
   connectedCallback() {
     if (this.#ui) return;
     if (attempt(() => sessionStorage.getItem(OPEN))) this.toggleAttribute("open", true);
-    this.#locale = localeOf((this.lang || document.documentElement.lang).replace(/^browser$/, "") || navigator.language);
-    this.lang = this.#locale;
-    this.#say = STRINGS[this.#locale];
-    this.#build();
-    this.#identify();
+    const locale = localeOf((this.lang || document.documentElement.lang).replace(/^browser$/, "") || navigator.language);
+    const sheet = new CSSStyleSheet(); // unlike a style element, this passes a strict content security policy
+    sheet.replaceSync(STYLE);
+    this.attachShadow({ mode: "open" }).adoptedStyleSheets = [sheet];
+    this.#speak(Object.hasOwn(CATALOGUES, locale) ? locale : DEFAULT_LOCALE);
     this.#paint();
-    this.#toggle();
+    this.#follow(locale);
     addEventListener("storage", (event) => this.#onOtherTab(event));
     addEventListener("online", () => this.#conversation.refresh());
     document.addEventListener("visibilitychange", () => (document.hidden ? this.#conversation.attend() : this.#conversation.refresh()));
@@ -34,18 +35,37 @@ class SupportBot extends HTMLElement {
     if (name === "open") this.#toggle();
   }
 
+  // Build the widget anew in a language whose words are at hand. The draft and the transcript are read again.
+  #speak(locale) {
+    const hadFocus = this.shadowRoot.activeElement;
+    [this.lang, this.#locale, this.#say] = [locale, locale, CATALOGUES[locale]];
+    this.#conversation?.end();
+    this.#conversation = null;
+    this.#build();
+    this.#identify();
+    this.#toggle();
+    if (hadFocus) (this.hasAttribute("open") ? this.#ui.input : this.#ui.launcher).focus();
+  }
+
+  // The widget starts in the page's language, and then follows the conversation's.
+  async #follow(locale) {
+    this.#wanted = locale;
+    const words = locale !== this.#locale && (await wordsFor(SERVER, locale));
+    if (words && this.#wanted === locale && locale !== this.#locale && !this.#conversation.isBusy) this.#speak(locale);
+  }
+
   #build() {
     const say = this.#say;
     const title = this.getAttribute("heading") || say.title;
     const button = (name, label, onclick) => el("button", { type: "button", class: name, "aria-label": label, onclick }, icon(name));
-    const oninput = () => this.#conversation.client.shelf.keep({ draft: ui.input.value });
+    const oninput = () => this.#conversation.client.store.keep({ draft: ui.input.value });
     const ui = (this.#ui = {
       launcher: button("chat", say.open, () => this.#setOpen(true)),
       unread: el("span", { class: "unread", hidden: true }),
       elsewhere: el("p", { class: "bar", hidden: true }, say.elsewhere),
       log: el("div", { class: "group" }),
-      input: el("textarea", { rows: 1, placeholder: say.placeholder, "aria-label": say.placeholder, oninput, onkeydown: (e) => this.#onKey(e) }),
-      person: el("button", { type: "button", onclick: () => (this.#conversation.send(say.askPerson), ui.input.focus()) }, say.person),
+      input: el("textarea", { rows: 1, dir: "auto", placeholder: say.placeholder, "aria-label": say.placeholder, oninput, onkeydown: (e) => this.#onKey(e) }),
+      person: el("button", { type: "button", onclick: () => (this.#conversation.send(say.askPerson, "person"), ui.input.focus()) }, say.person),
       recall: el("button", { type: "button", onclick: () => this.#showMemory(true) }, say.memory),
       memory: el("div", { class: "group" }),
     });
@@ -62,11 +82,7 @@ class SupportBot extends HTMLElement {
       ui.talk,
       ui.memory,
     );
-    const root = this.attachShadow({ mode: "open" });
-    const sheet = new CSSStyleSheet(); // unlike a style element, this passes a strict content security policy
-    sheet.replaceSync(STYLE);
-    root.adoptedStyleSheets = [sheet];
-    root.append(el("div", { class: "widget", lang: this.#locale }, ui.launcher, ui.panel));
+    this.shadowRoot.replaceChildren(el("div", { class: "widget", lang: this.#locale, dir: say.direction }, ui.launcher, ui.panel));
   }
 
   #paint() {
@@ -113,22 +129,23 @@ class SupportBot extends HTMLElement {
     }
     this.#conversation?.end();
     const client = new Client(SERVER, token);
-    const conversation = (this.#conversation = new Conversation(client, this.#locale, {
+    const conversation = (this.#conversation = new Conversation(client, this.#locale, this.#say, {
       isOpen: () => this.hasAttribute("open"),
       onUnread: (count) => this.#showUnread(count),
       onRefused: (message) => (ui.input.value ||= message),
-      onLoad: () => {
-        ui.input.value ||= client.shelf.kept.draft ?? "";
+      onLoad: (language) => {
+        if (language) this.#follow(language);
+        ui.input.value ||= client.store.kept.draft ?? "";
         ui.person.hidden = conversation.isHandedOver;
       },
     }));
     const onErased = (isAll) => {
       if (isAll) ui.input.value = "";
-      client.shelf.keep({ changed: randomId(), ...(isAll && { draft: "", unsent: [] }) });
+      client.store.keep({ changed: randomId(), ...(isAll && { draft: "", unsent: [] }) });
       return conversation.refresh();
     };
     this.#memory = new Memory(client, this.#say, { onBack: () => this.#showMemory(false), onErased });
-    ui.input.value = client.shelf.kept.draft ?? "";
+    ui.input.value = client.store.kept.draft ?? "";
     ui.log.replaceChildren(conversation.log, conversation.bar);
     ui.memory.replaceChildren(this.#memory.node);
     ui.talk.hidden = ui.person.hidden = false;
@@ -139,7 +156,7 @@ class SupportBot extends HTMLElement {
   #onOtherTab({ key, oldValue, newValue }) {
     const changed = (value) => attempt(() => JSON.parse(value).changed);
     if (key === this.#signIn.key && !this.hasAttribute("token")) this.#identify();
-    if (key === this.#conversation.client.shelf.key && changed(oldValue) !== changed(newValue)) this.#conversation.refresh();
+    if (key === this.#conversation.client.store.key && changed(oldValue) !== changed(newValue)) this.#conversation.refresh();
   }
 
   #onKey(event) {
@@ -153,13 +170,13 @@ class SupportBot extends HTMLElement {
     const message = this.#ui.input.value.trim();
     this.#ui.input.value = "";
     this.#ui.input.focus();
-    this.#conversation.client.shelf.keep({ draft: "" });
+    this.#conversation.client.store.keep({ draft: "" });
     if (message) this.#conversation.send(message);
   }
 
   #showUnread(count) {
     Object.assign(this.#ui.unread, { hidden: !count, textContent: count });
-    this.#ui.launcher.ariaLabel = count ? this.#say.unread(count) : this.#say.open;
+    this.#ui.launcher.ariaLabel = count ? filled(this.#say.unread, { count }) : this.#say.open;
   }
 
   #showMemory(isShown) {

@@ -10,36 +10,36 @@ import pdfplumber
 from pypdf import PageObject, PdfReader, PdfWriter
 
 from ingest.document import Document, UnreadableError
-from ingest.limits import MOST_PAGES
+from ingest.limits import MAX_PAGES
 from ingest.readers import has_ocr
 from ingest.readers.pdf.layout import Line, reading_order
 from ingest.readers.pdf.margins import without_running_lines
 from ingest.readers.pdf.structure import blocks_of_pages
 from ingest.readers.pdf.words import fault_of, is_slanted, scanned_words, words_of
 
-MOST_PAGES_NAMED = 12
-_NO_TITLE = (".doc", ".docx", ".pdf", ".indd", ".dvi", "untitled", "(anonymous)")  # what programs fill in
+MAX_NAMED_PAGES = 12
+_NO_TITLE = (".doc", ".docx", ".pdf", ".indd", ".dvi", "untitled", "(anonymous)")  # Default titles.
 
 
 def read(data: bytes) -> Document:
     reader = PdfReader(BytesIO(data))
     if reader.is_encrypted and not reader.decrypt(""):
         raise UnreadableError("it is locked with a password; save a copy without one")
-    if len(reader.pages) > MOST_PAGES:
-        raise UnreadableError(f"it has more than {MOST_PAGES:,} pages; split it")
+    if len(reader.pages) > MAX_PAGES:
+        raise UnreadableError(f"it has more than {MAX_PAGES:,} pages; split it")
     pages, faulty = [], defaultdict(list)
     with pdfplumber.open(BytesIO(data)) as pdf:
         for page in pdf.pages:
-            if turn := _turn_of(page):
-                lines, fault = _turned_page(reader.pages[page.page_number - 1], turn)
+            if rotation := _rotation_of(page):
+                lines, fault = _rotated_page(reader.pages[page.page_number - 1], rotation)
             else:
                 lines, fault = _page(page)
             pages.append(lines)
             if fault:
                 faulty[fault].append(page.page_number)
-            page.close()  # or it keeps every character
+            page.close()  # Otherwise pdfplumber keeps every character in memory.
     advice = "" if has_ocr() else "; install the ocr extra to read such pages"
-    warnings = [f"{fault} on {_named(numbers)}{advice}" for fault, numbers in faulty.items()]
+    warnings = [f"{fault} on {_page_list(numbers)}{advice}" for fault, numbers in faulty.items()]
     if warnings and not any(pages):
         raise UnreadableError("; ".join(warnings))
     bookmarks: dict[int, dict[str, int]] = defaultdict(dict)
@@ -50,14 +50,14 @@ def read(data: bytes) -> Document:
     return Document(blocks, None if title.lower().endswith(_NO_TITLE) else title or None, warnings=warnings)
 
 
-def _turn_of(page: Any) -> int:
-    """The degrees, clockwise, that bring most of the text upright."""
-    matrices = (one["matrix"] for one in page.chars if not is_slanted(one))
+def _rotation_of(page: Any) -> int:
+    """Return the clockwise rotation, in degrees, that brings most of the text upright."""
+    matrices = (character["matrix"] for character in page.chars if not is_slanted(character))
     angles = Counter(round(math.atan2(matrix[1], matrix[0]) / math.pi * 2) % 4 for matrix in matrices)
     return 90 * angles.most_common(1)[0][0] if angles else 0
 
 
-def _turned_page(page: PageObject, degrees: int) -> tuple[list[Line], str | None]:
+def _rotated_page(page: PageObject, degrees: int) -> tuple[list[Line], str | None]:
     writer = PdfWriter()
     writer.add_page(page).rotate(degrees)
     writer.write(file := BytesIO())
@@ -81,8 +81,7 @@ def _bookmarks(reader: PdfReader, outline: list[Any], level: int) -> Iterator[tu
             yield index + 1, " ".join(str(item.title).strip("\0").split()), level
 
 
-def _named(numbers: list[int]) -> str:
-    more = len(numbers) - MOST_PAGES_NAMED
-    return ", ".join(f"page {number}" for number in numbers[:MOST_PAGES_NAMED]) + (
-        f" and {more} more" if more > 0 else ""
-    )
+def _page_list(numbers: list[int]) -> str:
+    names = ", ".join(f"page {number}" for number in numbers[:MAX_NAMED_PAGES])
+    more = len(numbers) - MAX_NAMED_PAGES
+    return f"{names} and {more} more" if more > 0 else names

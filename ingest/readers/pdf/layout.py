@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from statistics import median_low
 
-from ingest.readers.pdf.words import Ruled, Word
+from ingest.readers.pdf.words import RuledTable, Word
 from ingest.readers.text import width_of
 from knowledge.base.text import join_lines
 from knowledge.passage import LIST_ITEM
 
-CELL_GAP = 0.9  # of the font's size: a wider gap parts cells or columns, not words
-SHORTEST_PROSE = 20  # characters in most lines of a column, and in few cells of a table
-FEWEST_LINES = 2  # in a column
+CELL_GAP = 0.9  # In font sizes. A wider gap separates cells or columns, not words.
+MIN_PROSE_COLUMNS = 20  # Most lines of prose are at least this many characters wide, and few table cells are.
+MIN_COLUMN_LINES = 2
 
 Row = list[Word]
 
@@ -21,15 +21,15 @@ Row = list[Word]
 class Line:
     cells: list[Word]  # the runs of words between its wide gaps
     margin: float  # the right edge of its column
-    height: float  # of its middle on the page, from 0 at the top to 1
-    ruled: list[list[str]] | None = None  # it stands for a whole table
+    height: float  # The position of its middle on the page, from 0 at the top to 1 at the bottom.
+    ruled: list[list[str]] | None = None  # Set when the line is a placeholder for a whole ruled table.
 
     @property
     def box(self) -> Word:
         return merged(self.cells)
 
 
-def reading_order(words: Sequence[Word], tables: Sequence[Ruled], page_height: float) -> list[Line]:
+def reading_order(words: Sequence[Word], tables: Sequence[RuledTable], page_height: float) -> list[Line]:
     ruled = {table.box: table.rows for table in tables}
     lines = []
     for column in _columns(_rows([*words, *ruled])):
@@ -72,10 +72,10 @@ def _cells(row: Row) -> list[Word]:
 
 def _columns(rows: list[Row]) -> Iterator[list[Row]]:
     """Cut along the longest gutter that has prose on both sides, then cut the parts again."""
-    if not (found := _longest_gutter(rows)):
+    if not (gutter := _longest_gutter(rows)):
         yield from [rows] if rows else []
         return
-    x, start, end = found
+    x, start, end = gutter
     band = [word for row in rows[start:end] for word in row]
     sides = (_rows([word for word in band if (word.left < x) == is_left]) for is_left in (True, False))
     for part in (rows[:start], *sides, rows[end:]):
@@ -87,27 +87,27 @@ def _longest_gutter(rows: list[Row]) -> tuple[float, int, int] | None:
     starts = [round(cell.left) for row in cells for cell in row]
     best = None
     for x in sorted(
-        {start - 2 for start in starts if starts.count(start) >= FEWEST_LINES and start > min(starts) + 50}
+        {start - 2 for start in starts if starts.count(start) >= MIN_COLUMN_LINES and start > min(starts) + 50}
     ):
         crossings = [any(cell.left < x < cell.right for cell in row) for row in cells]
         for crossed, run in groupby(range(len(rows)), key=crossings.__getitem__):
-            places = list(run)
-            if crossed or (best and len(places) <= best[2] - best[1]):
+            row_numbers = list(run)
+            if crossed or (best and len(row_numbers) <= best[2] - best[1]):
                 continue
-            band = [cell for place in places for cell in cells[place]]
+            band = [cell for number in row_numbers for cell in cells[number]]
             left, right = ([cell for cell in band if (cell.left < x) == is_left] for is_left in (True, False))
             if _is_prose(left) and _is_prose(right):
-                best = x, _first_of_band(cells, places, right), places[-1] + 1
+                best = x, _first_of_band(cells, row_numbers, right), row_numbers[-1] + 1
     return best
 
 
-def _first_of_band(cells: Sequence[Row], places: list[int], right: Sequence[Word]) -> int:
-    """A header that stands well above both columns belongs to neither."""
-    first = places[0]
-    while first < places[-1] and cells[first + 1][0].top - cells[first][0].bottom > 2 * right[0].size:
+def _first_of_band(cells: Sequence[Row], row_numbers: list[int], right: Sequence[Word]) -> int:
+    """Return the row where two columns start, skipping any header that stands well above both."""
+    first = row_numbers[0]
+    while first < row_numbers[-1] and cells[first + 1][0].top - cells[first][0].bottom > 2 * right[0].size:
         first += 1
     return first
 
 
 def _is_prose(cells: Sequence[Word]) -> bool:
-    return len(cells) >= FEWEST_LINES and median_low(width_of(cell.text) for cell in cells) >= SHORTEST_PROSE
+    return len(cells) >= MIN_COLUMN_LINES and median_low(width_of(cell.text) for cell in cells) >= MIN_PROSE_COLUMNS

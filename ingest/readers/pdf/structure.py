@@ -14,9 +14,9 @@ from ingest.readers.text import blocks_of_lines, continues, rejoined, width_of
 from knowledge.base.text import fold, has_chinese, join_lines, split_sentences
 from knowledge.passage import LIST_ITEM, table_cells
 
-LARGER = 1.15  # than the body's font, in a heading
-LONGEST_HEADING = 100
-PARAGRAPH_GAP = 0.9  # of the font's size, between one line's bottom and the next one's top
+HEADING_SIZE_RATIO = 1.15  # A heading's font is at least this much larger than the body's.
+MAX_HEADING_COLUMNS = 100
+PARAGRAPH_GAP = 0.9  # In font sizes, between one line's bottom and the next one's top
 
 
 def blocks_of_pages(pages: Sequence[list[Line]], bookmarks: Mapping[int, Mapping[str, int]]) -> list[Block]:
@@ -24,17 +24,19 @@ def blocks_of_pages(pages: Sequence[list[Line]], bookmarks: Mapping[int, Mapping
     for line in (line for lines in pages for line in lines if not line.ruled):
         sizes[round(line.box.size)] += len(line.box.text)
     body = sizes.most_common(1)[0][0] if sizes else 0
-    # Under bookmarks, the other large lines are lesser headings.
-    larger = sorted((size for size in sizes if size > LARGER * body), reverse=True)
+    # If there are bookmarks, they are the main headings, and other large lines get the lowest level.
+    larger = sorted((size for size in sizes if size > HEADING_SIZE_RATIO * body), reverse=True)
     levels = {size: 6 if bookmarks else min(rank, 6) for rank, size in enumerate(larger, 1)}
-    # In a document that is all typewritten, the font marks no code.
+    # A monospaced font marks code only if the document's prose is set in another font.
     has_code = any(
         line.box.text.endswith((".", ":", "。", "：")) and not line.box.monospaced for lines in pages for line in lines
     )
     blocks: list[Block] = []
     for number, lines in enumerate(pages, 1):
-        own = [replace(block, page=number) for block in _page(lines, levels, dict(bookmarks.get(number, {})), has_code)]
-        blocks[-1:] = _across_the_break(blocks[-1], own) if blocks and own else blocks[-1:] + own
+        page_blocks = [
+            replace(block, page=number) for block in _page(lines, levels, dict(bookmarks.get(number, {})), has_code)
+        ]
+        blocks[-1:] = _join_pages(blocks[-1], page_blocks) if blocks and page_blocks else blocks[-1:] + page_blocks
     return blocks
 
 
@@ -45,15 +47,16 @@ def _page(lines: list[Line], levels: Mapping[int, int], bookmarks: dict[str, int
 
     def level_of(line: Line) -> int:
         box = line.box
-        if not box.text or width_of(box.text) > LONGEST_HEADING or box.text.endswith((".", "。", ",", "，")):
+        if not box.text or width_of(box.text) > MAX_HEADING_COLUMNS or box.text.endswith((".", "。", ",", "，")):
             return 0
         is_bold = box.bold and len(line.cells) == 1 and box.right < line.margin - box.size
-        return marked.get(_key(box.text)) or levels.get(round(box.size)) or MINOR_HEADING * is_bold
+        return marked.get(_key(box.text)) or levels.get(round(box.size)) or (MINOR_HEADING if is_bold else 0)
 
     for is_code, part in groupby(lines, key=lambda line: has_code and line.box.monospaced):
         if is_code:
             yield _code([line.box for line in part])
-        for is_table, run in () if is_code else _runs([*part]):
+            continue
+        for is_table, run in _runs([*part]):
             if is_table:
                 yield from blocks_of_grid(run[0].ruled or _aligned(run))
                 continue
@@ -69,7 +72,7 @@ def _code(lines: Sequence[Word]) -> Block:
 
 
 def _runs(lines: list[Line]) -> Iterator[tuple[bool, list[Line]]]:
-    """The tables, and the lines between them."""
+    """Split lines into tables and the prose between them, and yield (is_table, lines) for each run."""
     prose: list[Line] = []
     start = 0
     while start < len(lines):
@@ -86,7 +89,7 @@ def _runs(lines: list[Line]) -> Iterator[tuple[bool, list[Line]]]:
 
 
 def _extends(rows: list[Line], line: Line) -> bool:
-    """Whether the line's cells stand in the rows' columns. One cell alone must be a wrapped one."""
+    """Tell whether a line's cells align with the columns of `rows`. A lone cell counts only as wrapped text."""
     gap, box = line.box.top - rows[-1].box.bottom, line.box
     if line.ruled or not -box.size < gap < (3 if len(line.cells) > 1 else 0.5) * box.size:
         return False
@@ -108,7 +111,7 @@ def _aligned(lines: Sequence[Line]) -> list[list[str]]:
     edges, rows = _column_edges(lines), list[list[str]]()
     for line in lines:
         row = [join_lines(cell.text for cell in line.cells if left <= cell.left <= right) for left, right in edges]
-        is_wrapped = rows and not row[0] and not all(row[1:] + [""] * (len(row) == 2))
+        is_wrapped = rows and not row[0] and (len(row) == 2 or not all(row[1:]))
         rows.append([join_lines(pair) for pair in zip(rows.pop(), row, strict=True)] if is_wrapped else row)
     return rows
 
@@ -117,15 +120,15 @@ def _unwrapped(lines: Sequence[Line]) -> list[str]:
     texts: list[str] = []
     for before, line in zip([None, *lines], lines, strict=False):
         text = line.box.text
-        if before and _runs_on(before.box, before.margin, line.box):
+        if before and _is_continuation(before.box, before.margin, line.box):
             texts[-1] = rejoined(texts[-1], text)
         else:
             texts.append(re.sub(r"^[•●▪◦‧] ?", "- ", text))
     return texts
 
 
-def _runs_on(before: Word, margin: float, line: Word) -> bool:
-    """A line is full if the next one's first word would not have fitted on it."""
+def _is_continuation(before: Word, margin: float, line: Word) -> bool:
+    """Tell whether `line` continues `before`, which counts as full if the next word would not have fitted on it."""
     first_word = 2 if has_chinese(line.text[0]) else len(line.text.split()[0]) + 1
     is_full = before.right + (first_word + 1) * (line.right - line.left) / len(line.text) > margin
     is_near = line.top - before.bottom < PARAGRAPH_GAP * line.size
@@ -134,8 +137,8 @@ def _runs_on(before: Word, margin: float, line: Word) -> bool:
     return (is_near or not is_closed) and continues(before.text, line.text, is_full and not (is_item and is_closed))
 
 
-def _across_the_break(last: Block, page: list[Block]) -> list[Block]:
-    """A sentence stays with the page that it began on, and a table's header goes along to the next."""
+def _join_pages(last: Block, page: list[Block]) -> list[Block]:
+    """Join pages: a split sentence stays on the page where it began, and a split table repeats its header."""
     first, rest = page[0], page[1:]
     if last.kind == first.kind == "table":
         header, rows = table_cells(last.text)[0], table_cells(first.text)
@@ -150,5 +153,5 @@ def _across_the_break(last: Block, page: list[Block]) -> list[Block]:
 
 
 def _key(heading: str) -> str:
-    """A bookmark leaves out its heading's number."""
+    """Normalise a heading for matching with a bookmark, which often omits the heading's number."""
     return re.sub(r"^[\d.]+(?=\D)", "", "".join(fold(heading).split()))

@@ -11,9 +11,9 @@ from typing import Any
 from ingest.readers.typography import raised
 from knowledge.base.text import has_chinese, join_lines, to_simplified, with_usual_characters
 
-OCR_PIXELS = (2000, 1200)  # along the longer side. Jagged print is sometimes found only when it is smaller.
-MOST_RULES = 300  # on one page, that may strike text out
-FEWEST_CHARACTERS = 40  # beside an image that fills the page: fewer are a stamp on a scan
+OCR_PIXELS = (2000, 1200)  # Sizes of the longer side to try. Jagged print is sometimes read only at the smaller.
+MAX_RULES_PER_PAGE = 300  # How many horizontal lines are checked for striking text out.
+MIN_PAGE_CHARACTERS = 40  # Less text than this, on a page that is mostly an image, is only a stamp on a scan.
 
 _UNMAPPED = re.compile(r"\(cid:\d+\)|[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
 _MONOSPACED = re.compile("courier|mono(?!type)|consol|menlo|monaco|cmtt|code", re.IGNORECASE)
@@ -36,44 +36,44 @@ class Word:
 
 
 @dataclass(frozen=True)
-class Ruled:
+class RuledTable:
     """A table with lines, which tell its cells apart however their text wraps."""
 
     rows: list[list[str]]
     box: Word
 
 
-def words_of(page: Any) -> tuple[list[Word], list[Ruled]]:
+def words_of(page: Any) -> tuple[list[Word], list[RuledTable]]:
     page = page.dedupe_chars() if _is_overprinted(page.chars) else page
-    if unread := {id(one) for one in [*filter(is_slanted, page.chars), *_struck(page)]}:
-        page = page.filter(lambda one: id(one) not in unread)
+    if unread := {id(character) for character in [*filter(is_slanted, page.chars), *_struck(page)]}:
+        page = page.filter(lambda item: id(item) not in unread)
     tables = []
-    for found in page.find_tables():
+    for candidate in page.find_tables():
         rows = [
-            [_mended(join_lines((cell or "").splitlines())) for cell in row]
-            for row in found.extract(x_tolerance_ratio=0.15)
+            [_repaired(join_lines((cell or "").splitlines())) for cell in row]
+            for row in candidate.extract(x_tolerance_ratio=0.15)
         ]
         rows = [row for row in rows if any(row)]
-        if sum(sum(map(bool, row)) > 1 for row in rows) > 1:  # not a mere frame
-            left, top, right, bottom = found.bbox
-            tables.append(Ruled(rows, Word("", left, right, top, bottom)))
+        if sum(sum(map(bool, row)) > 1 for row in rows) > 1:  # A frame around text is not a table.
+            left, top, right, bottom = candidate.bbox
+            tables.append(RuledTable(rows, Word("", left, right, top, bottom)))
     words = [
         Word(
-            _mended(_with_raised(one["text"], one["chars"])),
-            one["x0"],
-            one["x1"],
-            one["top"],
-            one["bottom"],
-            "bold" in str(one["chars"][0]["fontname"]).lower(),
-            bool(_MONOSPACED.search(str(one["chars"][0]["fontname"]))),
+            _repaired(_with_raised(word["text"], word["chars"])),
+            word["x0"],
+            word["x1"],
+            word["top"],
+            word["bottom"],
+            "bold" in str(word["chars"][0]["fontname"]).lower(),
+            bool(_MONOSPACED.search(str(word["chars"][0]["fontname"]))),
         )
-        for one in page.extract_words(x_tolerance_ratio=0.15, return_chars=True)
+        for word in page.extract_words(x_tolerance_ratio=0.15, return_chars=True)
     ]
     return [word for word in words if not any(_is_within(word, table.box) for table in tables)], tables
 
 
-def fault_of(page: Any, words: Sequence[Word], tables: Sequence[Ruled]) -> tuple[str | None, bool]:
-    """What is wrong with the page's text, if anything, and whether it can be used all the same."""
+def fault_of(page: Any, words: Sequence[Word], tables: Sequence[RuledTable]) -> tuple[str | None, bool]:
+    """Return what is wrong with the page's text, if anything, and whether the text is usable anyway."""
     text = " ".join([*(word.text for word in words), *(cell for table in tables for row in table.rows for cell in row)])
     length, unmapped = len("".join(text.split())), text.count("\ufffd")
     if not length:
@@ -83,7 +83,7 @@ def fault_of(page: Any, words: Sequence[Word], tables: Sequence[Ruled]) -> tuple
     if unmapped:
         return "some characters can't be read", True
     pictured = sum(image["width"] * image["height"] for image in page.images) / (page.width * page.height)
-    return "there is an image but almost no text" if length < FEWEST_CHARACTERS and pictured > 0.5 else None, True
+    return "there is an image but almost no text" if length < MIN_PAGE_CHARACTERS and pictured > 0.5 else None, True
 
 
 def scanned_words(page: Any) -> list[Word]:
@@ -92,11 +92,11 @@ def scanned_words(page: Any) -> list[Word]:
 
 def _recognised(page: Any, pixels: int) -> list[Word]:
     scale = pixels / max(page.width, page.height, 500)
-    found = _ocr()(page.to_image(resolution=72 * scale, antialias=True).original.convert("RGB"))
+    result = _ocr()(page.to_image(resolution=72 * scale, antialias=True).original.convert("RGB"))
     words = []
-    for box, text in zip(found.boxes if found.txts else [], found.txts or [], strict=True):
+    for box, text in zip(result.boxes if result.txts else [], result.txts or [], strict=True):
         (left, top), (right, bottom) = (box.min(axis=0) / scale).tolist(), (box.max(axis=0) / scale).tolist()
-        # A box's height follows its letters rather than its font, so all are given one.
+        # A box's height follows its letters rather than its font, so give every box the same height.
         words.append(Word(text, left, right, (top + bottom) / 2 - 6, (top + bottom) / 2 + 6))
     return words
 
@@ -109,52 +109,59 @@ def _ocr() -> Any:
 
 
 def is_slanted(character: Any) -> bool:
-    """As a watermark is, whose letters would land among the text's."""
+    """Tell whether a character is diagonal, as in a watermark, whose letters would get mixed into the text."""
     across, up = map(abs, character["matrix"][:2])
     return bool(min(across, up) > 0.25 * max(across, up))
 
 
 def _struck(page: Any) -> Iterator[Any]:
-    """The characters with a line through their middle that starts and ends with them, as no table's rule does."""
+    """Yield the struck-out characters. Unlike a table's rule, a strike line is about as wide as its text."""
     rules = [line for line in [*page.lines, *page.rects] if line["height"] < 1.5 < line["width"]]
-    for line in rules[:MOST_RULES]:
+    for line in rules[:MAX_RULES_PER_PAGE]:
         crossed = [
-            one
-            for one in page.chars
-            if line["x0"] <= (one["x0"] + one["x1"]) / 2 <= line["x1"]
-            and one["top"] + 0.3 * one["height"] < line["top"] < one["top"] + 0.7 * one["height"]
+            character
+            for character in page.chars
+            if line["x0"] <= (character["x0"] + character["x1"]) / 2 <= line["x1"]
+            and character["top"] + 0.3 * character["height"]
+            < line["top"]
+            < character["top"] + 0.7 * character["height"]
         ]
-        if crossed and sum(one["width"] for one in crossed) > 0.7 * line["width"]:
+        if crossed and sum(character["width"] for character in crossed) > 0.7 * line["width"]:
             yield from crossed
 
 
 def _with_raised(text: str, characters: Sequence[Any]) -> str:
-    main = max(characters, key=lambda one: one["size"])
+    main = max(characters, key=lambda character: character["size"])
 
-    def is_raised(one: Any) -> bool:
-        return bool(one["size"] < 0.85 * main["size"] and one["bottom"] < main["bottom"] - 0.2 * main["size"])
+    def is_raised(character: Any) -> bool:
+        return bool(
+            character["size"] < 0.85 * main["size"] and character["bottom"] < main["bottom"] - 0.2 * main["size"]
+        )
 
     if not any(map(is_raised, characters)):
         return text
     text = ""
-    for is_up, run in groupby(characters, key=is_raised):
-        part = "".join(one["text"] for one in run)
-        text += raised(part, text) if is_up else part
+    for is_superscript, run in groupby(characters, key=is_raised):
+        part = "".join(character["text"] for character in run)
+        text += raised(part, text) if is_superscript else part
     return text
 
 
-def _mended(text: str) -> str:
-    """A lone symbol from a picture font is a bullet."""
+def _repaired(text: str) -> str:
+    """Expand ligatures and mark unmapped characters. A lone unmapped symbol is a bullet from a symbol font."""
     if _UNMAPPED.fullmatch(text):
         return "•"
     return with_usual_characters(
-        _LIGATURE.sub(lambda one: unicodedata.normalize("NFKC", one[0]), _UNMAPPED.sub("\ufffd", text))
+        _LIGATURE.sub(lambda ligature: unicodedata.normalize("NFKC", ligature[0]), _UNMAPPED.sub("\ufffd", text))
     )
 
 
 def _is_overprinted(characters: Sequence[Any]) -> bool:
-    """Some programs make bold by printing twice. Looking is far quicker than undoing it."""
-    return len({(one["text"], round(one["x0"]), round(one["top"])) for one in characters}) < len(characters) - 2
+    """Detect bold that is faked by printing twice. This check is far quicker than removing the duplicates."""
+    return (
+        len({(character["text"], round(character["x0"]), round(character["top"])) for character in characters})
+        < len(characters) - 2
+    )
 
 
 def _is_within(word: Word, box: Word) -> bool:
@@ -164,7 +171,7 @@ def _is_within(word: Word, box: Word) -> bool:
 
 
 def _is_scrambled(text: str) -> bool:
-    """A font with a wrong map gives letters, but no words."""
+    """Detect a font with a wrong character map, which gives letters that form no words."""
     latin = re.findall(r"[A-Za-z]{4,}", text)
     if len(latin) >= 8 and sum(not re.search("[aeiouyAEIOUY]", word) for word in latin) > len(latin) / 3:
         return True

@@ -10,13 +10,13 @@ from urllib.parse import urljoin, urlsplit
 
 from ingest.document import Document, UnreadableError
 from ingest.readers import read
-from ingest.readers.fetched import ASKS_TO_SIGN_IN, SHORT, SIGN_IN, Page, inspect
+from ingest.readers.page_status import ASKS_TO_SIGN_IN, SHORT_PAGE_CHARACTERS, SIGN_IN, Page, inspect
 from ingest.sources.scan import Changes, Job
 from ingest.sources.site.scope import Scope
-from ingest.sources.web import AGENT, Client, CutShort, Reply
+from ingest.sources.web import AGENT, Client, CrawlAborted, Reply
 from knowledge.links import without_links
 
-MOST_ECHOES = 5  # of a page under one kind of query, after which that kind is passed over
+MAX_DUPLICATE_PAGES = 5  # After this many duplicates, addresses with the same path and query keys are skipped.
 
 _MEDIA = re.compile("image/|audio/|video/|font/|application/(?:zip|x-tar)")
 _SIGN_OUT = re.compile(r"(?:log|sign)[_-]?(?:out|off)(?:\.\w+)?/?(?:\?|$)", re.IGNORECASE)
@@ -27,14 +27,14 @@ class Visit:
     """What an address held. It is stored, since a reply of 304 has no body."""
 
     validators: dict[str, str] = field(default_factory=dict)  # the headers that make the next request conditional
-    body: str = ""  # the digests of its bytes,
-    document: str = ""  # of what was read from them, if anything was,
-    text: str = ""  # and of the words alone
-    links: list[str] = field(default_factory=list)  # only those that no earlier page had, or menus would fill the store
+    body: str = ""  # The digest of the response's bytes.
+    document: str = ""  # The digest of the document, or empty if none was read.
+    text: str = ""  # The digest of the words alone, without links.
+    links: list[str] = field(default_factory=list)  # Only links that no earlier page had, to keep menus out.
     canonical: str | None = None
     noindex: bool = False
     title: str = ""
-    size: int = 0  # of its text
+    size: int = 0  # The length of its text, in characters.
 
 
 class Crawl:
@@ -48,14 +48,14 @@ class Crawl:
         self.forbidden: list[str] = []
         self.too_deep: set[str] = set()
         self._seen: set[str] = set()
-        self._spelt: dict[str, str | None] = {}
-        self._waiting: deque[tuple[str, int]] = deque()
+        self._scoped_urls: dict[str, str | None] = {}
+        self._queue: deque[tuple[str, int]] = deque()
         self._texts: set[str] = set()
-        self._echoes: Counter[str] = Counter()
+        self._duplicates: Counter[str] = Counter()
         self._requests = 0
 
     def run(self) -> None:
-        """A known page is visited even if nothing leads to it now: only its own address can say that it is gone."""
+        """Crawl the site. Indexed pages are visited even if nothing links to them, to learn whether they are gone."""
         self._enqueue([self._scope.prefix, *self._scope.listed()], 0)
         self._drain()
         self._enqueue(self._job.known, 0)
@@ -70,16 +70,18 @@ class Crawl:
         if reply.status in (404, 410):
             return Visit()
         if 300 <= reply.status < 400 and "location" in reply.headers:
-            return self._redirected(address, reply.headers["location"], is_for_good=reply.status in (301, 308))
+            return self._redirected(address, reply.headers["location"], is_permanent=reply.status in (301, 308))
         if reply.status != 200:
-            raise UnreadableError(
-                reply.refusal + "; give a --header or --cookie that is valid" * (reply.status in (401, 403))
-            )
+            advice = "; give a --header or --cookie that is valid" if reply.status in (401, 403) else ""
+            raise UnreadableError(reply.refusal + advice)
         if not (suffix := _suffix(address, reply)):
             self._changes.unsupported.append(address)
             return Visit()
-        said = {"If-None-Match": reply.headers.get("etag"), "If-Modified-Since": reply.headers.get("last-modified")}
-        validators = {name: value for name, value in said.items() if value and value.isascii()}
+        conditions = {
+            "If-None-Match": reply.headers.get("etag"),
+            "If-Modified-Since": reply.headers.get("last-modified"),
+        }
+        validators = {name: value for name, value in conditions.items() if value and value.isascii()}
         directives = _directives_for_us(reply)
         body = _digest(reply.body + directives.encode())
         if before and before.body == body:
@@ -89,47 +91,56 @@ class Crawl:
         else:
             page = self._job.worker.run(inspect, reply.body, reply.headers.get("content-type"), address, AGENT)
         if page.moved_to:
-            return self._redirected(address, page.moved_to, is_for_good=True)
+            return self._redirected(address, page.moved_to, is_permanent=True)
         if not page.document:
             return Visit(links=self._unseen(page.links))
-        orders = {*re.split(r"[\s,]+", re.sub(r"max-[\w-]+: *", "max-", f"{directives},{page.directives}".lower()))}
+        robot_rules = {
+            *re.split(r"[\s,]+", re.sub(r"max-[\w-]+: *", "max-", f"{directives},{page.directives}".lower()))
+        }
         visit = Visit(
             validators,
             body,
             _digest(repr(page.document).encode()),
-            _digest(repr([page.document.title, *(without_links(one.text) for one in page.document.blocks)]).encode()),
-            [] if orders & {"nofollow", "none"} else self._unseen(page.links),
-            self._scope.own(page.canonical or ""),
-            bool(orders & {"noindex", "none"}),
+            _digest(
+                repr([page.document.title, *(without_links(block.text) for block in page.document.blocks)]).encode()
+            ),
+            [] if robot_rules & {"nofollow", "none"} else self._unseen(page.links),
+            self._scope.in_scope(page.canonical or ""),
+            bool(robot_rules & {"noindex", "none"}),
             page.document.title or "",
             sum(len(block.text) for block in page.document.blocks),
         )
-        if before and address in self._job.known and not self._job.force and _stands_in(visit, before, page):
+        if before and address in self._job.known and not self._job.force and _is_notice(visit, before, page):
             raise UnreadableError(f"it now shows only a short notice, “{visit.title}”; if that is meant, pass --force")
         self.documents[address] = page.document
         return visit
 
     def _drain(self) -> None:
-        while self._waiting:
-            address, depth = self._waiting.popleft()
+        while self._queue:
+            address, depth = self._queue.popleft()
             shape = re.sub("=[^&]*", "", address)
-            if self._echoes[shape] >= MOST_ECHOES and address not in self._job.known:
+            if self._duplicates[shape] >= MAX_DUPLICATE_PAGES and address not in self._job.known:
                 continue
             if self._requests >= (limit := self._job.settings.site_pages):
-                raise CutShort(f"it has more than {limit:,} addresses; exclude some, or raise SUPPORTBOT_SITE_PAGES")
+                raise CrawlAborted(
+                    f"it has more than {limit:,} addresses; exclude some, or raise SUPPORTBOT_SITE_PAGES"
+                )
             self._requests += 1
             try:
                 visit = self.visits[address] = self.visit(address, self._before.get(address))
             except UnreadableError as error:
                 self._changes.failed[address] = str(error)
                 visit = Visit(links=self._before.get(address, Visit()).links)
-            is_echo = visit.text in self._texts
+            is_duplicate = visit.text in self._texts
             self._texts.update(filter(None, [visit.text]))
-            self._echoes[shape] += is_echo
-            # A page that is served under any path would lead on for ever, by its relative links.
-            is_endless = is_echo and len(set(steps := urlsplit(address).path.strip("/").split("/"))) < len(steps)
+            if is_duplicate:
+                self._duplicates[shape] += 1
+            # A page that is served under any path would lead the crawl on for ever through its relative links.
+            is_endless = is_duplicate and len(set(segments := urlsplit(address).path.strip("/").split("/"))) < len(
+                segments
+            )
             self._enqueue([] if is_endless else visit.links, depth + 1)
-            self._job.progress("Crawling", self._requests, self._requests + len(self._waiting))
+            self._job.progress("Crawling", self._requests, self._requests + len(self._queue))
 
     def _enqueue(self, addresses: Iterable[str], depth: int) -> None:
         for address in addresses:
@@ -145,46 +156,54 @@ class Crawl:
             if _MEDIA.match(mimetypes.guess_type(urlsplit(address).path)[0] or ""):
                 self._changes.unsupported.append(address)
             elif self._scope.is_allowed(address):
-                self._waiting.append((address, depth))
+                self._queue.append((address, depth))
             else:
                 self.forbidden.append(address)
 
     def _unseen(self, links: list[str]) -> list[str]:
         for link in links:
-            if link not in self._spelt:
+            if link not in self._scoped_urls:
                 ends_session = self._is_signed_in and _SIGN_OUT.search(link)
-                self._spelt[link] = None if ends_session else self._scope.own(link)
-        return [*dict.fromkeys(own for link in links if (own := self._spelt[link]) and own not in self._seen)]
+                self._scoped_urls[link] = None if ends_session else self._scope.in_scope(link)
+        return [
+            *dict.fromkeys(
+                scoped_url for link in links if (scoped_url := self._scoped_urls[link]) and scoped_url not in self._seen
+            )
+        ]
 
-    def _redirected(self, address: str, location: str, is_for_good: bool) -> Visit:
-        """Only a lasting move takes a page away. Any other may be to a sign-in or to a notice of an outage."""
+    def _redirected(self, address: str, location: str, is_permanent: bool) -> Visit:
+        """Handle a redirect. Only a permanent one removes a page: a temporary one may lead to a sign-in or a notice."""
         try:
             target = urljoin(address, location)
         except ValueError:
             raise UnreadableError("it redirects to no valid address") from None
-        own, shown = self._scope.own(target), target.partition("?")[0]  # a query may hold a token
-        if SIGN_IN.search(shown) and not SIGN_IN.search(address) and not (own and is_for_good and "?" not in target):
+        scoped_url, shown = self._scope.in_scope(target), target.partition("?")[0]  # a query may hold a token
+        if (
+            SIGN_IN.search(shown)
+            and not SIGN_IN.search(address)
+            and not (scoped_url and is_permanent and "?" not in target)
+        ):
             raise UnreadableError(ASKS_TO_SIGN_IN)
-        if not own and (address == self._scope.prefix or not is_for_good):
+        if not scoped_url and (address == self._scope.prefix or not is_permanent):
             raise UnreadableError(f"it redirects to {shown}, which lies outside; ingest that address if it is yours")
-        if own and not is_for_good and address in self._job.known and page_of(own) != page_of(address):
+        if scoped_url and not is_permanent and address in self._job.known and page_of(scoped_url) != page_of(address):
             raise UnreadableError(f"it redirects to {shown} for now")
-        return Visit(links=[own] if own else [])
+        return Visit(links=[scoped_url] if scoped_url else [])
 
 
-def _stands_in(visit: Visit, before: Visit, page: Page) -> bool:
-    """A short page of another name, in a known one's place, is most likely about an outage or a sign-in."""
-    is_other = visit.title != before.title and visit.size < SHORT
-    return is_other and (page.may_be_notice or visit.noindex or before.size > 2 * SHORT)
+def _is_notice(visit: Visit, before: Visit, page: Page) -> bool:
+    """Tell whether a known page was replaced by a short one with another title, most likely an outage or sign-in."""
+    is_other = visit.title != before.title and visit.size < SHORT_PAGE_CHARACTERS
+    return is_other and (page.may_be_notice or visit.noindex or before.size > 2 * SHORT_PAGE_CHARACTERS)
 
 
 def page_of(address: str) -> str:
-    """The same for the spellings that servers take for one page."""
+    """Normalise an address, so that /a, /a/ and /a/index.html are the same page."""
     return re.sub(r"/(?:index\.html?)?(?=\?|$)", "", address)
 
 
 def _suffix(address: str, reply: Reply) -> str | None:
-    """Of the reader that it needs. Other formats on a site are mostly downloads, or a page's source."""
+    """Return the suffix of the reader for a reply: HTML or PDF. Other formats are mostly downloads or page sources."""
     if reply.kind in ("text/html", "application/xhtml+xml"):
         return ".html"
     is_named_pdf = re.search(
@@ -194,7 +213,7 @@ def _suffix(address: str, reply: Reply) -> str | None:
 
 
 def _directives_for_us(reply: Reply) -> str:
-    """X-Robots-Tag may open with the name of the one robot that it is for."""
+    """Return the X-Robots-Tag directives, except those that are addressed to another robot by name."""
     headers = reply.headers.get_list("x-robots-tag")
     ours = (header.lower().removeprefix(f"{AGENT}:") for header in headers)
     return ",".join(header for header in ours if not re.match(r"(?!max-|unavailable_)[\w-]+:", header))

@@ -13,12 +13,12 @@ from protego import Protego
 from pydantic import HttpUrl
 
 from ingest.document import UnreadableError
-from ingest.sources.web import AGENT, TEXT_MB, Client, Reply
+from ingest.sources.web import AGENT, MAX_TEXT_MB, Client, Reply
 from knowledge.base.errors import SourceError
 from knowledge.catalogue import SourceRecord
 
-MOST_REDIRECTS = 5
-MOST_SITEMAPS = 200
+MAX_REDIRECTS = 5
+MAX_SITEMAPS = 200
 
 _TRACKING = re.compile(r"(?:utm_\w+|gclid|fbclid|msclkid|mc_[ce]id|_gal?|_hs\w+|phpsessid|jsessionid)=", re.IGNORECASE)
 
@@ -39,11 +39,11 @@ class Scope:
         self._robots = Protego.parse(reply.body.decode("utf-8-sig", "replace") if reply.status == 200 else "")
         client.delay = max(client.delay, self._robots.crawl_delay(AGENT) or 0)
 
-    def own(self, url: str) -> str | None:
-        """The address in one spelling, if it lies under the prefix."""
+    def in_scope(self, url: str) -> str | None:
+        """Return the normalised address if it lies under the site's prefix, or else None."""
         if not (address := self._on_host(url)):
             return None
-        # As a server reads it, to which %2e%2e is the folder above.
+        # Resolve the path as a server would, for which %2e%2e means the parent folder.
         path = posixpath.normpath(unquote(urlsplit(address).path).replace("\\", "/"))
         return address if f"{path.rstrip('/')}/".startswith(self._path) else None
 
@@ -57,16 +57,16 @@ class Scope:
         return not (patterns := self._options.get("include")) or self._matches(address, patterns)
 
     def listed(self) -> Iterator[str]:
-        """The addresses in its sitemaps. One that is missing or is no sitemap lists nothing."""
+        """Yield the addresses in the site's sitemaps. A missing or invalid sitemap is skipped."""
         usual = [f"{self.prefix}sitemap.xml", f"{self._origin}sitemap.xml"]
         sitemaps = [*dict.fromkeys(filter(None, map(self._on_host, [*self._robots.sitemaps, *usual])))]
         for sitemap in sitemaps:
             with suppress(UnreadableError, zlib.error, etree.XMLSyntaxError):
                 if self.is_allowed(sitemap) and (reply := self._get(sitemap)).status == 200:
                     root = _xml(reply.body)
-                    yield from filter(None, (self.own(loc.text or "") for loc in root.iterfind("{*}url/{*}loc")))
+                    yield from filter(None, (self.in_scope(loc.text or "") for loc in root.iterfind("{*}url/{*}loc")))
                     inner = (self._on_host(loc.text or "") for loc in root.iterfind("{*}sitemap/{*}loc"))
-                    sitemaps += [one for one in inner if one and one not in sitemaps][: MOST_SITEMAPS - len(sitemaps)]
+                    sitemaps += [url for url in inner if url and url not in sitemaps][: MAX_SITEMAPS - len(sitemaps)]
 
     def _on_host(self, url: str) -> str | None:
         try:
@@ -74,13 +74,15 @@ class Scope:
         except ValueError:
             return None
         query = "&".join(sorted(pair for pair in query.split("&") if pair and not _TRACKING.match(pair)))
-        return address + "?" * bool(query) + query if address.startswith(self._origin) else None
+        if not address.startswith(self._origin):
+            return None
+        return f"{address}?{query}" if query else address
 
     def _matches(self, address: str, patterns: list[str]) -> bool:
-        """A pattern is for the whole address, its path, or any part below the prefix. It covers what lies under it."""
-        steps = unquote(address).removeprefix(unquote(self.prefix)).split("/")
+        """Match patterns against the address, its path, or any part below the prefix. A match covers subpaths too."""
+        segments = unquote(address).removeprefix(unquote(self.prefix)).split("/")
         forms = [unquote(address), unquote(address).removeprefix(self._origin[:-1])]
-        forms += ["/".join(steps[start:]) for start in range(len(steps))]
+        forms += ["/".join(segments[start:]) for start in range(len(segments))]
         matching = [
             pattern
             for pattern in patterns
@@ -90,7 +92,7 @@ class Scope:
         return bool(matching)
 
     def _get(self, url: str) -> Reply:
-        for _ in range(MOST_REDIRECTS + 1):
+        for _ in range(MAX_REDIRECTS + 1):
             reply = self._client.request(url)
             if "location" not in reply.headers or not (
                 target := self._on_host(urljoin(url, reply.headers["location"]))
@@ -102,6 +104,6 @@ class Scope:
 
 def _xml(data: bytes) -> etree._Element:
     if data.startswith(b"\x1f\x8b"):
-        data = zlib.decompressobj(wbits=31).decompress(data, TEXT_MB * 2**20)
+        data = zlib.decompressobj(wbits=31).decompress(data, MAX_TEXT_MB * 2**20)
     root = etree.fromstring(data.strip(), etree.XMLParser(recover=True, resolve_entities=False))
     return etree.Element("urlset") if root is None else root

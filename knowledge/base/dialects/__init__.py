@@ -1,4 +1,4 @@
-"""What differs between SQLite, PostgreSQL and MySQL. Only the one that is named is imported."""
+"""What differs between SQLite, PostgreSQL and MySQL. Only the dialect in use is imported."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -16,51 +16,51 @@ from knowledge.base.settings import KnowledgeSettings
 
 ENGINE_OPTIONS: dict[str, Any] = {
     "json_serializer": partial(dumps, ensure_ascii=False),
-    "hide_parameters": True,  # they hold customers' words, and errors get logged
+    "hide_parameters": True,  # Parameters hold customers' words, and errors are logged.
 }
 SCHEMES = {"": "sqlite", "postgres": "postgres", "postgresql": "postgres", "mysql": "mysql", "mariadb": "mysql"}
 
 
 class Dialect(ABC):
     engine: sql.Engine
-    name: str  # for messages
+    name: str  # What error messages call the database.
     advice: str
     begin_write = begin_snapshot = ""
 
     @abstractmethod
     def try_lock(self, name: str) -> Callable[[], None] | None:
-        """Returns what releases it, unless another process has it. It ends with this process, however that ends."""
+        """Return a function that releases the lock, or None if another process holds it. A crash releases it too."""
 
     @abstractmethod
-    def take_turn(self, connection: sql.Connection, name: str) -> None:
-        """Wait for a lock that the connection's transaction holds to its end."""
+    def take_advisory_lock(self, connection: sql.Connection, name: str) -> None:
+        """Wait for an advisory lock, which is held until the connection's transaction ends."""
 
-    def end_turns(self, connection: sql.Connection) -> None:
-        """Where the transaction's end doesn't."""
+    def release_advisory_locks(self, connection: sql.Connection) -> None:
+        """Release the advisory locks, on a database where they would outlast the transaction."""
         return
 
-    def set_patience(self, connection: sql.Connection, seconds: float) -> None:
-        """With a server that says nothing."""
+    def set_timeout(self, connection: sql.Connection, seconds: float) -> None:
+        """Set the socket timeout."""
         return
 
     def scrub(self, connection: sql.Connection) -> bool:
-        """Whether nothing of what was deleted is left in the files, as far as that is in our hands."""
+        """Erase deleted rows from the files, where a client can do so. Return False if it must be tried again."""
         return True
 
     def resume_numbering(self, connection: sql.Connection, column: sql.Column[int]) -> None:
-        """After rows were inserted with their numbers."""
+        """Advance the column's sequence past the rows that were inserted with explicit numbers."""
         return
 
     def explanation(self, error: BaseException) -> str:
-        """The cause and the fix."""
+        """Describe the error's cause and how to fix it."""
         return f"{first_line(error)}. {self.advice}"
 
-    def is_passing(self, error: DBAPIError) -> bool:
-        """Whether the same transaction may well succeed at once."""
+    def is_transient(self, error: DBAPIError) -> bool:
+        """Tell whether an immediate retry of the transaction is likely to succeed."""
         return error.connection_invalidated
 
     def insert(self, table: sql.Table, or_update: Mapping[str, Any] | None) -> sql.Insert:
-        """Where the key is taken, it updates that row or does nothing."""
+        """Build an insert that, on a duplicate key, applies `or_update` to that row or else does nothing."""
         insert: Any = import_module(f"sqlalchemy.dialects.{self.engine.name}").insert(table)
         if or_update:
             insert = insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=or_update)
@@ -85,5 +85,5 @@ def dialect_for(settings: KnowledgeSettings) -> Dialect:
 
 
 def digest(name: str) -> bytes:
-    """A lock's name may hold a user's id."""
+    """Hash a lock's name, because it may hold a user's id."""
     return hashlib.sha256(f"supportbot {name}".encode()).digest()

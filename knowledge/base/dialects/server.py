@@ -15,14 +15,14 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from knowledge.base.dialects import ENGINE_OPTIONS, Dialect
 from knowledge.base.errors import SettingsError
 
-CONNECTIONS = 10  # from one process, beside the one for locks
-GREETING_S = 3  # for a connection to be made, or a pooled one to show that it is alive
-POOL_WAIT_S = 10
+MAX_CONNECTIONS = 10  # Per process, not counting the connection that holds its locks.
+CONNECT_TIMEOUT_S = 3  # For opening a connection, and for pinging a pooled one.
+POOL_TIMEOUT_S = 10
 
 
-def parsed(address: str, setting: str, scheme: str) -> sql.URL:
+def parse_url(address: str, setting: str, scheme: str) -> sql.URL:
     with suppress(ArgumentError, ValueError):
-        if "@" not in ((url := sql.make_url(address)).host or ""):  # or part of the password would be shown
+        if "@" not in ((url := sql.make_url(address)).host or ""):  # Otherwise errors would show part of the password.
             return url
     raise SettingsError(
         f"Write {setting} as {scheme}://USER:PASSWORD@HOST:PORT/DATABASE, with any @ in the password as %40."
@@ -34,23 +34,27 @@ class Server(Dialect):
 
     def __init__(self, url: sql.URL, **options: Any) -> None:
         self.name = f"the database {url.database}"
-        pool = {"pool_pre_ping": True, "pool_size": CONNECTIONS, "max_overflow": 0, "pool_timeout": POOL_WAIT_S}
+        pool = {"pool_pre_ping": True, "pool_size": MAX_CONNECTIONS, "max_overflow": 0, "pool_timeout": POOL_TIMEOUT_S}
         self.engine = sql.create_engine(url, **pool, **ENGINE_OPTIONS, **options)
-        self._locker = sql.create_engine(url, poolclass=sql.NullPool, **options | {"isolation_level": "AUTOCOMMIT"})
+        self._lock_engine = sql.create_engine(
+            url, poolclass=sql.NullPool, **options | {"isolation_level": "AUTOCOMMIT"}
+        )
         self._locks: dict[int, _Locks] = {}
-        sql.event.listen(self.engine, "checkin", lambda raw, _: raw and self._be_patient(raw, GREETING_S))
+        sql.event.listen(
+            self.engine, "checkin", lambda raw, _: raw and self._set_socket_timeout(raw, CONNECT_TIMEOUT_S)
+        )
 
     @abstractmethod
-    def _be_patient(self, raw: Any, seconds: float) -> None: ...
+    def _set_socket_timeout(self, driver_connection: Any, seconds: float) -> None: ...
 
     @abstractmethod
     def _lock_and_unlock(self, name: str) -> tuple[sql.Executable, sql.Executable]: ...
 
-    def set_patience(self, connection: sql.Connection, seconds: float) -> None:
-        self._be_patient(connection.connection.dbapi_connection, seconds)
+    def set_timeout(self, connection: sql.Connection, seconds: float) -> None:
+        self._set_socket_timeout(connection.connection.dbapi_connection, seconds)
 
     def try_lock(self, name: str) -> Callable[[], None] | None:
-        locks = self._locks.setdefault(os.getpid(), _Locks(self._locker))
+        locks = self._locks.setdefault(os.getpid(), _Locks(self._lock_engine))
         lock, unlock = self._lock_and_unlock(name)
         return (lambda: locks.release(unlock)) if locks.take(lock) else None
 
@@ -61,7 +65,7 @@ class Server(Dialect):
 
 
 class _Locks:
-    """All of a process's locks share one connection, so that a turn which waits for an LLM holds none."""
+    """All of a process's locks share one connection, so that a turn that waits for an LLM uses no pooled one."""
 
     def __init__(self, engine: sql.Engine) -> None:
         self._engine, self._guard = engine, threading.Lock()
@@ -69,10 +73,10 @@ class _Locks:
         self._unlocks: deque[sql.Executable] = deque()
 
     def take(self, lock: sql.Executable) -> bool:
-        if not self._guard.acquire(timeout=GREETING_S):
+        if not self._guard.acquire(timeout=CONNECT_TIMEOUT_S):
             raise PoolTimeout("it doesn't answer")
         try:
-            with suppress(DBAPIError):  # it may have been idle for too long
+            with suppress(DBAPIError):  # The server may have closed the idle connection.
                 if self._connection:
                     return self._run(lock)
             self._connection = self._engine.connect()
@@ -82,7 +86,7 @@ class _Locks:
             self._drain()
 
     def release(self, unlock: sql.Executable) -> None:
-        """It never waits, since the garbage collector may end an abandoned turn at any point."""
+        """Queue the unlock and never block, because the garbage collector may end an abandoned turn at any point."""
         self._unlocks.append(unlock)
         self._drain()
 
@@ -93,7 +97,7 @@ class _Locks:
 
     def _drain(self) -> None:
         while self._unlocks and self._guard.acquire(blocking=False):
-            with suppress(DBAPIError, IndexError):  # the lock has ended with the connection
+            with suppress(DBAPIError, IndexError):  # A lost connection has released its locks already.
                 unlock = self._unlocks.popleft()
                 if self._connection:
                     self._run(unlock)

@@ -13,12 +13,12 @@ from knowledge.base.settings import KnowledgeSettings
 
 FILE_NAME = "supportbot.db"
 BUSY_TIMEOUT_S = 60
-SCRUB_TIMEOUT_S = 0.2  # for which a scrub may keep other writers waiting
+SCRUB_TIMEOUT_S = 0.2  # How long a scrub may keep other writers waiting.
 ADVICE = "Check that it is a writable folder with free space, or set SUPPORTBOT_HOME."
 
 
 class Sqlite(Dialect):
-    begin_write = "BEGIN IMMEDIATE"  # takes the write lock first, so what it reads can't go stale
+    begin_write = "BEGIN IMMEDIATE"  # Take the write lock first, so that what the transaction reads can't go stale.
     begin_snapshot = "BEGIN"
     advice = ADVICE
 
@@ -31,14 +31,12 @@ class Sqlite(Dialect):
         sql.event.listen(self.engine, "connect", _configure)
 
     def try_lock(self, name: str) -> Callable[[], None] | None:
-        # A plain name is also that of the file, as format 1 has it.
-        path = self._home / "locks" / (name if name.isalpha() else digest(name).hex()[:32])
+        path = self._home / "locks" / digest(name).hex()[:32]
         lock = FileLock(path, blocking=False, thread_local=False)
 
         def release() -> None:
             with suppress(OSError):
-                if not name.isalpha():  # or each session would leave one
-                    path.unlink()
+                path.unlink()  # Otherwise every session would leave a lock file behind.
             lock.release()
 
         try:
@@ -47,11 +45,11 @@ class Sqlite(Dialect):
             return None
         return release
 
-    def take_turn(self, connection: sql.Connection, name: str) -> None:
-        """It has one writer at a time already."""
+    def take_advisory_lock(self, connection: sql.Connection, name: str) -> None:
+        """Do nothing: SQLite allows only one writer at a time."""
 
     def scrub(self, connection: sql.Connection) -> bool:
-        """Deleted rows are overwritten in the database, but their old pages linger in the log until it is cut."""
+        """Truncate the write-ahead log, which keeps old copies of the pages of deleted rows."""
         connection.exec_driver_sql(f"PRAGMA busy_timeout={1000 * SCRUB_TIMEOUT_S:.0f}")
         try:
             return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]

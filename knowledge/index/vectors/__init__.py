@@ -8,7 +8,7 @@ from knowledge.base.errors import SettingsError
 from knowledge.base.settings import KnowledgeSettings
 from knowledge.encoders.runtime import Vectors
 
-# By the start of `vector_url`: the module, and the class in it that takes the settings and a collection's name.
+# Maps a prefix of `vector_url` to "module.Class". The class takes the settings and a collection's name.
 SERVERS = {
     "http": "chroma_server.ChromaServer",
     "postgres": "pgvector.Pgvector",
@@ -23,7 +23,7 @@ class VectorIndex(Protocol):
     def ids(self) -> set[int]: ...
 
     def add(self, vectors: Mapping[int, Vectors]) -> None:
-        """Each in place of any with its id."""
+        """Add the vectors, replacing any that have the same ids."""
 
     def remove(self, ids: Sequence[int]) -> None: ...
 
@@ -35,13 +35,13 @@ class VectorIndex(Protocol):
 
 
 def shared_index(settings: KnowledgeSettings, name: str) -> VectorIndex | None:
-    """The index that `vector_url` names, if it names one. Nothing connects to a server until it is used."""
+    """Return the index that `vector_url` names, or None if it is unset. The index connects on first use."""
     if not (url := settings.vector_url.get_secret_value()):
         return None
-    for start, place in SERVERS.items():
-        if url.startswith(start) and "://" in url:
-            module, kind = place.split(".")
-            index: VectorIndex = getattr(import_module(f"{__name__}.{module}"), kind)(settings, name)
+    for prefix, class_path in SERVERS.items():
+        if url.startswith(prefix) and "://" in url:
+            module, class_name = class_path.split(".")
+            index: VectorIndex = getattr(import_module(f"{__name__}.{module}"), class_name)(settings, name)
             return index
     raise SettingsError(
         "Write SUPPORTBOT_VECTOR_URL as https://HOST for Chroma, qdrant+https://HOST, milvus+https://HOST "

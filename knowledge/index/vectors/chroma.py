@@ -14,7 +14,7 @@ from knowledge.base.errors import StoreError, first_line
 from knowledge.catalogue import batches
 from knowledge.encoders.runtime import Vectors
 
-BATCH = 5000  # Chroma refuses more than 5,461
+BATCH_SIZE = 5000  # Chroma refuses more than 5,461
 
 # Chroma's clients share unguarded state, so one mutex covers every call in the process.
 _mutex = threading.RLock()
@@ -37,24 +37,24 @@ class Chroma(ABC):
 
     def ids(self) -> set[int]:
         with self._using():
-            starts = range(0, self._collection.count(), BATCH)
-            pages = [self._collection.get(include=[], limit=BATCH, offset=start)["ids"] for start in starts]
-        return {int(one) for page in pages for one in page}
+            starts = range(0, self._collection.count(), BATCH_SIZE)
+            pages = [self._collection.get(include=[], limit=BATCH_SIZE, offset=start)["ids"] for start in starts]
+        return {int(passage_id) for page in pages for passage_id in page}
 
     def add(self, vectors: Mapping[int, Vectors]) -> None:
-        for ids in batches(list(vectors), BATCH // 5):
+        for ids in batches(list(vectors), BATCH_SIZE // 5):
             with self._using():
                 self._collection.upsert(ids=list(map(str, ids)), embeddings=np.stack([vectors[i] for i in ids]))
 
     def remove(self, ids: Sequence[int]) -> None:
-        for batch in batches(ids, BATCH):
+        for batch in batches(ids, BATCH_SIZE):
             with self._using():
                 self._collection.delete(ids=list(map(str, batch)))
 
     def nearest(self, vector: Vectors, count: int) -> list[int]:
         with self._using():
-            found = self._collection.query(query_embeddings=[vector], n_results=count, include=[])
-        return list(map(int, found["ids"][0]))
+            result = self._collection.query(query_embeddings=[vector], n_results=count, include=[])
+        return list(map(int, result["ids"][0]))
 
     def drop(self) -> None:
         with self._using():
@@ -80,12 +80,12 @@ def chroma_settings(**settings: Any) -> Any:
 
 
 def can_open() -> bool:
-    """Chroma's threads don't survive a fork, and any call to it would wait for them for ever."""
+    """Return False in a child forked after Chroma was opened: its threads are gone, so any call would hang."""
     return _opened_by <= {os.getpid()}
 
 
 class Embedded(Chroma):
-    """Its folder must belong to this process alone: see index/files.py."""
+    """Chroma in a local folder, which no other process may open: see index/files.py."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__("passages")

@@ -29,7 +29,7 @@ class ChromaServer(Chroma):
                     self._open_collection()
             yield
         except Exception as error:  # Chroma raises bare Exceptions for a proxy's replies
-            self._collection = None  # a server that comes back empty has another
+            self._collection = None  # A server that restarts empty gives the collection a new id.
             raise StoreError(
                 f"Can't use the Chroma server: {first_line(error)}. Check that it is up, and SUPPORTBOT_VECTOR_URL."
             ) from error
@@ -39,9 +39,9 @@ class ChromaServer(Chroma):
         url = httpx.URL(settings.vector_url.get_secret_value())
         base = str(url.copy_with(query=None)).rstrip("/")
         headers = {name: value.get_secret_value() for name, value in settings.vector_headers.items()}
-        authority = str(settings.vector_ca) if settings.vector_ca else None
-        # Chroma's client has no time-out, and calls the server before one can be set. So knock first.
-        verify = ssl.create_default_context(cafile=authority)
+        ca_file = str(settings.vector_ca) if settings.vector_ca else None
+        # Chroma's client has no timeout, and calls the server before one can be set. So check the heartbeat first.
+        verify = ssl.create_default_context(cafile=ca_file)
         reply = httpx.get(f"{base}/api/v2/heartbeat", headers=headers, timeout=settings.vector_timeout, verify=verify)
         if not reply.is_success:
             raise StoreError(f"it answered {reply.status_code}")
@@ -50,7 +50,7 @@ class ChromaServer(Chroma):
             url.port or (443 if url.scheme == "https" else 80),
             ssl=url.scheme == "https",
             headers=headers,
-            settings=chroma_settings(chroma_server_ssl_verify=authority),
+            settings=chroma_settings(chroma_server_ssl_verify=ca_file),
             tenant=url.params.get("tenant", DEFAULT_TENANT),
             database=url.params.get("database", DEFAULT_DATABASE),
         )

@@ -11,8 +11,9 @@ from knowledge.base.errors import StoreError, first_line
 from knowledge.base.settings import KnowledgeSettings
 from knowledge.encoders.runtime import Vectors
 
-LEAST_BREADTH, MOST_BREADTH = 100, 1000  # of a search: Chroma's default, and pgvector's limit
-MOST_INDEXED = {"vector": 2000, "halfvec": 4000}  # dimensions; longer vectors are scanned
+MIN_EF_SEARCH = 100  # Chroma's default for the number of candidates that an HNSW search keeps.
+MAX_EF_SEARCH = 1000  # pgvector's limit.
+MAX_INDEXED_DIMENSIONS = {"vector": 2000, "halfvec": 4000}  # Longer vectors are scanned without an index.
 WRITE_TIMEOUT_S = 86_400  # building a large index is one statement
 
 
@@ -35,18 +36,24 @@ class Pgvector:
     def add(self, vectors: Mapping[int, Vectors]) -> None:
         if not vectors:
             return
-        size = len(next(iter(vectors.values())))
-        kind = "vector" if size <= MOST_INDEXED["vector"] else "halfvec"
+        dimensions = len(next(iter(vectors.values())))
+        column_type = "vector" if dimensions <= MAX_INDEXED_DIMENSIONS["vector"] else "halfvec"
         with self._using() as connection:
             if is_new := not self._exists(connection):
                 connection.exec_driver_sql("CREATE EXTENSION IF NOT EXISTS vector")
-                connection.exec_driver_sql(f"CREATE TABLE {self._table} (id bigint PRIMARY KEY, vector {kind}({size}))")
+                connection.exec_driver_sql(
+                    f"CREATE TABLE {self._table} (id bigint PRIMARY KEY, vector {column_type}({dimensions}))"
+                )
             upsert = f"INSERT INTO {self._table} VALUES (:id, :vector) ON CONFLICT (id) DO UPDATE SET vector = :vector"
             connection.execute(
-                sql.text(upsert), [{"id": key, "vector": str(one.tolist())} for key, one in vectors.items()]
+                sql.text(upsert), [{"id": key, "vector": str(vector.tolist())} for key, vector in vectors.items()]
             )
-            if is_new and size <= MOST_INDEXED[kind]:  # far quicker after the rows than before them
-                connection.exec_driver_sql(f"CREATE INDEX ON {self._table} USING hnsw (vector {kind}_cosine_ops)")
+            if (
+                is_new and dimensions <= MAX_INDEXED_DIMENSIONS[column_type]
+            ):  # Indexing is far quicker after the insert.
+                connection.exec_driver_sql(
+                    f"CREATE INDEX ON {self._table} USING hnsw (vector {column_type}_cosine_ops)"
+                )
 
     def remove(self, ids: Sequence[int]) -> None:
         if ids:
@@ -54,11 +61,11 @@ class Pgvector:
                 connection.execute(sql.text(f"DELETE FROM {self._table} WHERE id = ANY(:ids)"), {"ids": list(ids)})
 
     def nearest(self, vector: Vectors, count: int) -> list[int]:
-        breadth = min(max(LEAST_BREADTH, 2 * count), MOST_BREADTH)
+        ef_search = min(max(MIN_EF_SEARCH, 2 * count), MAX_EF_SEARCH)
         query = sql.text(f"SELECT id FROM {self._table} ORDER BY vector <=> :vector LIMIT :count")
         with self._using(self._timeout) as connection:
             connection.exec_driver_sql(f"SET LOCAL statement_timeout = {round(1000 * self._timeout)}")
-            connection.exec_driver_sql(f"SET LOCAL hnsw.ef_search = {breadth}")
+            connection.exec_driver_sql(f"SET LOCAL hnsw.ef_search = {ef_search}")
             return list(connection.scalars(query, {"vector": str(vector.tolist()), "count": count}))
 
     def drop(self) -> None:
@@ -72,10 +79,10 @@ class Pgvector:
         return connection.scalar(sql.select(sql.func.to_regclass(self._table))) is not None
 
     @contextmanager
-    def _using(self, patience: float = WRITE_TIMEOUT_S) -> Iterator[sql.Connection]:
+    def _using(self, timeout: float = WRITE_TIMEOUT_S) -> Iterator[sql.Connection]:
         try:
             with self._server.engine.begin() as connection:
-                self._server.set_patience(connection, patience)
+                self._server.set_timeout(connection, timeout)
                 yield connection
         except SQLAlchemyError as error:
             raise StoreError(

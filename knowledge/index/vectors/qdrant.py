@@ -16,8 +16,8 @@ from knowledge.index.vectors.client import ClientIndex
 with needing("Qdrant", "qdrant"):
     from qdrant_client import QdrantClient, models
 
-BATCH = 256  # points: a request holds 32 MB
-PAGE = 10_000
+BATCH_SIZE = 256  # Points per request, which may be 32 MB at most.
+PAGE_SIZE = 10_000
 
 
 class Qdrant(ClientIndex):
@@ -28,30 +28,33 @@ class Qdrant(ClientIndex):
             return int(client.count(self._name).count) if client.collection_exists(self._name) else 0
 
     def ids(self) -> set[int]:
-        found, start = set[int](), 0 if self.count() else None
-        while start is not None:
+        passage_ids, offset = set[int](), 0 if self.count() else None
+        while offset is not None:
             with self._using() as client:
-                points, start = client.scroll(self._name, limit=PAGE, offset=start, with_payload=False)
-            found.update(point.id for point in points)
-        return found
+                points, offset = client.scroll(self._name, limit=PAGE_SIZE, offset=offset, with_payload=False)
+            passage_ids.update(point.id for point in points)
+        return passage_ids
 
     def add(self, vectors: Mapping[int, Vectors]) -> None:
-        for ids in batches(list(vectors), BATCH):
+        for ids in batches(list(vectors), BATCH_SIZE):
             with self._using() as client:
                 if not client.collection_exists(self._name):
                     shape = models.VectorParams(size=len(vectors[ids[0]]), distance=models.Distance.COSINE)
                     client.create_collection(self._name, shape)
-                client.upsert(self._name, models.Batch(ids=list(ids), vectors=[vectors[one].tolist() for one in ids]))
+                client.upsert(
+                    self._name,
+                    models.Batch(ids=list(ids), vectors=[vectors[passage_id].tolist() for passage_id in ids]),
+                )
 
     def remove(self, ids: Sequence[int]) -> None:
-        for batch in batches(ids, PAGE):
+        for batch in batches(ids, PAGE_SIZE):
             with self._using() as client:
                 client.delete(self._name, list(batch))
 
     def nearest(self, vector: Vectors, count: int) -> list[int]:
         with self._using() as client:
-            found = client.query_points(self._name, vector.tolist(), limit=count, with_payload=False)
-        return [point.id for point in found.points]
+            result = client.query_points(self._name, vector.tolist(), limit=count, with_payload=False)
+        return [point.id for point in result.points]
 
     def drop(self) -> None:
         with self._using() as client:

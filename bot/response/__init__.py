@@ -1,1 +1,0 @@
-"""Word the reply: our own sentences, an excerpt, or what an LLM writes once it is checked."""

@@ -1,1 +1,0 @@
-"""Turn a message into commands. Nothing here changes anything."""
