@@ -94,7 +94,7 @@ class Answer:
 
 
 def passage_as_dict(passage: Passage) -> dict[str, Any]:
-    return {name: value for name, value in asdict(passage).items() if name not in ("id", "language")}
+    return {name: value for name, value in asdict(passage).items() if name not in ("id", "language", "audiences")}
 
 
 def fact_as_dict(fact: Fact) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from bot.settings import Concept
 
 NOTE = "note"
+AUDIENCE = "audience"  # Only the host sets it, so it is not among the concepts below.
 BUILT_IN = (
     Concept(keyword="name", description="what the customer is called", scope="cross-product"),
     Concept(keyword="email", description="their email address", scope="cross-product"),

@@ -1,11 +1,11 @@
 """The step that reads: everything that is known of the customer and the conversation when a message comes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from bot.answer import Answer, Fact
-from bot.dialogue.acts import ReportTicket
-from bot.dialogue.engine import Context
+from bot.dialogue.acts import Quote, ReportTicket, Write
+from bot.dialogue.engine import Context, History
 from bot.dialogue.from_text import with_acts
 from bot.dialogue.request import Request
 from bot.dialogue.state import MAX_TURNS, Channel, Round, State
@@ -14,7 +14,7 @@ from bot.language.catalogue import locale_of
 from bot.language.masking import mask_bare_password
 from bot.llm.translate import Catalogues
 from bot.local.replay import Replay
-from bot.memory.facts import Profiles
+from bot.memory.facts import Profiles, audiences_of
 from bot.memory.history import Conversation, Conversations, GivenConversation, HistoryStrategy
 from bot.providers.budget import Budget
 from bot.retrieval.query import Retriever
@@ -27,7 +27,7 @@ from bot.tracing import Span
 @dataclass(frozen=True, kw_only=True)
 class Loader:
     settings: Settings
-    open_retriever: Callable[[], Retriever]
+    open_retriever: Callable[[Collection[str]], Retriever]  # It is given the customer's audiences.
     conversations: Conversations
     strategy: HistoryStrategy
     profiles: Profiles
@@ -39,8 +39,9 @@ class Loader:
 
     def load(self, request: Request, span: Span) -> Context:
         """It also masks a password in the request that only the turn before gives away."""
-        subject, retriever = request.subject, self.open_retriever()
+        subject = request.subject
         erasures, facts = self.counters.erasures(subject), tuple(self.profiles.current(subject))
+        retriever = self.open_retriever(audiences_of(facts))
         conversation: Conversation
         if request.history is None:
             conversation = self.conversations.open(subject, request.session, erasures, facts)
@@ -70,7 +71,7 @@ class Loader:
         return Context(
             request=request,
             state=state,
-            history=self.strategy.recall(conversation),
+            history=_without_replies_from(retriever.closed_paths, self.strategy.recall(conversation)),
             retriever=retriever,
             catalogue=self.catalogues.get(state.locale, meter),
             meter=meter,
@@ -109,3 +110,14 @@ class Loader:
             locale = turn.locale or locale_of(turn.message, locale, retriever.locales)
         likely = [*filter(None, [request.locale, *(turn.locale for turn in earlier[-1:])]), *retriever.locales]
         return (locale or likely[0]) if request.button else locale_of(request.message, locale, likely)
+
+
+def _without_replies_from(paths: frozenset[str], history: History) -> History:
+    """A page that has been closed to the customer must not reach a prompt by way of an earlier reply."""
+
+    def is_closed(turn: Round) -> bool:
+        places = [act.place for act in turn.acts if isinstance(act, Quote)]
+        places += [place for act in turn.acts if isinstance(act, Write) for place in act.places]
+        return any(place.path in paths for place in places)
+
+    return replace(history, rounds=[replace(turn, reply="") if is_closed(turn) else turn for turn in history.rounds])

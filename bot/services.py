@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -113,13 +113,15 @@ class Services:
         self.replay = Replay(LocalEngine(self.packs, settings), self.profiles)
         self.chain = self._chain()
 
-    def open_retriever(self) -> Retriever:
+    def open_retriever(self, audiences: Collection[str] = ()) -> Retriever:
         if self.overrides.retriever is None:
-            return self.open_index()
+            return self.open_index(audiences)
         return HostRetriever(self.overrides.retriever, self.settings.languages or [DEFAULT_LOCALE])
 
-    def open_index(self) -> IndexRetriever:
-        return IndexRetriever(self.knowledge_base.snapshot(), self.lessons, self.settings.caution, bool(self.llm))
+    def open_index(self, audiences: Collection[str] = ()) -> IndexRetriever:
+        return IndexRetriever(
+            self.knowledge_base.snapshot(audiences), self.lessons, self.settings.caution, bool(self.llm)
+        )
 
     def check_llms(self, calls: bool) -> None:
         """Make the same kind of call as a turn does, tools included."""
@@ -134,7 +136,7 @@ class Services:
         """A check for each store that is named, and that a turn can do without."""
         checks = {"redis": self.redis.check} if self.redis.is_named else {}
         if self.settings.vector_url.get_secret_value():
-            checks["vectors"] = lambda: self.knowledge_base.snapshot().vectors.check(again=True)
+            checks["vectors"] = self.knowledge_base.check_vectors
         return checks
 
     def warm_up(self) -> None:

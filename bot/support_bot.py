@@ -17,7 +17,7 @@ from bot.dialogue.state import MAX_TURNS
 from bot.language.catalogue import locale_of
 from bot.local.condense import Condenser
 from bot.memory.erasure import Erased
-from bot.memory.facts import FactStore
+from bot.memory.facts import FactStore, audiences_of
 from bot.memory.history import Exchange, GivenConversation, HistoryStrategy
 from bot.services import Overrides, Services
 from bot.settings import ScopeLevel, Settings
@@ -44,6 +44,8 @@ class SourceStatus:
     synced: datetime
     problems: dict[str, str]
     documents: int
+    attempted: datetime | None = None  # When a later sync failed,
+    error: str | None = None  # and why.
 
 
 @dataclass(frozen=True)
@@ -143,11 +145,16 @@ class SupportBot:
     ) -> AsyncGenerator[str | Answer]:
         return asynchronous.astream(self._chain.stream, self._request(question, user, session, history, request_id))
 
-    def search(self, question: str, history: Messages | None = None, k: int = 4) -> list[Passage]:
-        """Return the passages that answer the question, the best first. No LLM is called and nothing is stored."""
+    def search(
+        self, question: str, history: Messages | None = None, k: int = 4, *, user: str | None = None
+    ) -> list[Passage]:
+        """Return the passages that answer the question, the best first. No LLM is called and nothing is stored.
+
+        Only pages for everyone are searched, and those for the `user`'s audiences.
+        """
         if not 0 < k <= MAX_PASSAGES:
             raise InputError(f"k must be between 1 and {MAX_PASSAGES}.")
-        services, retriever = self._services, self._services.open_index()
+        services, retriever = self._services, self._services.open_index(audiences_of(self.facts(user)) if user else ())
         message = checked_message(question, services.settings.longest_message)
         given = turns_of(history or [], services.settings.longest_message)[-MAX_TURNS:]
         turns, _ = services.replay.run(given, (), retriever, learns=False)

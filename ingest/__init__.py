@@ -8,6 +8,7 @@ from ingest.report import IngestReport, Problem
 if TYPE_CHECKING:
     from ingest.api import (
         ingest_all,
+        ingest_documents,
         ingest_folder,
         ingest_site,
         ingest_zendesk,
@@ -20,6 +21,7 @@ __all__ = [
     "IngestReport",
     "Problem",
     "ingest_all",
+    "ingest_documents",
     "ingest_folder",
     "ingest_site",
     "ingest_zendesk",

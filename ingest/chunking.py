@@ -3,15 +3,17 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import groupby, zip_longest
 
 from ingest.document import MINOR_HEADING, Block, Document
 from ingest.navigation import without_navigation
+from knowledge.audiences import narrowed
 from knowledge.base.text import split_sentences, storable
 from knowledge.links import escaped, without_links
-from knowledge.passage import SECTION_SEPARATOR, Passage, row_text, table_cells
+from knowledge.passage import SECTION_SEPARATOR, Audiences, Passage, row_text, table_cells
 
-VERSION = 5  # raise it when a reader or the chunker would give other passages for the same file
+VERSION = 6  # raise it when a reader or the chunker would give other passages for the same file
 MAX_PASSAGE_CHARACTERS = 2000  # An encoder may count any amount of unknown text as one token.
 
 # Ways to split a text, from the coarsest to the finest. None of them loses a character.
@@ -45,12 +47,14 @@ class Chunker:
         title = storable(document.title or "") or _opening_heading(blocks)
         passages: list[Passage] = []
         for headings, section in _sections(blocks):
+            above = reduce(narrowed, (heading.audiences for heading in headings), Audiences())
             headings = [heading for heading in headings if heading.text and heading.text != title]
             template = Passage(text="", path=path, title=title, url=_url(document, headings, section[0]))
             template, overflow = self._with_headings(template, [heading.text for heading in headings])
             section = [Block("paragraph", heading, page=section[0].page) for heading in overflow] + section
-            for (page, _), group in groupby(section, key=lambda block: (block.page, block.alone and id(block))):
-                passages += self._pack(replace(template, page=page), list(group))
+            runs = groupby(section, key=lambda block: (block.page, block.audiences, block.alone and id(block)))
+            for (page, own, _), run in runs:
+                passages += self._pack(replace(template, page=page, audiences=narrowed(above, own)), list(run))
         return passages
 
     def _with_headings(self, template: Passage, headings: list[str]) -> tuple[Passage, list[str]]:
@@ -66,7 +70,7 @@ class Chunker:
         budget = self.limit - self.count(template.heading) - 1
         pieces = [piece.strip("\n ") + "\n\n" for block in blocks for piece in self._pieces(block, budget)]
         for text in self._merge(pieces, budget):
-            if text.strip():
+            if without_links(text).strip():
                 yield replace(template, text=text.strip())
 
     def _pieces(self, block: Block, budget: int) -> list[str]:

@@ -1,10 +1,10 @@
 """The one structure that every format is read into."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
-from knowledge.passage import Passage, table_cells
+from knowledge.passage import Audiences, Passage, table_cells
 
 Kind = Literal["heading", "paragraph", "list", "table", "code"]
 
@@ -27,6 +27,7 @@ class Block:
     anchor: str | None = None  # Set only for a heading.
     alone: bool = False  # Whether the block must not share a passage with its neighbours.
     link_targets: tuple[str, ...] = ()  # Set only for a list whose items are nothing but links.
+    audiences: Audiences = ()  # Of its record, in a file of several.
 
 
 @dataclass(frozen=True)
@@ -36,17 +37,18 @@ class Document:
     url: str | None = None
     warnings: list[str] = field(default_factory=list)  # What could not be read.
     date: str | None = None  # YYYY-MM-DD, if the page says when it was last changed.
+    audiences: Audiences = ()
+    margins: list[str] = field(default_factory=list)  # Its running headers and footers, which are not indexed.
 
     @classmethod
     def of(cls, passages: Sequence[Passage]) -> Self:
         """Rebuild a document from its stored passages, as far as that is possible."""
         blocks = []
         for passage in passages:
-            blocks.append(Block("heading", passage.section, 2))
+            heading = Block("heading", passage.section, 2, passage.page, passage.url, audiences=passage.audiences)
+            blocks.append(heading)
             for text in passage.text.split("\n\n"):
-                blocks.append(
-                    Block("table" if table_cells(text) else "paragraph", text, page=passage.page, url=passage.url)
-                )
+                blocks.append(replace(heading, kind="table" if table_cells(text) else "paragraph", text=text, level=0))
         return cls(blocks, passages[0].title, date=passages[0].date) if passages else cls(blocks)
 
 

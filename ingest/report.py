@@ -29,3 +29,6 @@ class IngestReport:
     rebuilt: str | None = None  # why every document was read again, if it was
     source: str = ""  # The source's folder or address.
     error: str | None = None  # Why this source failed, when several were synced together.
+    restricted: dict[str, list[str]] = field(default_factory=dict)  # The audiences of each page that has any.
+    conflicts: int = 0  # How many pairs of statements, in all sources, wait for the staff's decision.
+    is_cut_short: bool = False  # An outage or a limit ended the crawl. `problems` says which.

@@ -1,23 +1,28 @@
 """Bring the index in line with one source, and leave the others alone."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
+from typing import Any
 
 from ingest import chunking
+from ingest.compare import find_conflicts
 from ingest.document import Document
+from ingest.marks import internal_notice
 from ingest.readers import has_ocr
+from ingest.readers.dates import date_in_text
 from ingest.refine import refine
 from ingest.report import IngestReport, Problem, Progress, silent
 from ingest.sources import uploads
-from ingest.sources.naming import stored_sources
+from ingest.sources.naming import fetchable_sources, stored_sources
 from ingest.sources.scan import Changes, Job
 from ingest.worker import Worker
+from knowledge.audiences import Access, applies_to
 from knowledge.base.database import now
-from knowledge.base.errors import FolderError, NoIndexError, NotFoundError, SourceError
+from knowledge.base.errors import FolderError, InputError, NoIndexError, NotFoundError, SourceError, SupportBotError
 from knowledge.base.settings import KnowledgeSettings
 from knowledge.base.text import storable
 from knowledge.catalogue import DocumentRecord, SourceRecord
@@ -40,21 +45,33 @@ def sync(
     *,
     guarded: bool = True,
     refines: bool = True,
+    given: Mapping[str, Any] | None = None,
 ) -> IngestReport:
     """A preview is not `guarded` against removals: it is there to show them. See refine.py for `refines`."""
     with Publisher.open(settings) as publisher:
-        report = _Sync(source, publisher, settings, progress).run(force, guarded)
+        stored = next((held for held in publisher.catalogue.sources() if held.id == source.id), source)
+        source = replace(source, options=stored.options | source.options)
+        if source.kind == "documents" and given is None:
+            raise SourceError(f"{source.location} is synced by your own code. Call ingest_documents again.")
+        try:
+            report = _Sync(source, publisher, settings, progress, given or {}).run(force, guarded)
+        except SupportBotError as error:
+            if stored.location == source.location:
+                publisher.catalogue.note_failure(source, storable(str(error)))
+            raise
+        find_conflicts(publisher, settings, progress)
         if guarded and refines:
             refine(publisher, settings, progress)
-        return report
+        pages = {path: access.audiences for path, access in publisher.access.pages().items()}
+        return replace(report, conflicts=sum(pair.is_open for pair in publisher.conflicts.current(pages)))
 
 
 def sync_each(
     settings: KnowledgeSettings, force: bool, progress: Progress, refines: bool = True
 ) -> Iterator[IngestReport]:
-    if not (sources := stored_sources(settings)):
+    if not stored_sources(settings):
         raise NoIndexError(f"{settings.home} has no source yet. Name a folder or an address to ingest.")
-    for source in sources:
+    for source in fetchable_sources(settings):
         try:
             yield sync(source, settings, force, progress, refines=refines)
         except SourceError as error:
@@ -65,13 +82,21 @@ def remove(source: SourceRecord, settings: KnowledgeSettings) -> IngestReport:
     with Publisher.open(settings) as publisher:
         if source.location not in (held := [one.location for one in publisher.catalogue.sources()]):
             raise NotFoundError(f"{source.location} is no source here. The sources are: {', '.join(held) or 'none'}.")
-        return _Sync(source, publisher, settings, silent).remove()
+        report = _Sync(source, publisher, settings, silent, {}).remove()
+        find_conflicts(publisher, settings, silent)
+        return report
 
 
 class _Sync:
     def __init__(
-        self, source: SourceRecord, publisher: Publisher, settings: KnowledgeSettings, progress: Progress
+        self,
+        source: SourceRecord,
+        publisher: Publisher,
+        settings: KnowledgeSettings,
+        progress: Progress,
+        given: Mapping[str, Any],
     ) -> None:
+        self.given = given
         self.source, self.publisher, self.settings, self.progress = source, publisher, settings, progress
         self.before = IndexConfiguration.of(publisher.current) if publisher.current else None
         self.held = publisher.catalogue.documents()
@@ -82,6 +107,7 @@ class _Sync:
         changes = self._scan({path: record.digest for path, record in self.known.items()}, force)
         if guarded and not force:
             self._refuse_accidents(changes.gone)
+            self._refuse_mistyped_patterns()
         configuration = self._configuration(changes.gone)
         if rebuilt := _why_rebuild(self.before, configuration):
             if self.known.keys() - self.fresh.keys() - {*changes.gone}:
@@ -91,7 +117,14 @@ class _Sync:
         problems = {path: storable(reason) for path, reason in changes.failed.items()}
         for problem in changes.problems:
             problems[problem.path] = "; ".join(filter(None, [problems.get(problem.path), problem.reason]))
-        source = replace(self.source, location=storable(self.source.location), synced=now(), problems=problems)
+        source = replace(
+            self.source,
+            location=storable(self.source.location),
+            synced=now(),
+            problems=problems,
+            attempted=None,
+            error=None,
+        )
         save = partial(self.publisher.catalogue.save_source, source, changes.state)
         embedded = 0
         if self.fresh or (self.before and (changes.gone or configuration != self.before)):
@@ -116,14 +149,23 @@ class _Sync:
         scan = import_module(f"ingest.sources.{self.source.kind}").scan
         state = self.publisher.catalogue.state_of(self.source)
         with closing(Worker(self.settings.file_seconds)) as worker:
-            changes: Changes = scan(Job(self.source, digests, state, self.settings, worker, self.progress, force))
+            changes: Changes = scan(
+                Job(self.source, digests, state, self.settings, worker, self.progress, force, self.given)
+            )
         for path, (digest, document) in changes.fresh.items():
             if path in self.known or path not in self.held:  # where two sources overlap, the first keeps the page
                 prose = "\n".join(without_links(block.text) for block in document.blocks[:200] if block.kind != "code")
                 language = language_part(identify(prose))
-                warnings = [*map(storable, document.warnings)]
-                self.fresh[path] = DocumentRecord(path, digest, language, warnings, self.source.id), document
+                record = DocumentRecord(path, digest, language, [*map(storable, document.warnings)], self.source.id)
+                self._add(replace(record, audiences=document.audiences), document)
+            elif self.source.kind == "documents":
+                changes.failed[path] = 'another source has a page of that name; give it another metadata["source"]'
         return changes
+
+    def _add(self, record: DocumentRecord, document: Document) -> None:
+        notice = record.internal_notice or internal_notice(document)
+        record = replace(record, internal_notice=notice and storable(notice), compared=0)
+        self.fresh[record.path] = record, replace(document, date=document.date or date_in_text(document, record.path))
 
     def _refuse_accidents(self, removed: list[str]) -> None:
         """A wrong path, an unmounted drive or a broken deploy must not empty the index."""
@@ -138,13 +180,21 @@ class _Sync:
                 f"Check {check}, or pass --force."
             )
 
+    def _refuse_mistyped_patterns(self) -> None:
+        """New rules replace the old, so a typo in one would open the pages that the old one closed."""
+        stored = next((held for held in self.publisher.catalogue.sources() if held.id == self.source.id), self.source)
+        old, new = ({*source.options.get("audience", [])} for source in (stored, self.source))
+        for rule in sorted(new - old) if old - new else ():
+            if not any(applies_to(rule, path, self.source) for path in [*self.known, *self.fresh]):
+                raise InputError(f"The audience's pattern {rule} matches no page. Correct it, or pass --force.")
+
     def _keep_last_good(self, removed: list[str]) -> None:
         """A rebuild must cut even the documents that aren't read now, so they are made from their passages."""
         assert self.publisher.current
         for name in sorted(self.held.keys() - self.fresh.keys() - set(removed)):
             passages = [entry.passage for entry in self.publisher.catalogue.entries(self.publisher.current, [name])]
             # With no digest, it is read again as soon as it can be.
-            self.fresh[name] = replace(self.held[name], digest=""), Document.of(passages)
+            self._add(replace(self.held[name], digest=""), Document.of(passages))
 
     def _records(self, removed: list[str]) -> list[DocumentRecord]:
         gone = set(removed)
@@ -186,6 +236,9 @@ class _Sync:
             for name, reason in changes.failed.items()
         ]
         problems += [Problem(record.path, warning) for record in records for warning in record.warnings]
+        pages = {path: access for path, access in self.publisher.access.pages().items() if path in kept}
+        problems += self._access_problems(records, pages)
+        problems += self._restricted_records()
         old = [record for record in records if record.path in self.known and record.path not in changes.failed]
         return IngestReport(
             added=[record.path for record in records if record.path not in self.known],
@@ -198,7 +251,23 @@ class _Sync:
             embedded=embedded,
             rebuilt=rebuilt,
             source=self.source.location,
+            restricted={path: [*access.audiences] for path, access in pages.items() if access.audiences},
+            is_cut_short=changes.is_cut_short,
         )
+
+    def _access_problems(self, records: Sequence[DocumentRecord], pages: Mapping[str, Access]) -> Iterator[Problem]:
+        for record in records:
+            if pages[record.path].origin == "notice":
+                advice = "if customers may read it, open it in the console or with `supportbot audience`"
+                yield Problem(record.path, f"it is held back, because it says “{record.internal_notice}”; {advice}")
+        for rule in self.source.options.get("audience", []) if records else ():
+            if not any(applies_to(rule, record.path, self.source) for record in records):
+                yield Problem(self.source.location, f"the audience's pattern {rule} matches no page")
+
+    def _restricted_records(self) -> Iterator[Problem]:
+        for path, (_, document) in self.fresh.items():
+            if names := sorted({name for block in document.blocks for name in block.audiences}):
+                yield Problem(path, f"some of its records are only for {', '.join(names)}")
 
 
 def _languages_of(records: Iterable[DocumentRecord]) -> set[str]:

@@ -1,120 +1,57 @@
-"""The reader's way in: always the generation that is current, opened for searching."""
+"""The reader's way in: always the generation that is current, as an audience may see it."""
 
-import ctypes
 import logging
 import os
 import threading
 import time
-import weakref
-from functools import cached_property, partial
+from collections.abc import Collection
+from functools import partial
 
-import numpy as np
-
+from knowledge.audiences import AccessRules, may_read
 from knowledge.base.database import Database
 from knowledge.base.errors import NoIndexError, StoreError
 from knowledge.base.settings import KnowledgeSettings
 from knowledge.catalogue import Catalogue, Generation
-from knowledge.encoders import Reranker, load_encoder, load_reranker
-from knowledge.encoders.runtime import Vectors
-from knowledge.index.build import ENTITIES, KEYWORDS, SAMPLE, VECTORS, build_files
-from knowledge.index.entities import Entities
-from knowledge.index.files import IndexFiles, PrivateCopy
-from knowledge.index.keywords import KeywordIndex
-from knowledge.index.vector_search import Exact, Indexed
-from knowledge.index.vectors import VectorIndex, chroma, shared_index
-from knowledge.language.identify import CHINESE, DEFAULT_LOCALE, usual_script
-from knowledge.passage import Passage
+from knowledge.conflicts import ConflictStore
+from knowledge.index.opened import OpenIndex
 from knowledge.publisher import Publisher
+from knowledge.snapshot import Snapshot
 
-CROSS_SECTION = 12
-MAX_SCANNED = 30_000  # passages, up to which reading their vectors is quicker than opening Chroma
 OPENING_WAIT_S = 5  # For another thread that is opening a new generation.
+MAX_SNAPSHOTS = 64  # That are kept, each for one combination of audiences.
 
 log = logging.getLogger("supportbot")
 
 
-class Snapshot:
-    """One generation. It closes itself once the last question lets go, so a switch never cuts one short."""
+class _Snapshots:
+    """The snapshots of one generation, under one revision of its audiences and conflicts."""
 
-    def __init__(
-        self,
-        generation: Generation,
-        database: Database,
-        catalogue: Catalogue,
-        settings: KnowledgeSettings,
-        is_one_shot: bool,
-    ) -> None:
-        self.generation, self.catalogue, self.process = generation, catalogue, os.getpid()
-        self.encoder = load_encoder(generation.encoder, settings.device)
-        self._device = settings.device
-        files, index = IndexFiles(settings), shared_index(settings, generation.collection)
-        is_scanned = is_one_shot and catalogue.count_passages(generation) <= MAX_SCANNED
-        opens_chroma = not index and chroma.can_open() and not is_scanned
-        if not (copy := files.copy(generation.token, without="" if opens_chroma else VECTORS)):
-            copy = files.blank()  # they are damaged, or on another machine
-            build_files(copy.path, catalogue.entries(generation), catalogue, with_vectors=opens_chroma)
-        if opens_chroma:
-            index = chroma.Embedded(copy.path / VECTORS)
-        weakref.finalize(self, _close, index, copy, self.process)
-        self.keywords = KeywordIndex(copy.path / KEYWORDS)
-        self.entities = Entities.read(copy.path / ENTITIES)
-        self.sample: Vectors = np.load(copy.path / SAMPLE)
-        refill = partial(_refill, database, settings)
-        self.vectors = Indexed(index, self.keywords.ids, refill) if index else Exact(generation, catalogue)
+    def __init__(self, index: OpenIndex, revision: int, rules: AccessRules, conflicts: ConflictStore) -> None:
+        self.index, self.revision = index, revision
+        self._pages = {path: access.audiences for path, access in rules.pages().items()}
+        self._restricted = rules.restricted_passages(index.generation, self._pages)
+        self.audiences = frozenset(name for audiences in self._restricted.values() for name in audiences)
+        self._conflicts = conflicts.overruling(self._pages)
+        self._made: dict[frozenset[str], Snapshot] = {}
 
-    def around(self, passage: Passage, reach: int) -> list[Passage]:
-        """Return the passages of its page, up to `reach` before and after it."""
-        ids, place = self.keywords.ids, int(np.searchsorted(self.keywords.ids, passage.id))
-        near = self.catalogue.fetch(ids[max(0, place - reach) : place + reach + 1].tolist())
-        return [entry.passage for entry in near if entry.passage.path == passage.path]
-
-    @property
-    def reranker(self) -> Reranker:
-        """It is loaded on first use, since a bot with an LLM needs none."""
-        return load_reranker(self.generation.reranker, self._device)
-
-    @cached_property
-    def titles(self) -> list[str]:
-        return self.catalogue.titles(self.generation)
-
-    @cached_property
-    def locales(self) -> list[str]:
-        """The locales that the documents are written in, the commonest first."""
-        languages = [language for language in self.keywords.languages if language in self.generation.languages]
-        script = usual_script(passage.text for passage in self.cross_section)
-        languages = list(dict.fromkeys([*languages, *self.generation.languages])) or [DEFAULT_LOCALE]
-        return [script if language == CHINESE else language for language in languages]
-
-    @cached_property
-    def cross_section(self) -> list[Passage]:
-        """A few passages from across the documents."""
-        ids = self.keywords.ids[:: max(1, len(self.keywords.ids) // CROSS_SECTION)]
-        return [entry.passage for entry in self.catalogue.fetch(ids.tolist())]
-
-
-def _refill(database: Database, settings: KnowledgeSettings) -> None:
-    with database.lock("ingest", timeout=0) as is_ours:
-        if not is_ours:
-            raise StoreError("The vector index lacks passages, and another process is writing to it.")
-        log.info("Filling the vector index from the database.")
-        Publisher(Catalogue(database), settings).repair()
-
-
-def _close(index: VectorIndex | None, copy: PrivateCopy, owner: int) -> None:
-    if os.getpid() != owner:
-        # After a fork, Chroma's destructor would hang and the copy's would unlock it. So they must never run.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object((index, copy)))
-        return
-    if index:
-        index.close()
-    copy.discard()
+    def seen_by(self, audiences: Collection[str]) -> Snapshot:
+        readers = self.audiences.intersection(audiences)
+        if not (snapshot := self._made.get(readers)):
+            hidden = frozenset(number for number, own in self._restricted.items() if not may_read(readers, own))
+            closed = frozenset(path for path, own in self._pages.items() if not may_read(readers, own))
+            if len(self._made) >= MAX_SNAPSHOTS:
+                self._made.clear()
+            snapshot = self._made[readers] = Snapshot(self.index, hidden, closed, self._conflicts)
+        return snapshot
 
 
 class KnowledgeBase:
     def __init__(self, database: Database, settings: KnowledgeSettings) -> None:
         self.catalogue = Catalogue(database, settings)
         self._database, self._settings = database, settings
-        self._snapshot: Snapshot | None = None  # opened by the first question, which may follow a fork
+        self.access, self.conflicts = AccessRules(database, self.catalogue), ConflictStore(database, self.catalogue)
+        self._index: OpenIndex | None = None  # opened by the first question, which may follow a fork
+        self._snapshots: _Snapshots | None = None
         self._opening = threading.Lock()
         self._wait_until = 0.0
         self.is_one_shot = False  # the process ends after one question
@@ -127,9 +64,30 @@ class KnowledgeBase:
             "Run `supportbot ingest FOLDER` or `supportbot ingest URL`, or try `supportbot chat --demo`."
         )
 
-    def snapshot(self) -> Snapshot:
-        generation, held = self.generation(), self._held()
-        if held and held.generation == generation:
+    def snapshot(self, audiences: Collection[str] = ()) -> Snapshot:
+        """Return the pages that are for everyone, and those for any of the `audiences`."""
+        return self._current().seen_by(audiences)
+
+    def unrestricted(self) -> Snapshot:
+        """Return every page. This is for staff alone."""
+        snapshots = self._current()
+        return snapshots.seen_by(snapshots.audiences)
+
+    def check_vectors(self) -> None:
+        self._current().index.vectors.check(again=True)
+
+    def close(self) -> None:
+        self._index = self._snapshots = None
+
+    def _current(self) -> _Snapshots:
+        generation = self.generation()
+        index, snapshots = self._opened(generation), self._snapshots
+        if not (snapshots and snapshots.index is index and snapshots.revision == generation.revision):
+            snapshots = self._snapshots = _Snapshots(index, generation.revision, self.access, self.conflicts)
+        return snapshots
+
+    def _opened(self, generation: Generation) -> OpenIndex:
+        if (held := self._held()) and held.generation == generation:
             return held
         if not self._opening.acquire(blocking=False):
             # Deriving a large index takes a while, and the generation before still stands meanwhile.
@@ -141,17 +99,21 @@ class KnowledgeBase:
             self._wait_until = time.monotonic() + OPENING_WAIT_S
             generation, held = self.generation(), self._held()
             if not held or held.generation != generation:
+                refill = partial(_refill, self._database, self._settings)
                 with self._database.explained():
-                    self._snapshot = held = Snapshot(
-                        generation, self._database, self.catalogue, self._settings, self.is_one_shot
-                    )
+                    self._index = held = OpenIndex(generation, self.catalogue, self._settings, refill, self.is_one_shot)
             return held
         finally:
             self._opening.release()
 
-    def close(self) -> None:
-        self._snapshot = None
-
-    def _held(self) -> Snapshot | None:
-        held = self._snapshot
+    def _held(self) -> OpenIndex | None:
+        held = self._index
         return held if held and held.process == os.getpid() else None
+
+
+def _refill(database: Database, settings: KnowledgeSettings) -> None:
+    with database.lock("ingest", timeout=0) as is_ours:
+        if not is_ours:
+            raise StoreError("The vector index lacks passages, and another process is writing to it.")
+        log.info("Filling the vector index from the database.")
+        Publisher(database, settings).repair()

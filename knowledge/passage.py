@@ -13,6 +13,8 @@ SECTION_SEPARATOR, LABEL_SEPARATOR = " > ", " › "
 LIST_ITEM = re.compile(r"\s*(?:[-*•●▪◦‧]\s+|\d{1,3}[.)]\s+|\d{1,3}[、．](?!\d)|\d{1,3}\.(?=[^\x00-\x7f]))")
 _BLOCK = re.compile(r"```\n.*?\n```|\S.*?(?=\n\n|\Z)", re.DOTALL)
 
+Audiences = tuple[str, ...]  # The names of those who may read a text. There are none if everyone may.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Passage:
@@ -27,6 +29,7 @@ class Passage:
     score: float = 0.0
     date: str | None = None  # YYYY-MM-DD, if the page says when it was last changed.
     language: str = field(default="", repr=False, compare=False)
+    audiences: Audiences = field(default=(), repr=False, compare=False)  # Of its own record, in a page of several.
     id: int = field(default=0, repr=False, compare=False)  # Consecutive within a document.
 
     @property
@@ -53,6 +56,14 @@ class Passage:
     def searched(self) -> str:
         """The text that is indexed: with its headings, and without the addresses of its links."""
         return without_links(self.with_heading)
+
+
+def audiences_text(audiences: Audiences) -> str | None:
+    return ",".join(audiences) or None
+
+
+def audiences_from(text: str | None) -> Audiences:
+    return tuple(text.split(",")) if text else ()
 
 
 def without_marker(line: str) -> str:

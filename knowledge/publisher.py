@@ -7,12 +7,14 @@ import uuid
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Self
 
+from knowledge.audiences import AccessRules
 from knowledge.base.database import Database, now
 from knowledge.base.settings import KnowledgeSettings
 from knowledge.catalogue import Catalogue, DocumentRecord, Entry, Generation, batches
+from knowledge.conflicts import ConflictStore
 from knowledge.encoders import Encoder, SearchModels
 from knowledge.index.files import IndexFiles, PrivateCopy
 from knowledge.index.vectors import shared_index
@@ -38,9 +40,10 @@ class IndexConfiguration:
 
 
 class Publisher:
-    def __init__(self, catalogue: Catalogue, settings: KnowledgeSettings) -> None:
-        self.catalogue, self._settings, self._files = catalogue, settings, IndexFiles(settings)
-        self.current = catalogue.current()
+    def __init__(self, database: Database, settings: KnowledgeSettings) -> None:
+        self.catalogue, self._settings, self._files = Catalogue(database), settings, IndexFiles(settings)
+        self.access, self.conflicts = AccessRules(database, self.catalogue), ConflictStore(database, self.catalogue)
+        self.current = self.catalogue.current()
 
     @classmethod
     @contextmanager
@@ -51,7 +54,7 @@ class Publisher:
                 if not is_free:
                     log.info("Waiting for another ingest to finish.")
             with database.lock("ingest"):
-                yield cls(Catalogue(database), settings)
+                yield cls(database, settings)
 
     def repair(self) -> None:
         """Derive again, from the catalogue, whatever is missing of the current generation's indexes."""
@@ -62,6 +65,11 @@ class Publisher:
             self._files.retire_all_but(current.token)
         if not self._files.hold_vectors:
             self._write_shared(current, self.catalogue.entries(current), current.last_passage)
+
+    def folder(self) -> Path:
+        """Return where the current generation's keywords and entities are. They stay there while the lock is held."""
+        assert self.current
+        return self._files.folder(self.current.token)
 
     def embed(self, passages: Sequence[Passage], encoder: Encoder, progress: Callable[[int, int], None]) -> int:
         """Store a vector for each passage that has none, and return how many that was."""

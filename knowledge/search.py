@@ -10,10 +10,10 @@ from knowledge.base.fitted import FITTED
 from knowledge.catalogue import Entry
 from knowledge.encoders.runtime import Vectors
 from knowledge.index.entities import Entity
-from knowledge.knowledge_base import Snapshot
 from knowledge.language.identify import DEFAULT_LOCALE
 from knowledge.links import without_links
-from knowledge.passage import Passage, units_of
+from knowledge.passage import Passage, lines_of, units_of
+from knowledge.snapshot import Snapshot
 
 POOL = 40  # Candidates from each index.
 HITS = 8
@@ -53,7 +53,7 @@ def search(snapshot: Snapshot, query: Search, count: int = HITS, places: int = 1
     keywords = _standardised(weights @ keywords)
 
     entries = _candidates(snapshot, query, vector, keywords[: len(snapshot.keywords.ids)], max(POOL, count))
-    stored = snapshot.catalogue.vectors({entry.vector_key for entry in entries})
+    stored = snapshot.vectors_of(entries)
     entries = [entry for entry in entries if entry.vector_key in stored]
     if not (passages := [*(entry.passage for entry in entries), *extra]):
         return []
@@ -83,14 +83,28 @@ def search(snapshot: Snapshot, query: Search, count: int = HITS, places: int = 1
         Hit(replace(passages[index], score=round(total, 3)), float(similarities[index]), relevance)
         for index, total, relevance in zip(best, totals.tolist(), relevances.tolist(), strict=True)
     ]
-    return sorted(hits, key=lambda hit: -hit.passage.score)[:count]
+    return _current(snapshot, query, sorted(hits, key=lambda hit: -hit.passage.score))[:count]
 
 
 def headings_near(snapshot: Snapshot, text: str, count: int) -> list[str]:
     """Return the labels of the passages most like the text, the nearest first. It costs a fraction of a search."""
-    ids = snapshot.vectors.nearest(snapshot.encoder.vector(text), count) if len(snapshot.keywords.ids) else []
-    labels = {entry.passage.id: entry.passage.label for entry in snapshot.catalogue.fetch(ids)}
+    ids = snapshot.nearest(snapshot.encoder.vector(text), count)
+    labels = {entry.passage.id: entry.passage.label for entry in snapshot.fetch(ids)}
     return [*dict.fromkeys(labels[number] for number in ids if number in labels)]
+
+
+def _current(snapshot: Snapshot, query: Search, hits: Sequence[Hit]) -> list[Hit]:
+    """Where a hit matches the question by a line that another page overrules, put that page's passage in its place."""
+    current: dict[tuple[int, str], Hit] = {}
+    for hit in hits:
+        passage = hit.passage
+        if overruling := snapshot.overruling(passage):
+            vector, lines = snapshot.encoder.vector(query.text), lines_of(passage.text)
+            closest = max(lines, key=lambda line: float(snapshot.encoder.passage_vector(without_links(line)) @ vector))
+            passage = replace(overruling.get(closest, passage), score=passage.score)
+        if (passage := snapshot.corrected(passage)).text:
+            current.setdefault((passage.id, passage.title), replace(hit, passage=passage))
+    return list(current.values())
 
 
 def _nearest_extra(snapshot: Snapshot, extra: Sequence[Passage], vector: Vectors) -> list[Passage]:
@@ -98,11 +112,11 @@ def _nearest_extra(snapshot: Snapshot, extra: Sequence[Passage], vector: Vectors
 
 
 def _candidates(snapshot: Snapshot, query: Search, vector: Vectors, keywords: Vectors, count: int) -> list[Entry]:
-    entries = snapshot.catalogue.entries(snapshot.generation, query.preferred) if query.preferred else []
+    entries = snapshot.entries(query.preferred) if query.preferred else []
     if not entries:
         best = np.argpartition(-keywords, min(count, len(keywords)) - 1)[:count]
-        ids = {*snapshot.vectors.nearest(vector, count), *snapshot.keywords.ids[best].tolist()}
-        entries = [entry for entry in snapshot.catalogue.fetch(ids) if entry.passage.path not in query.avoided]
+        ids = {*snapshot.nearest(vector, count), *snapshot.keywords.ids[best].tolist()}
+        entries = [entry for entry in snapshot.fetch(ids) if entry.passage.path not in query.avoided]
     # Copies of one text would crowd out the others. The shortest path is most likely the original's.
     originals: dict[tuple[object, ...], Entry] = {}
     for entry in sorted(entries, key=lambda entry: (len(entry.passage.path), entry.passage.path)):

@@ -1,6 +1,6 @@
 """The catalogue's tables. A change here needs a migration in migrations/."""
 
-from sqlalchemy import JSON, Column, Integer, LargeBinary, MetaData, String, Table, Text
+from sqlalchemy import JSON, Boolean, Column, Float, Integer, LargeBinary, MetaData, String, Table, Text
 
 from knowledge.base.database import Timestamp
 
@@ -18,6 +18,7 @@ generations = Table(
     Column("chunking", String, nullable=False),
     Column("last_passage", Integer, nullable=False),
     Column("collection", String, nullable=False),
+    Column("revision", Integer, nullable=False, server_default="0"),
 )
 
 sources = Table(
@@ -30,6 +31,8 @@ sources = Table(
     Column("synced", Timestamp, nullable=False),
     Column("state", JSON, nullable=False),  # what one sync leaves for the next, such as each page's ETag
     Column("problems", JSON, nullable=False),
+    Column("attempted", Timestamp),
+    Column("error", Text),
 )
 
 # Files that were given to the console. They are here, not in a folder, so that every replica and backup has them.
@@ -49,6 +52,28 @@ documents = Table(
     Column("language", String, nullable=False),
     Column("warnings", JSON, nullable=False),
     Column("source", String(64), nullable=False, server_default="folder"),
+    Column("audiences", Text),  # Here and below, names between commas, or null for everyone.
+    Column("internal_notice", Text),
+    Column("compared", Integer, nullable=False, server_default="0"),
+)
+
+# Whom staff have opened a page to. It outlasts the page's edits.
+chosen_audiences = Table(
+    "chosen_audiences",
+    metadata,
+    Column("path", Text, primary_key=True),
+    Column("audiences", Text),
+    Column("marks", Text, nullable=False),  # what the page said of itself at the time
+)
+
+conflicts = Table(
+    "conflicts",
+    metadata,
+    Column("id", String(16), primary_key=True),
+    Column("sides", JSON, nullable=False),
+    Column("score", Float, nullable=False),
+    Column("confirmed", Boolean),
+    Column("decision", String(16)),
 )
 
 # A passage is current from generation `born` up to, but not including, generation `died`.
@@ -67,6 +92,7 @@ passages = Table(
     Column("vector_key", String, nullable=False),
     Column("language", String(16), nullable=False, server_default=""),
     Column("date", String(10)),
+    Column("audiences", Text),  # of the record that it is cut from
 )
 
 # Keyed by a hash of the encoder and what it read, so the same text is never embedded twice.

@@ -56,7 +56,8 @@ def located(home: Path | None, demo: bool, locale: str | None = None) -> dict[st
 
 def ingest_sample(locale: str | None) -> dict[str, Any]:
     """A visitor who writes English gets only the English pages, whose models are a sixth of the download."""
-    place, pages = EMBEDDED | {"home": cache_folder() / "demo"}, cache_folder() / "demo-pages"
+    place: dict[str, Any] = EMBEDDED | {"home": cache_folder() / "demo"}
+    pages = cache_folder() / "demo-pages"
     left_out = [] if locale != DEFAULT_LOCALE else [CHINESE]
     shutil.copytree(
         SAMPLE, pages, ignore=shutil.ignore_patterns(*left_out), dirs_exist_ok=True, copy_function=shutil.copyfile

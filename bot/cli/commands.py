@@ -7,10 +7,10 @@ import os
 import sys
 from collections.abc import Callable
 
-from bot.cli import checks, conversation, desk, documents, lessons, memory, models, serving, staff, store
+from bot.cli import checks, conversation, desk, documents, knowledge, lessons, memory, models, serving, staff, store
 from bot.cli.app import app
 from bot.cli.show import StatusLines, complain
-from knowledge import SupportBotError
+from knowledge.base.errors import SupportBotError
 
 
 def _add(panel: str, *commands: Callable[..., None]) -> None:
@@ -18,7 +18,15 @@ def _add(panel: str, *commands: Callable[..., None]) -> None:
         app.command(rich_help_panel=panel)(command)
 
 
-_add("Documents", documents.ingest, documents.remove, documents.search, documents.status)
+_add(
+    "Documents",
+    documents.ingest,
+    documents.remove,
+    documents.search,
+    documents.status,
+    knowledge.audience,
+    knowledge.conflicts,
+)
 _add("Conversations", conversation.ask, conversation.chat, serving.serve)
 _add(
     "Support desk",

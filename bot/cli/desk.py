@@ -160,12 +160,21 @@ def reply(
     say(f"Replied to ticket {ticket}.")
 
 
-def gaps(days: Days = 90, limit: Limit = 20, home: Home = None, demo: Demo = False, as_json: Json = False) -> None:
+def gaps(
+    draft: Annotated[str | None, typer.Option(metavar="ID", help="Have the LLM draft a page for this gap.")] = None,
+    days: Days = 90,
+    limit: Limit = 20,
+    home: Home = None,
+    demo: Demo = False,
+    as_json: Json = False,
+) -> None:
     """List what customers asked and the documents don't answer."""
     with open_desk(home, demo) as desk:
+        if draft:
+            return say(desk.draft_article(draft), end="")
         listed = desk.gaps(days=days, limit=limit)
-    rows = [(gap.customers, "\n".join(gap.questions), gap.nearest) for gap in listed]
-    show_listing(listed, as_json, ["Customers", "Questions", "Nearest page"], rows, "There are no gaps.")
+    rows = [(gap.id, gap.customers, "\n".join(gap.questions), gap.nearest) for gap in listed]
+    return show_listing(listed, as_json, ["Gap", "Customers", "Questions", "Nearest page"], rows, "There are no gaps.")
 
 
 def outdated(

@@ -30,6 +30,10 @@ def ingest(
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Go on even if most documents would be removed.")] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Go on, and pick up changes.")] = False,
+    audience: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[PATTERN=]NAME", help="Whom its pages are for: staff, or vip/=vip.", show_default=False),
+    ] = None,
     include: Annotated[list[str] | None, _option("--include", "A site", "Index only such pages.", "PATTERN")] = None,
     exclude: Annotated[list[str] | None, _option("--exclude", "A site", "Never fetch such pages.", "PATTERN")] = None,
     header: Headers = None,
@@ -48,11 +52,12 @@ def ingest(
     """Bring the index in line with a folder, a website or a Zendesk Help Center."""
     from ingest import watch as watching  # These imports are slow, and other commands don't need them.
     from ingest.refine import refine_in_background
-    from ingest.sources.naming import folder_at, source_at, stored_sources, with_headers
+    from ingest.sources.naming import fetchable_sources, folder_at, source_at, with_headers
     from ingest.sync import sync, sync_each
 
     settings, headers = load_settings(home), headers_of(header, cookie)
     options = {"include": include, "exclude": exclude, "locales": locale, "drafts": drafts, "restricted": restricted}
+    options["audience"] = audience
     if folder is None and (headers or zendesk or any(value is not None for value in options.values())):
         raise typer.BadParameter("These options are for one source. Give its address too.")
     source = None if folder is None else source_at(folder, settings, "zendesk" if zendesk else None, **options)
@@ -72,12 +77,12 @@ def ingest(
             "The bot can answer now. Its search goes on improving in the background for a few minutes.", style="dim"
         )
     if not watch:
-        raise typer.Exit(any(report.error for report in reports))
+        raise typer.Exit(any(report.error or report.is_cut_short for report in reports))
 
     def watched() -> list[SourceRecord]:
         if folder and source and source.kind == "folder":
             return [folder_at(folder)]
-        return [record for record in stored_sources(settings) if not source or record.id == source.id]
+        return [record for record in fetchable_sources(settings) if not source or record.id == source.id]
 
     err.print(f"Watching {source.location if source else 'every source'}. Ctrl-C stops.", style="dim")
     with suppress(KeyboardInterrupt):
@@ -86,7 +91,7 @@ def ingest(
 
 
 def remove(
-    source: Annotated[str, typer.Argument(help="The folder or the address, as `status` lists it.")],
+    source: Annotated[str, typer.Argument(help="The folder, address or name, as `status` lists it.")],
     home: Home = None,
     as_json: Json = False,
 ) -> None:
@@ -98,6 +103,7 @@ def remove(
 
 def search(
     question: str,
+    user: Annotated[str | None, typer.Option(help="Also search the pages for this customer's audiences.")] = None,
     k: Annotated[int, typer.Option("-k", help="How many passages to show.")] = 4,
     home: Home = None,
     demo: Demo = False,
@@ -105,7 +111,7 @@ def search(
 ) -> None:
     """Show the passages that best match a question."""
     with open_bot(home, demo, for_one_question=True) as bot:
-        passages = bot.search(question, k=k)
+        passages = bot.search(question, k=k, user=user)
     if as_json:
         show_json(list(map(passage_as_dict, passages)))
     else:
@@ -129,7 +135,7 @@ def status(home: Home = None, demo: Demo = False, as_json: Json = False) -> None
                     source["kind"],
                     source["documents"],
                     source["synced"],
-                    _describe(source["options"]),
+                    source["error"] or _describe(source["options"]),
                 )
                 for source in fields["sources"]
             ]
@@ -154,6 +160,10 @@ def show_report(report: IngestReport, as_json: bool, is_named: bool = False) -> 
         f"{len(getattr(report, kind)):,} {kind}" for kind in ("added", "changed", "removed", "unchanged")
     )
     say(f"Documents: {changes}. The index holds {counted(report.passages, 'passage')}.")
+    for names, count in Counter(", ".join(names) for names in report.restricted.values()).most_common():
+        say(f"Only for {names}: {counted(count, 'page')}. `supportbot audience` lists them.")
+    if report.conflicts:
+        say(f"Pairs of statements that seem to disagree: {report.conflicts:,}. `supportbot conflicts` lists them.")
     if report.unsupported:
         kinds = Counter(
             PurePosixPath(path.partition("?")[0]).suffix.lower() or "without extension" for path in report.unsupported

@@ -3,15 +3,16 @@
 import logging
 import threading
 from contextlib import ExitStack
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-import ingest
 from bot.cli.app import Demo, Home, located
 from bot.cli.show import say
+from bot.services import Services
 from bot.support_bot import SupportBot, services_of
-from knowledge.base.errors import NoIndexError
+from knowledge.base.errors import NoIndexError, SupportBotError
+from knowledge.catalogue import SourceRecord
 
 log = logging.getLogger("supportbot")
 
@@ -19,7 +20,9 @@ log = logging.getLogger("supportbot")
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
-    watch: Annotated[bool, typer.Option("--watch", help="Keep every source in sync.")] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Keep the folder in sync too, and not only the sites.")
+    ] = False,
     home: Home = None,
     demo: Demo = False,
 ) -> None:
@@ -27,8 +30,7 @@ def serve(
     from bot.desk.staff import Staff
     from bot.web import server
 
-    place = located(home, demo)
-    with SupportBot(**place) as bot, server.listen(host, port) as listener, ExitStack() as stack:
+    with SupportBot(**located(home, demo)) as bot, server.listen(host, port) as listener, ExitStack() as stack:
         services = services_of(bot)
         has_console = Staff(services.database, services.settings.admin_token).can_sign_in()
         if services.knowledge_base.catalogue.current():
@@ -39,9 +41,9 @@ def serve(
                 f"There is no index in {services.database.dialect.name} yet. Run `supportbot ingest FOLDER`, or add "
                 "documents in the console: `supportbot staff add NAME --role admin` makes an account for it."
             )
-        if watch:
+        if watch or services.settings.sync_minutes:
             stop = threading.Event()
-            watcher = threading.Thread(target=_keep_in_sync, args=(stop, place))
+            watcher = threading.Thread(target=_keep_in_sync, args=(services, stop, watch))
             watcher.start()
             stack.callback(watcher.join)
             stack.callback(stop.set)
@@ -52,8 +54,21 @@ def serve(
         server.serve(bot, listener)
 
 
-def _keep_in_sync(stop: threading.Event, place: dict[str, Any]) -> None:
-    for report in ingest.watch_all(stop=stop, **place):
+def _keep_in_sync(services: Services, stop: threading.Event, with_folder: bool) -> None:
+    from bot.desk import conflicts
+    from ingest.watch import REMOTE, outdated_sources, stopping, watch
+
+    catalogue, kinds = services.knowledge_base.catalogue, (*REMOTE, "folder") if with_folder else REMOTE
+
+    def sources() -> list[SourceRecord]:
+        return [source for source in catalogue.sources() if source.kind in kinds]
+
+    for report in watch(sources, services.settings, stop, outdated_sources(catalogue)):
         counts = {kind: len(getattr(report, kind)) for kind in ("added", "changed", "removed")}
         problems = [vars(problem) for problem in report.problems]
         log.info("synced", extra={"fields": counts | {"source": report.source, "problems": problems}})
+        try:
+            with stopping(stop) as progress:
+                conflicts.check(services, progress)
+        except SupportBotError as error:
+            log.warning("The pages were not checked for conflicts. %s", error)

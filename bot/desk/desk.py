@@ -4,10 +4,12 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from bot.desk import conversations, evaluation, inbox, numbers, outdated, preview, teaching
+from bot.desk import articles, conflicts, conversations, evaluation, inbox, numbers, outdated, preview, teaching
+from bot.desk.conflicts import ListedConflict
 from bot.desk.conversations import Conversation, Heading, Only, checked_limit
 from bot.desk.evaluation import Evaluation
 from bot.desk.gaps import Gap, Gaps
@@ -22,9 +24,13 @@ from bot.lessons.book import Kind, Lesson
 from bot.memory.history import Exchange
 from bot.support_bot import SupportBot, services_of
 from ingest.report import Progress, silent
-from ingest.sources.naming import source_at, stored_sources, with_headers
-from knowledge.base.errors import InputError
+from ingest.sources import uploads
+from ingest.sources.naming import fetchable_sources, source_at, with_headers
+from ingest.sync import sync
+from knowledge.audiences import Access, names_in, restriction_in
+from knowledge.base.errors import InputError, NotFoundError
 from knowledge.base.text import storable
+from knowledge.conflicts import Decision
 
 MAX_DAYS = 3660
 MAX_DRAFTS = 300  # Only this many of the newest drafts are listed.
@@ -94,6 +100,53 @@ class Desk:
             gaps.refresh()
         return gaps.listed()
 
+    def draft_article(self, gap_id: str) -> str:
+        """Have the LLM draft a page in Markdown, from the gap's questions and what staff have replied to them."""
+        return articles.draft(self._services, gap_id)
+
+    def publish_article(self, article: str) -> str:
+        """Add the Markdown to the uploaded files, and return its path."""
+        path = articles.save(self._services, article)
+        self._staff.record(self._author, f"Published the page {path}")
+        sync(uploads.SOURCE, self._services.settings, False, silent)
+        return path
+
+    def audiences(self) -> dict[str, Access]:
+        """Return the pages that are not for everyone, and those that staff have opened, by path."""
+        pages = self._services.knowledge_base.access.pages()
+        return {path: pages[path] for path in sorted(pages) if pages[path].origin != "default"}
+
+    def set_audience(self, page: str, audience: str | None) -> list[str]:
+        """Choose whom a page is for, or all that a pattern with * matches. None goes back to their own marks."""
+        knowledge = self._services.knowledge_base
+        records, pattern = knowledge.catalogue.documents(), f"{page}*" if page.endswith("/") else page
+        if not (paths := [page] if page in records else [path for path in records if fnmatchcase(path, pattern)]):
+            raise NotFoundError(f"There is no page {page}. Give its path within the folder, or its address.")
+        if audience is not None and not names_in(audience):
+            raise InputError("Name the audience: everyone, staff, or names such as vip, trade.")
+        with self._recorded(f"Set the audience of {storable(page)} to {storable(audience or 'its own')}"):
+            for path in paths:
+                knowledge.access.choose(records[path], None if audience is None else restriction_in(audience))
+        return paths
+
+    def conflicts(
+        self, *, decided: bool = False, refresh: bool = True, progress: Progress = silent
+    ) -> list[ListedConflict]:
+        """List the pages that disagree. Without `refresh`, return at once, and ask no LLM about new pairs."""
+        if refresh:
+            conflicts.check(self._services, progress)
+        return conflicts.listed(self._services, decided)
+
+    def decide_conflict(self, conflict_id: str, decision: Decision | None) -> None:
+        """Go by the "first" or the "second" page, or by both if it is "dismissed". None takes a decision back."""
+        store = self._services.knowledge_base.conflicts
+        if decision not in (*get_args(Decision), None):
+            raise InputError(f"A decision is one of: {', '.join(get_args(Decision))}.")
+        if all(pair.id != conflict_id for pair in conflicts.current(self._services)):
+            raise NotFoundError(f"There is no conflict {conflict_id}. It may have been corrected or settled.")
+        with self._recorded(f"Decided the conflict {conflict_id}: {decision or 'undone'}"):
+            store.decide(conflict_id, decision)
+
     def lessons(self) -> list[ReviewedLesson]:
         """List the newest drafts, one for each question, and then the approved lessons."""
         book, drafts = self._services.lessons, dict[str, Lesson]()
@@ -146,7 +199,9 @@ class Desk:
         settings = self._services.settings
         if folder is None and (headers or drafts):
             raise InputError("Headers and drafts are for one source. Give its address too.")
-        sources = stored_sources(settings) if folder is None else [source_at(folder, settings, drafts=drafts or None)]
+        sources = (
+            fetchable_sources(settings) if folder is None else [source_at(folder, settings, drafts=drafts or None)]
+        )
         if folder and (headers or sources[0].kind == "site"):
             settings = with_headers(settings, str(folder), headers or {})
         return preview.preview(self._services, sources, settings, _checked(days), checked_limit(limit), progress)

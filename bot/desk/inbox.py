@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sql
 
 from bot.answer import Answer
+from bot.concepts import AUDIENCE
 from bot.desk.conversations import Conversation, Explained, checked_limit, containing, conversation_in, user_in
 from bot.desk.dry_run import dry_run
 from bot.dialogue.request import Messages, Request
@@ -16,14 +17,17 @@ from bot.language.contacts import contacts_in
 from bot.language.masking import mask_cards
 from bot.lessons.book import Lesson
 from bot.llm.sentences import without_citations
+from bot.memory.facts import audiences_of
 from bot.memory.history import Exchange, StoredConversation
 from bot.services import Services
 from bot.store.subjects import user_of, user_subject
 from bot.store.tables import deliveries, tickets, turns
+from knowledge.audiences import STAFF, Access, may_read, narrowed
 from knowledge.base.database import Database, now
 from knowledge.base.errors import InputError
 from knowledge.base.text import fold, storable, whole_words
 from knowledge.language.identify import identify
+from knowledge.passage import Passage
 
 # How the keys of a transcript's JSON are spelt, which a search must not find.
 _KEYS = ('{"role": "user", "content": ', '{"role": "assistant", "content": ', '"author": ')
@@ -132,9 +136,13 @@ def summary_of(ticket: Ticket, conversation: Conversation) -> Summary:
 
 
 def draft_for(services: Services, ticket: Ticket) -> Answer | None:
-    """Draft a reply from the documents: to the customer's last question or message, or else to their problem."""
+    """Draft a reply from the documents: to the customer's last question or message, or else to their problem.
+
+    It may rest on staff pages too.
+    """
     said = [message["content"] for message in ticket.transcript if message["role"] == "user"]
-    facts = {fact["concept"]: fact["value"] for fact in ticket.facts}
+    facts = {fact["concept"]: fact["value"] for fact in ticket.facts if fold(fact["concept"]) != AUDIENCE}
+    facts[AUDIENCE] = ", ".join([STAFF, *audiences_of(services.profiles.current(ticket.subject))])
     asked = [turn.answer.query for turn in conversation_in(services.database, ticket.subject, ticket.session).turns]
     last = said[-1:] if ticket.holder else [*filter(None, asked)][-1:]
     for question in dict.fromkeys(filter(None, [*last, ticket.problem])):
@@ -143,6 +151,18 @@ def draft_for(services: Services, ticket: Ticket) -> Answer | None:
         if answer.sources or (answer.suggestions and not is_remark):  # any remark is near some page
             return answer
     return None
+
+
+def internal_sources(services: Services, ticket: Ticket, draft: Answer) -> list[Passage]:
+    """Return the passages behind a draft that the ticket's customer may not read."""
+    readers, pages = audiences_of(services.profiles.current(ticket.subject)), services.knowledge_base.access.pages()
+    resting_on = {lesson.as_source().path: lesson.path or "" for lesson in services.lessons.approved()}
+
+    def is_internal(passage: Passage) -> bool:
+        page = pages.get(resting_on.get(passage.path, passage.path), Access())
+        return not may_read(readers, narrowed(page.audiences, passage.audiences))
+
+    return list(filter(is_internal, [*draft.sources, *draft.suggestions]))
 
 
 def as_reply(draft: Answer) -> str:
@@ -181,10 +201,10 @@ def try_out(services: Services, question: str, history: Messages, facts: dict[st
     """Run a turn that is not stored. No tool is called, since a tool may have side effects."""
     with dry_run(services, with_llm=True, with_tools=False) as trial:
         for concept, value in facts.items():
-            trial.profiles.set(user_subject("trial"), concept, value, vouched=True, locked=False)
+            trial.profiles.set(user_subject("trial"), concept, value, vouched=True, locked=fold(concept) == AUDIENCE)
         request = Request.of(trial.settings, question[: trial.settings.longest_message], "trial", "trial", history)
-        trial.chain.ask(request)
-        return conversation_in(trial.database, request.subject, request.session).turns[-1]
+        answer = trial.chain.ask(request)
+        return replace(conversation_in(trial.database, request.subject, request.session).turns[-1], answer=answer)
 
 
 def _matching(database: Database, search: str, closed: bool) -> sql.ColumnElement[bool]:

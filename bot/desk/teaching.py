@@ -50,7 +50,7 @@ def approve(services: Services, lesson: Lesson) -> Lesson:
         query = Search(f"{lesson.wordings[0]} {text}", preferred=[lesson.path])
         rests_on = [
             hit.passage.text
-            for hit in search(services.knowledge_base.snapshot(), query, 1)
+            for hit in search(services.knowledge_base.unrestricted(), query, 1)
             if hit.passage.path == lesson.path
         ]
     approved = replace(lesson, status="approved", rests_on=rests_on, subject=None, turn=None, went_wrong="", time=now())

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from bot.answer import Fact, Source, Status
+from bot.concepts import AUDIENCE
 from bot.dialogue.acts import (
     Act,
     AskContact,
@@ -73,7 +74,8 @@ def opening_acts(plan: Plan, state: State) -> list[Act]:
     if upheld:
         acts.append(Recite("upheld", _ids(upheld)))
     for recall in plan.recalls:
-        if facts := state.facts if recall.everything else state.facts_by_id(_ids(recall.facts)):
+        facts = state.facts if recall.everything else state.facts_by_id(_ids(recall.facts))
+        if facts := tuple(fact for fact in facts if fact.concept != AUDIENCE):  # That is the business's own label.
             acts.append(Recite("recalled", _ids(facts)))
         elif not state.learned.noted:
             acts.append(Say("nothing_known" if recall.everything else "unknown"))

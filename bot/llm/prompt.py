@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from bot.answer import Fact, Source
-from bot.concepts import IDENTITY
+from bot.concepts import AUDIENCE, IDENTITY
 from bot.dialogue.engine import Context
 from bot.dialogue.shortlist import shortlist
 from bot.language.catalogue import language_name
@@ -59,7 +59,8 @@ def build_prompt(question: str, found: Retrieved, context: Context, settings: Se
     parts = [settings.persona, settings.answer_prompt or INSTRUCTIONS, RULES]
     system = "\n\n".join(filter(None, [*parts, guidance]))
     room = settings.prompt_tokens - count_tokens(system) - 20
-    known = [fact for fact in context.state.facts if fact.concept not in IDENTITY]  # The bot itself greets by name.
+    # The bot itself greets by name, and an audience's name is not for the customer.
+    known = [fact for fact in context.state.facts if fact.concept not in {*IDENTITY, AUDIENCE}]
     facts = shortlist(question, known, MAX_FACTS)
     customer = _customer(question, context, facts, room)
     order = f"Now write your reply in the customer's language, which seems to be {language_name(context.state.locale)}."

@@ -9,12 +9,13 @@ from typing import Protocol, get_args
 import sqlalchemy as sql
 
 from bot.answer import Fact
-from bot.concepts import BUILT_IN
+from bot.concepts import AUDIENCE, BUILT_IN
 from bot.dialogue.commands import Claim
 from bot.dialogue.state import Learned
 from bot.language.masking import mask_secrets
 from bot.settings import Concept, ScopeLevel, Settings
 from bot.store import tables
+from knowledge.audiences import names_in
 from knowledge.base.database import Database, now
 from knowledge.base.errors import InputError
 from knowledge.base.text import fold, storable
@@ -23,6 +24,12 @@ from knowledge.catalogue import batches
 MAX_VALUE_CHARACTERS = 500
 MAX_FACTS = 5000  # stated by one customer, history included; past it the oldest go
 _FIELDS = tuple(tables.facts.c.keys())
+
+
+def audiences_of(facts: Sequence[Fact]) -> set[str]:
+    """Return a customer's audiences. Nothing that they have said themselves counts."""
+    vouched = [fact for fact in facts if fact.by_host and fold(fact.concept) in (AUDIENCE, f"{AUDIENCE}s")]
+    return {name for fact in vouched for name in names_in(fact.value)}
 
 
 class FactStore(Protocol):
@@ -96,11 +103,11 @@ class Profiles:
         return sorted(facts, key=attrgetter("time"))
 
     def _with_shared(self, subject: str, own: list[Fact]) -> list[Fact]:
-        """Add their organisations' facts, which give way only to what the host set for the user."""
+        """Add their organisations' facts, which give way only to what the host set for the user. Audiences add up."""
         shared = [fact for name in self.organisations(subject) for fact in self.own(name)]
         personal = {fact.concept for fact in own if fact.by_host and not self.concept(fact.concept).multiple}
-        shared = [fact for fact in shared if fact.concept not in personal]
-        settled = {fact.concept for fact in shared if not self.concept(fact.concept).multiple}
+        shared = [fact for fact in shared if fact.concept not in personal - {AUDIENCE}]
+        settled = {fact.concept for fact in shared if not self.concept(fact.concept).multiple} - {AUDIENCE}
         return shared + [fact for fact in own if fact.concept not in settled]
 
     def learn(self, subject: str, claims: Sequence[Claim]) -> Learned:
@@ -135,10 +142,11 @@ class Profiles:
         corrects: str = "",
         vouched: bool = False,
         locked: bool = True,
+        as_of: datetime | None = None,
     ) -> Fact:
         """Store the host's fact, which customers can't overrule if it is `locked`. `corrects` is an id that it ends.
 
-        A value that the host has signed is `vouched` for, and may look like a key.
+        A value that the host has signed is `vouched` for, and may look like a key. It dates from `as_of`, if given.
         """
         concept, value = self.spelt(subject, storable(concept).strip()), storable(str(value)).strip()
         if not concept or not value or max(len(concept), len(value)) > MAX_VALUE_CHARACTERS:
@@ -149,10 +157,13 @@ class Profiles:
             raise InputError(f"This bot doesn't read the scope {scope!r}. Choose from: {', '.join(self._scopes)}.")
         where = self._scopes[scope] if scope else self._scope_of(concept)
         fact = Fact(concept=concept, value=value, quote="", subject=subject, scope=where, by_host=locked)
+        fact = replace(fact, time=as_of or fact.time)
         with self._database.write(about=subject):
             siblings = [old for old in self.own(subject) if fold(old.concept) == fold(concept)]
             for old in siblings:
                 if (old.value, old.scope, old.by_host) == (value, where, locked):
+                    if as_of and as_of > old.time:
+                        self.store.save([replace(old, time=as_of)])
                     return old
             single = not self.concept(concept).multiple
             ended = [

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from bot.retrieval.query import MAX_SUGGESTIONS, Section
 from knowledge.base.fitted import FITTED
 from knowledge.base.text import fold
-from knowledge.knowledge_base import Snapshot
 from knowledge.language.identify import DEFAULT_LOCALE
 from knowledge.passage import Passage
 from knowledge.search import Hit, Search
+from knowledge.snapshot import Snapshot
 
 WEIGHTS, THRESHOLDS = FITTED["confidence"], FITTED["thresholds"]
 _ERROR_CODE = re.compile(r"(?<![a-z0-9])([a-z]{1,6})-?(\d{2,6})(?![a-z0-9])")
@@ -46,9 +46,9 @@ def margin_of(signals: Mapping[str, float], caution: str) -> float:
 
 
 def suggestions_among(hits: Sequence[Hit]) -> tuple[Passage, ...]:
-    """Return the best passage of each of the likeliest pages, or none if nothing is near."""
+    """Return the best passage of each of the likeliest pages, or none if neither model finds one near."""
     chosen: list[Passage] = []
-    near = [hit for hit in hits if hit.similarity >= THRESHOLDS["similarity"]]
+    near = [hit for hit in hits if hit.similarity >= THRESHOLDS["similarity"] or hit.relevance > 0]
     for passage in (hit.passage for hit in [hits[0], *near] if near):
         if all(passage.path != other.path and passage.label != other.label for other in chosen):
             chosen.append(passage)

@@ -28,6 +28,7 @@ class HostRetriever:
     retriever: RetrieverLike
     locales: Sequence[str]
     entities: Entities = field(default_factory=lambda: Entities([]))
+    closed_paths: frozenset[str] = frozenset()
     generation: None = None
     encoder: None = None
     version: str = "host"

@@ -16,10 +16,10 @@ from knowledge.base.fitted import FITTED
 from knowledge.base.text import figures_in, fold
 from knowledge.encoders import Encoder
 from knowledge.index.entities import Entities, Entity
-from knowledge.knowledge_base import Snapshot
 from knowledge.language.identify import language_part
 from knowledge.passage import LABEL_SEPARATOR, Passage, closest_line, lines_of
 from knowledge.search import HITS, Hit, Search, headings_near, search
+from knowledge.snapshot import Snapshot
 
 AMBIGUITY = FITTED["ambiguity"]
 MAX_PASSAGES = 4  # That an answer reports.
@@ -46,6 +46,10 @@ class IndexRetriever:
     @property
     def locales(self) -> Sequence[str]:
         return self.snapshot.locales
+
+    @property
+    def closed_paths(self) -> frozenset[str]:
+        return self.snapshot.closed_paths
 
     @property
     def entities(self) -> Entities:
@@ -97,7 +101,7 @@ class IndexRetriever:
     def locate(self, label: str, text: str) -> tuple[Place, tuple[int, ...]] | None:
         title = fold(label.partition(LABEL_SEPARATOR)[0])
         titles = [own for own in self.snapshot.titles if fold(own.replace("*", "")) == title]
-        pages = [entry.passage for entry in self.snapshot.catalogue.titled(self.snapshot.generation, titles)]
+        pages = self.snapshot.titled(titles)
         held = [passage for passage in [*pages, *self._taught] if _squeezed(passage.text) in _squeezed(text)]
         labelled = [one for one in [*held, *pages, *self._taught] if _squeezed(one.label) == _squeezed(label)]
         return (Place.of(labelled[0]), tuple(passage.id for passage in held)) if labelled else None
@@ -113,11 +117,12 @@ class IndexRetriever:
         return headings_near(self.snapshot, text, count)
 
     def mentions(self, words: str) -> bool:
-        return self.snapshot.catalogue.mentions(words)
+        return self.snapshot.mentions(words)
 
     @cached_property
     def _lessons(self) -> list[Lesson]:
-        return self.book.approved()
+        """A lesson that rests on a page is only for those who may read that page."""
+        return [lesson for lesson in self.book.approved() if lesson.path not in self.snapshot.closed_paths]
 
     @cached_property
     def _taught(self) -> list[Passage]:
@@ -154,8 +159,10 @@ class IndexRetriever:
 
     def _read(self, query: Query, place: Place) -> Retrieved:
         """Open the page at that section, or at the first passage from there on that has not been seen."""
-        page = [entry.passage for entry in self.snapshot.catalogue.entries(self.snapshot.generation, [place.path])]
-        page = page or [passage for passage in self._taught if Place.of(passage) == place]
+        page = [self.snapshot.corrected(entry.passage) for entry in self.snapshot.entries([place.path])]
+        page = [passage for passage in page if passage.text] or [
+            passage for passage in self._taught if Place.of(passage) == place
+        ]
         start = next((index for index, passage in enumerate(page) if passage.section == place.section), 0)
         unseen = [passage for passage in page[start:] + page[:start] if passage.id not in query.seen]
         return _shown(self._section(unseen[0], query, set())) if unseen else Retrieved()
@@ -204,8 +211,8 @@ class IndexRetriever:
             close = [other for other in others if other.score > best.score - AMBIGUITY["tie"]]
             texts = [other.text for other in close if not entities.subjects_of(other).isdisjoint(siblings)]
             lines = [entities.without_offerings(own) for text in texts for own in lines_of(text)]
-            twins = get_close_matches(line, lines, len(siblings), AMBIGUITY["alike"])
-            is_open = all(entity.group != subject.group for entity in meant) and len(siblings) < MAX_CHOICES
+            twins = get_close_matches(line, lines, len(siblings) or 1, AMBIGUITY["alike"])
+            is_open = all(entity.group != subject.group for entity in meant) and 0 < len(siblings) < MAX_CHOICES
             if is_open and any(figures_in(twin) != figures_in(line) for twin in twins):
                 return tuple(sorted(entity.shown for entity in [subject, *siblings]))
         return ()

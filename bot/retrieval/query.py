@@ -107,6 +107,10 @@ class Retriever(Protocol):
         """The documents' locales, the main one first."""
 
     @property
+    def closed_paths(self) -> frozenset[str]:
+        """The pages that are not for this customer."""
+
+    @property
     def entities(self) -> Entities: ...
 
     @property

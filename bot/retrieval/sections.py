@@ -54,7 +54,11 @@ def _named_rows(block: str, asked: set[str], language: str) -> str:
     lines, rows = block.splitlines(), table_cells(block)[1:]
     if len(rows) != len(lines) - 2 or not rows:
         return block
-    labels = [set(terms(row[0], language)) for row in rows]
+    width = 1 if len({row[0] for row in rows}) == len(rows) else 2  # The first cell may name only a group of rows.
+    labels = [
+        {term for cell in row[:width] for term in terms(cell, language) if width == 1 or not term.isdecimal()}
+        for row in rows
+    ]
     labels = [label - set.intersection(*labels) for label in labels]
     shares = [len(label & asked) / len(label) if label else 0 for label in labels]
     named = [line for line, share in zip(lines[2:], shares, strict=True) if share >= max(0.5, *shares)]

@@ -12,10 +12,10 @@ from bot.web.long_poll import LongPoll
 from bot.web.observing import Observer, Observing
 
 
-def create_app(bot: SupportBot, *, metrics: bool = True) -> FastAPI:
+def create_app(bot: SupportBot, *, metrics: bool = True, syncs: bool = False) -> FastAPI:
     """Return an ASGI app, to be served alone or mounted in another. Closing the bot is left to the caller."""
     app = FastAPI(title="supportbot", version="1", responses=errors.RESPONSES, redoc_url=None, docs_url=None)
-    app.state.site = site = Site(bot, Observer(), LongPoll(services_of(bot).tickets.versions))
+    app.state.site = site = Site(bot, Observer(), LongPoll(services_of(bot).tickets.versions), syncs)
     site.services.redis.listeners.append(site.long_poll.notify)
     for routes in (api, handoff, openai, health, pages):
         app.include_router(routes.router)

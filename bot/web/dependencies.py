@@ -19,6 +19,7 @@ class Site:
     bot: SupportBot
     observer: Observer
     long_poll: LongPoll
+    syncs: bool = False  # Whether this process keeps the sites in sync.
 
     @property
     def services(self) -> Services:

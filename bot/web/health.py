@@ -29,7 +29,7 @@ async def alive() -> dict[str, str]:
 async def ready(site: ThisSite) -> dict[str, str]:
     """The database answers and the index is open. Redis and a vector server are reported, but not required."""
     services = site.services
-    checks = {"database": services.knowledge_base.snapshot, **services.optional_stores}
+    checks: dict[str, Callable[[], object]] = {"database": services.knowledge_base.snapshot, **services.optional_stores}
     running = {name: asyncio.create_task(asyncio.to_thread(_passes, check)) for name, check in checks.items()}
     done, _ = await asyncio.wait(running.values(), timeout=TIMEOUT_S)
     states = {name: "ok" if task in done and task.result() else "down" for name, task in running.items()}

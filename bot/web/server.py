@@ -41,7 +41,7 @@ def serve(bot: SupportBot, listener: socket.socket) -> None:
         logging.getLogger(name).handlers = [handler]
     services_of(bot).outbox.start()
     config = uvicorn.Config(
-        app := create_app(bot),
+        app := create_app(bot, syncs=bool(services_of(bot).settings.sync_minutes)),
         log_config=None,
         access_log=False,  # it would print query strings
         proxy_headers=False,  # identity.py reads them, from the configured proxies alone

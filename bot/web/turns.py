@@ -5,13 +5,15 @@ import json
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from bot.answer import Answer
+from bot.answer import Answer, Fact
 from bot.asynchronous import astream
+from bot.concepts import AUDIENCE
 from bot.dialogue.engine import Progress
 from bot.dialogue.request import Request
 from bot.services import Services
@@ -19,6 +21,7 @@ from bot.store.subjects import user_subject
 from bot.web.dependencies import Site
 from bot.web.errors import refusal_for
 from bot.web.identity import Caller
+from knowledge.audiences import EVERYONE
 from knowledge.base.errors import InputError, SupportBotError
 from knowledge.base.text import fold
 
@@ -41,15 +44,26 @@ def admit(services: Services, caller: Caller, request: Request) -> Request:
 def apply_signed_facts(services: Services, caller: Caller) -> None:
     """Set the facts that the site signed, unless it has set newer ones since."""
     claimed = caller.claims.get("facts", {})
+    if isinstance(claimed, dict) and AUDIENCE in claimed:  # An empty value or list withdraws the audiences.
+        names = claimed[AUDIENCE] if isinstance(claimed[AUDIENCE], list) else [claimed[AUDIENCE] or ""]
+        claimed = claimed | {AUDIENCE: ", ".join(map(str, names)) or EVERYONE}
     if not isinstance(claimed, dict) or not all(isinstance(value, str | int | float) for value in claimed.values()):
         raise InputError('Write the token\'s facts as {"plan": "Pro"}.')
     if caller.user and claimed:
-        subject, issued = user_subject(caller.user), float(caller.claims.get("iat", "inf"))
+        subject, issued = user_subject(caller.user), caller.claims.get("iat")
+        as_of = datetime.fromtimestamp(float(issued), UTC) if issued else None
         host_facts = [fact for fact in services.profiles.own(subject) if fact.by_host]
         for concept, value in claimed.items():
             same_concept = (fact for fact in host_facts if fold(fact.concept) == fold(concept))
-            if not any(fact.value == str(value) or fact.time.timestamp() > issued + 1 for fact in same_concept):
-                services.customers.remember(subject, concept, str(value), vouched=True)
+            if not any(_outranks(fact, str(value), as_of) for fact in same_concept):
+                services.customers.remember(subject, concept, str(value), vouched=True, as_of=as_of)
+
+
+def _outranks(fact: Fact, value: str, as_of: datetime | None) -> bool:
+    """Whether a token's value need not be stored. A token's time is in whole seconds."""
+    if fact.value == value:
+        return not as_of or fact.time >= as_of
+    return bool(as_of and fact.time >= as_of + timedelta(seconds=1))
 
 
 def event(data: object, name: str = "") -> str:

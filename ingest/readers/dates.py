@@ -9,6 +9,9 @@ from typing import Any
 
 from lxml.html import HtmlElement
 
+from ingest.document import Document
+
+MAX_DATE_LINE_CHARACTERS = 120
 MIN_YEAR = 1990  # Programs write the year 1 or 1970 when they have no date.
 
 # In order of preference, in lower case and without punctuation. Zendesk's edited_at changes only with the text,
@@ -20,7 +23,7 @@ MODIFIED_KEYS = (
     *("updateddate", "dateupdated", "ogupdatedtime", "dctermsmodified", "dcdatemodified", "revised", "revisiondate"),
 )
 # A page that was never changed has only a `date`. In a JSON record, that key is as likely the day of an event.
-PAGE_KEYS = (*MODIFIED_KEYS, "date", "msdate")
+PAGE_KEYS = (*MODIFIED_KEYS, "date", "msdate", "when")  # Confluence's loader writes `when`.
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH_NAME = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
@@ -32,6 +35,12 @@ _FORMATS = [
     re.compile(rf"(?:[a-z]+,? )?{_MONTH_NAME} {_DAY},? (?P<year>\d{{4}})\b"),
     re.compile(rf"(?:[a-z]+,? )?{_DAY}[ -]{_MONTH_NAME},?[ -](?P<year>\d{{4}})\b"),
 ]
+_DATE_LABEL = re.compile(
+    r"(?:(?:^|[,.(|] *)(?:last )?(?:updated|modified|revised|edited|reviewed|effective|published|posted|date)"
+    r"(?: (?:on|from|date|as of|in))?|(?:更新|修[改訂订]|生效|[發发][布佈])(?:日期|[時时][間间]|[於于])?)[:： ]*",
+    re.IGNORECASE,
+)
+_DATE_IN_NAME = re.compile(r"(?<![^\W_])(20[0-3]\d)(-\d\d-\d\d)?(?![^\W_])", re.ASCII)
 _UNIX_TIME = re.compile(r"(\d{10})(?:\d{3}|\.\d+)?")  # In seconds or in milliseconds.
 
 
@@ -54,6 +63,17 @@ def html_date(root: HtmlElement) -> str | None:
     for element in root.xpath("//*[@itemprop='dateModified']"):
         fields.append(("dateModified", element.get("content") or element.get("datetime") or element.text_content()))
     return stated_date(fields, PAGE_KEYS)
+
+
+def date_in_text(document: Document, path: str) -> str | None:
+    """Read a line such as "Last updated: March 2023", or else a date or a year in the title or the file's name."""
+    for line in [*document.margins, *(block.text for block in document.blocks if block.kind != "code")]:
+        if len(line) <= MAX_DATE_LINE_CHARACTERS and (label := _DATE_LABEL.search(line)):
+            rest = line[label.end() :]
+            if day := iso_date(rest) or iso_date(f"1 {rest}") or iso_date(f"{rest[:8].rstrip('月')}月1"):
+                return day
+    named = _DATE_IN_NAME.search(f"{path.rpartition('/')[2]} {document.title}")
+    return iso_date(named[0] if named[2] else f"{named[1]}-01-01") if named else None
 
 
 def iso_date(value: object) -> str | None:

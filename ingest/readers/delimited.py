@@ -12,14 +12,28 @@ from ingest.readers.decoding import decode
 from ingest.readers.sheets import read_grid
 
 SAMPLE_CHARACTERS = 100_000  # How much of the file is read to choose the separator.
+_COMMENT = re.compile(r"^(?:#+|//) ?[^\W\d].*", re.MULTILINE)
 
 
 def read(data: bytes) -> Document:
     csv.field_size_limit(MAX_CHARACTERS)
     text = decode(data)
-    if stated := re.match(r'"?sep=(.)"?\n', text):
-        return read_grid(_rows(text[stated.end() :], stated[1]))
-    return read_grid(_rows(text, max("\t;,|", key=lambda separator: _regularity(text[:SAMPLE_CHARACTERS], separator))))
+    stated = re.match(r'"?sep=(.)"?\n', text)
+    text = text[stated.end() :] if stated else text
+    sample = _COMMENT.sub("", text[:SAMPLE_CHARACTERS])
+    separator = stated[1] if stated else max("\t;,|", key=lambda separator: _regularity(sample, separator))
+    rows = list(_rows(text, separator))
+    data_rows = [row for row in rows if not _is_comment(row, text, separator)]
+    document = read_grid(data_rows)
+    if len(data_rows) < len(rows):
+        document.warnings.append("the lines that start with # or // are left out, as comments")
+    return document
+
+
+def _is_comment(row: list[str], text: str, separator: str) -> bool:
+    """A comment's commas have a space after them. Those of a header that starts "# of seats" have none."""
+    cells = [cell for cell in row if cell.strip()]
+    return bool(cells and _COMMENT.match(cells[0]) and (len(cells) == 1 or f"{separator} ".join(cells) in text))
 
 
 def _regularity(text: str, separator: str) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from html import escape
 from typing import Any
 
@@ -14,25 +14,34 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from ingest.document import Document
+from ingest.marks import UNPUBLISHED, audiences_in, is_unpublished
 from ingest.readers.dates import PAGE_KEYS, stated_date
 from ingest.readers.decoding import decode
-from ingest.readers.markup import HEADINGS, blocks_of, parse
+from ingest.readers.markup import HEADINGS, IS_LINKED, blocks_of, parse
 from ingest.readers.static_site_syntax import SyntaxRenderer
 
 HTML_TAGS = tags | {"details", "summary", "main", "picture", "svg", "path", "template"}
 URL_KEYS = ("url", "canonical_url", "canonical", "permalink", "slug")
 
 _FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)[ \t]*\n(.*?)\n(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
+_FIELD = re.compile(r"""^([\w-]+) *[:=][ "']*(.+?|(?:\n *- .+)+)["' ]*(?: #.*)?$""", re.MULTILINE)
 _TAG_NAME = re.compile(r"\s*</?([A-Za-z][\w-]*)")
 
 
 def read(data: bytes) -> Document:
-    settings, text = _split_front_matter(decode(data))
-    if str(settings.get("draft")).lower() == "true":
-        return Document([], warnings=["it is left out, because its front matter says that it is a draft"])
+    return document_of(decode(data), {})
+
+
+def document_of(source: str, metadata: dict[str, Any]) -> Document:
+    """`metadata` adds to the page's own front matter."""
+    front_matter, text = split_front_matter(source)
+    fields, settings = [*_leaves(front_matter), *metadata.items()], front_matter | metadata
+    if is_unpublished(fields):
+        return Document([], warnings=[UNPUBLISHED])
     parser = MarkdownIt("commonmark", {"maxNesting": 200}).enable(["table", "strikethrough"])
     for rule in ("html_inline", "html_block"):
         parser.add_render_rule(rule, _html_or_placeholder)
+    parser.add_render_rule("image", _linked_image)
     if re.search(r"</[A-Z]|^[ \t]*(?:!!!|\?\?\?|===\+? +\")", text, re.MULTILINE):
         parser.disable("code")  # The content of components and admonitions is indented, but is not code.
     title, url = (
@@ -44,7 +53,19 @@ def read(data: bytes) -> Document:
     warnings = []
     if missing := ", ".join([*renderer.missing][:3]):
         warnings.append(f"what its site fills in is missing ({missing}); ingest the published site instead")
-    return Document(blocks_of(root), title, url, warnings, stated_date(settings.items(), PAGE_KEYS))
+    return Document(
+        blocks_of(root), title, url, warnings, stated_date(settings.items(), PAGE_KEYS), audiences_in(fields)
+    )
+
+
+def _leaves(settings: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Hugo and Zola keep an author's own fields in a table of their own."""
+    for name, value in settings.items():
+        yield from (
+            value.items()
+            if name in ("params", "extra", "meta", "metadata") and isinstance(value, dict)
+            else [(name, value)]
+        )
 
 
 def _give_anchors(root: HtmlElement) -> None:
@@ -57,6 +78,11 @@ def _give_anchors(root: HtmlElement) -> None:
             used[slug] += 1
 
 
+def _linked_image(renderer: Any, tokens: Sequence[Token], index: int, *more: Any) -> str:
+    tokens[index].attrSet(IS_LINKED, "")
+    return str(renderer.image(tokens, index, *more))
+
+
 def _html_or_placeholder(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
     """Escape what parses as a tag but is not HTML, such as the placeholder in "type <your name>"."""
     content = tokens[index].content
@@ -64,14 +90,14 @@ def _html_or_placeholder(_renderer: Any, tokens: Sequence[Token], index: int, *_
     return escape(content) if name and (name[1].lower() if name[1].isupper() else name[1]) not in HTML_TAGS else content
 
 
-def _split_front_matter(text: str) -> tuple[dict[str, Any], str]:
+def split_front_matter(text: str) -> tuple[dict[str, Any], str]:
     """Split off the front matter. python-frontmatter fails on a colon in a title, and reads 1.10 as a number."""
     if not (match := _FRONT_MATTER.match(text)):
         return {}, text
     try:
         settings = tomllib.loads(match[2]) if match[1] == "+++" else yaml.load(match[2], yaml.BaseLoader)
     except (yaml.YAMLError, ValueError):  # most often, a title with a colon in it
-        settings = dict(re.findall(r"^([\w-]+): *(.+)", match[2], re.MULTILINE)) or None
+        settings = dict(_FIELD.findall(match[2])) or None
     if not isinstance(settings, dict):
         return {}, text
     return {key.lower(): value for key, value in settings.items()}, text[match.end() :]

@@ -11,7 +11,9 @@ from lxml.html import HtmlElement, HTMLParser, document_fromstring
 
 from ingest.document import MINOR_HEADING, Block
 from ingest.readers.grids import blocks_of_grid
-from ingest.readers.typography import raised
+from ingest.readers.spacing import join_prices, part_spans
+from ingest.readers.tabs import END, label_tabs
+from ingest.readers.typography import ordinal, raised
 from ingest.readers.visibility import drop_hidden
 from knowledge.base.text import join_lines
 from knowledge.links import OPENING, marked, without_links
@@ -19,11 +21,13 @@ from knowledge.passage import row_text
 
 HEADINGS = {f"h{level}": level for level in range(1, 7)}
 MAX_MINOR_HEADING_CHARACTERS = 160
+IS_LINKED = "data-linked"  # Marks an image that is shown as a link.
+LABEL = "data-list-label"  # An item's attribute for the label that it is printed with, such as "(b)".
 _UNSEEN = {"script", "style", "noscript", "head", "s", "del", "strike"}
 _CONTAINERS = {
     *("html", "body", "main", "article", "section", "div", "p", "blockquote", "aside", "header", "footer"),
     *("details", "summary", "dl", "dt", "dd", "figure", "figcaption", "li", "form", "center", "hr", "nav"),
-    *("table", "thead", "tbody", "tr", "td", "th", "caption", "ul", "ol", "pre", *HEADINGS),
+    *("table", "thead", "tbody", "tr", "td", "th", "caption", "ul", "ol", "pre", END, *HEADINGS),
 }
 MAX_ICON_LABEL_CHARACTERS = 40
 MAX_HEADER_CHARACTERS = 80
@@ -34,6 +38,7 @@ _SIGNS = {
     "✗": re.compile(r"(?:\b|_)(?:times|x-?mark|cross|close|no|x|unchecked)(?:\b|_)", re.IGNORECASE),
     "✓": re.compile(r"(?:\b|_)(?:check(?:ed|mark)?|tick|yes)(?:\b|_)", re.IGNORECASE),
 }
+_SECTION_END = Block("heading", "", MINOR_HEADING)
 _BREAK = "\u2028"  # Stands for a <br>, to tell it from a line end in the source.
 _ANCHOR_BEFORE = (  # The id of the section that a heading opens, or of an empty element just before the heading.
     "self::*[not(preceding-sibling::*[normalize-space()])]/parent::section/@id"
@@ -54,6 +59,7 @@ def parse(html: str) -> HtmlElement:
 
 
 def blocks_of(root: HtmlElement) -> list[Block]:
+    label_tabs(root)
     drop_hidden(root)
     for element in list(root.iterdescendants("*")):
         is_line_number = _LINE_NUMBER.search(element.get("class", "")) and element.tag in ("span", "td", "a")
@@ -65,13 +71,19 @@ def blocks_of(root: HtmlElement) -> list[Block]:
             address.tag, address.text, address[:] = "span", bytes(letter ^ key for letter in letters).decode(), []
     for icon in list(root.iter("svg", "img", "i", "span", "input")):
         if icon.tag == "svg" or not (icon.text_content().strip() or len(icon)):
-            icon.tag, icon.text, icon[:] = "span", _icon_as_text(icon), []
-    return [block for block in _blocks(root) if block.text.strip()]
+            space = "" if icon.tag == "svg" else icon.text  # A highlighter puts each space of the code in a span.
+            icon.tag, icon.text, icon[:] = "span", _icon_as_text(icon) or space, []
+    join_prices(root)
+    part_spans(root)
+    blocks = [block for block in _blocks(root) if block.text.strip() or block is _SECTION_END]
+    return blocks[:-1] if blocks and blocks[-1] is _SECTION_END else blocks
 
 
 def _blocks(element: HtmlElement) -> Iterator[Block]:
     tag = element.tag
-    if tag in HEADINGS or tag in ("summary", "dt"):
+    if tag == END:
+        yield _SECTION_END
+    elif tag in HEADINGS or tag in ("summary", "dt"):
         anchor = next(iter(element.xpath("@id|.//@id|.//a/@name") or element.xpath(_ANCHOR_BEFORE)), None)
         level = HEADINGS.get(str(tag), MINOR_HEADING)
         yield Block("heading", without_links(_one_line(element)), level, anchor=anchor and str(anchor))
@@ -138,7 +150,7 @@ def _preformatted(element: HtmlElement) -> Iterator[Block]:
 
 
 def _items(element: HtmlElement, indent: str) -> Iterator[Block]:
-    """Yield a block for each list item. Code in an item keeps its lines, and so interrupts the list."""
+    """Yield a block for each list item. Code or a table in an item keeps its lines, and so interrupts the list."""
     start = element.get("start", "1")
     number = int(start) if start.isdecimal() else 1
     for item in element.iterchildren("*"):
@@ -149,16 +161,24 @@ def _items(element: HtmlElement, indent: str) -> Iterator[Block]:
         nested = [block for inner in sublists for block in _items(inner, indent + "   ")]
         for inner in sublists:
             inner.drop_tree()
-        parts = _children(item) if item.find(".//pre") is not None else [Block("paragraph", _one_line(item))]
+        parts = _children(item) if item.xpath(".//pre|.//table") else [Block("paragraph", _one_line(item))]
         blocks = [
             replace(block, kind="paragraph") if block.kind == "heading" else block for block in parts if block.text
         ]
         if blocks and blocks[0].kind == "paragraph":
-            marker = f"{number}." if element.tag == "ol" else "-"
+            number = int(item.get("value", "")) if item.get("value", "").isdecimal() else number
+            marker = _marker(
+                item.get(LABEL) or (f"{ordinal(number, element.get('type', '1'))}." if element.tag == "ol" else "")
+            )
             blocks[0] = Block("list", f"{indent}{marker} {join_lines(blocks[0].text.splitlines())}")
         if blocks:
             number += 1
         yield from blocks + nested
+
+
+def _marker(label: str) -> str:
+    """Markdown numbers its lists with digits alone, so any other label follows a bullet."""
+    return label if re.fullmatch(r"\d{1,3}[.)]", label) else f"- {label}".strip()
 
 
 def _link_targets(element: HtmlElement) -> tuple[str, ...]:
@@ -261,7 +281,10 @@ def _icon_as_text(icon: HtmlElement) -> str:
     parent, before = icon.getparent(), _text_before(icon).rstrip()
     follows_words = parent is not None and bool((parent.text or "").strip() or icon.getprevious() is not None)
     is_within = follows_words and not before.endswith(tuple(".:!?。：！？")) and icon.get("aria-hidden") != "true"
-    return label if is_within and len(label) <= MAX_ICON_LABEL_CHARACTERS else ""
+    if is_within and 0 < len(label) <= MAX_ICON_LABEL_CHARACTERS:
+        return label
+    is_linked = IS_LINKED in icon.attrib and not icon.xpath("ancestor::a") and "data:" not in icon.get("src", "data:")
+    return "!" + marked(re.sub(r"[][\s]+", " ", label).strip() or "image", icon.get("src", "")) if is_linked else ""
 
 
 def _checkbox_sign(field: HtmlElement) -> str:

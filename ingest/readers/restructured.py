@@ -6,12 +6,15 @@ from io import StringIO
 from docutils.core import publish_parts
 
 from ingest.document import Document
+from ingest.marks import UNPUBLISHED, audiences_in, is_unpublished
+from ingest.readers.dates import PAGE_KEYS, stated_date
 from ingest.readers.decoding import decode
 from ingest.readers.markup import blocks_of, parse
 
 # A document must not be able to read other files, or bring its own configuration.
 SETTINGS: dict[str, object] = {"file_insertion_enabled": False, "raw_enabled": False, "_disable_config": True}
 SETTINGS |= {"syntax_highlight": "none", "halt_level": 5, "report_level": 2, "doctitle_xform": False}
+MAX_FIELDS_CHARACTERS = 500  # From the start, within which a page's own fields stand.
 _ROLE = re.compile(r":(?!(?:sub|sup|math|code)[a-z]*:)[\w:-]+:`[~!]?([^`<]+?)(?: ?<[^`>]*>)?`")
 _SPHINX = {
     r"\.\. (?:toctree|index|highlight|currentmodule|todo|tabularcolumns)::": "..",
@@ -39,4 +42,9 @@ def read(data: bytes) -> Document:
     warnings = [f"its {name.removesuffix('-elsewhere')} directives are not read" for name in names]
     if undefined := re.search(r'Undefined substitution referenced: "([^"]+)"', log.getvalue()):
         warnings.append(f"what its site fills in is missing (|{undefined[1]}|); ingest the published site instead")
-    return Document(blocks_of(root), warnings=warnings)
+    fields = re.findall(r"^ *:([\w -]+): +(.+)", text[:MAX_FIELDS_CHARACTERS], re.MULTILINE)
+    if is_unpublished(fields):
+        return Document([], warnings=[UNPUBLISHED])
+    return Document(
+        blocks_of(root), warnings=warnings, date=stated_date(fields, PAGE_KEYS), audiences=audiences_in(fields)
+    )

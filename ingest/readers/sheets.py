@@ -2,34 +2,49 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ingest.document import MINOR_HEADING, Block, Document, table
-from ingest.readers.grids import Row, header_and_body, is_amount, is_pairs, is_upper_header, names_a_section
+from ingest.marks import audiences_in, is_mark, is_unpublished, names_an_audience
+from ingest.readers.grids import (
+    MAX_HEADER_WORDS,
+    Row,
+    header_and_body,
+    is_amount,
+    is_pairs,
+    is_upper_header,
+    names_a_section,
+)
 from ingest.readers.grids import pairs as pairs_of
 from ingest.readers.markup import blocks_of, parse
 from ingest.readers.text import blocks_of_lines
+from knowledge.audiences import STAFF, restriction_in
 from knowledge.base.text import fold
+from knowledge.language.terms import word_count
 from knowledge.passage import row_text
 
 LOOK_AHEAD_ROWS = 6  # How far after an empty row to look for another table's header.
+MAX_HEADER_CHARACTERS = 40
 
 _QUESTION = re.compile(r"\bquestions?\b|^(?:q|faq|query)$|问题|提问|^问$")
 _ANSWER = re.compile(r"answers?\b|^(?:a|reply|response|solution)$|答案|回答|解答|回复|答复|回覆|^答$")
 _OWNER = r"^(?:(?:article|page|post|entry|doc|document|faq|文章) ?)?"
-_TITLE = re.compile(_OWNER + r"(?:title|name|subject|headline|标题)$")
+_TITLE = re.compile(_OWNER + r"(?:title|name|subject|headline|heading|topic|标题)$")
 _BODY = re.compile(_OWNER + r"(?:html )?(?:body|content|text|内容|正文)(?: html)?$|answer")
 _URL = re.compile(r"\b(?:url|link)$|网址|链接|连结")
 _METADATA_COLUMN = re.compile(
-    r"(?:\b(?:ids?|no|at|type|date|modified|updated|created|author|locales?|position|status|state|slug)|^#|编号|序号|日期)$"
-    r"|^(?:votes? |comments |views?$|(?:is )?(?:draft|published|promoted|outdated|archived)\b)"
+    r"(?:\b(?:ids?|no|at|by|type|date|gmt|modified|updated|created|authors?|owner|editor|locales?|position|status|state|slug"
+    r"|guid|uuid|handle|views|hits|likes|count|sum|votes?|rating|(?:sort|menu|display) order|version|revision"
+    r"|url ?name|article ?number|publishstatus|language)"
+    r"|^#|编号|序号|日期|作者)$"
+    r"|^(?:votes?|comments?|author|seo|meta|og|thumbs|(?:not )?helpful|(?:is )?(?:promoted|outdated|pinned|featured))\b"
 )
-# A column's name and a cell that mark a record as not for customers.
-_WITHHELD = re.compile(
-    r"(?:is )?(?:draft|archived|deleted|internal|private|草稿)=(?:true|yes|y|1|是)"
-    r"|(?:is )?(?:published|public)=(?:false|no|n|0)|user segment ids?=.+"
-    r"|(?:article |publish |post )?(?:status|state|visibility|状态)=(?:draft|unpublished|archived|internal|草稿|未发布)"
+# A column that is for staff, though its rows are not.
+_INTERNAL_COLUMN = re.compile(
+    r"(?:internal|private|confidential|staff|agents?|admin|editor)(?: s| only)? "
+    r"(?:notes?|comments?|remarks?|answer|cost)"
+    r"|\w (?:internal|confidential|staff only|internal only)$|内部(?:备注|说明|成本)"
 )
 _HTML = re.compile(r"</(?:p|div|li|b|strong|a|h\d|td)>|<br\b", re.IGNORECASE)
 
@@ -37,33 +52,39 @@ _HTML = re.compile(r"</(?:p|div|li|b|strong|a|h\d|td)>|<br\b", re.IGNORECASE)
 def read_grid(*grids: Iterable[Row]) -> Document:
     """Read grids as one document. The rows above a table's header are its title and notes."""
     stripped = ([[cell.strip() for cell in row] for row in grid] for grid in grids)
-    first, *others = (_read_table(rows) for grid in stripped for rows in _tables(grid))
+    first, *others = documents = [_read_table(rows) for grid in stripped for rows in _tables(grid)]
     if not others:
         return first
-    headed = ([Block("heading", document.title or "", 3), *document.blocks] for document in (first, *others))
-    return Document([block for blocks in headed for block in blocks])
+    headed = ([Block("heading", document.title or "", 3), *document.blocks] for document in documents)
+    warnings = [*dict.fromkeys(warning for document in documents for warning in document.warnings)]
+    return Document([block for blocks in headed for block in blocks], warnings=warnings)
 
 
 def _tables(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
-    """Split rows into tables. After an empty row, words over a column of amounts start another table."""
+    """Split rows into tables, at each empty row after which a header comes."""
     start, previous = 0, None
     for index, row in enumerate(rows):
         if previous and not any(row):
-            filled = [
-                later
-                for later in rows[index : index + LOOK_AHEAD_ROWS]
-                if sum(map(bool, later)) > 1 and not names_a_section(later)
-            ]
-            if len(filled) > 1 and any(map(is_amount, previous)) and _is_header_of(*filled[:2]):
+            filled = [later for later in rows[index : index + LOOK_AHEAD_ROWS] if _width(later) > 1]
+            has_table = sum(_width(earlier) > 1 for earlier in rows[max(start, index - LOOK_AHEAD_ROWS) : index]) > 1
+            if len(filled) > 1 and has_table and _starts_a_table(filled[0], filled[1], previous):
                 yield rows[start:index]
                 start = index
-        previous = row if any(row) else None
+        previous = (row if _width(row) > 1 else previous) if any(row) else None
     yield rows[start:]
 
 
-def _is_header_of(row: Row, below: Row) -> bool:
+def _starts_a_table(row: Row, below: Row, previous: Row) -> bool:
+    """Tell a header from a row of the table before: it has words between amounts, or another width."""
     is_full = all(cell for cell, under in zip(row[1:], below[1:], strict=False) if under)
-    return is_full and not any(map(is_amount, row)) and any(map(is_amount, below))
+    if not is_full or any(map(is_amount, row)) or any(len(cell) > MAX_HEADER_CHARACTERS for cell in row):
+        return False
+    is_other_shape = _width(row) == _width(below) != _width(previous) or any(map(is_amount, [*below, *previous]))
+    return is_other_shape or bool(_question_answer_columns(_column_names(row)))
+
+
+def _width(row: Row) -> int:
+    return 1 if names_a_section(row) else sum(map(bool, row))
 
 
 def _read_table(grid: Iterable[Row]) -> Document:
@@ -75,47 +96,83 @@ def _read_table(grid: Iterable[Row]) -> Document:
         start -= 1
     above = [" ".join(dict.fromkeys(filter(None, row))) for row in rows[:start]]
     blocks = [Block("paragraph", note) for note in above[1:]]
-    if is_pairs(rows[start:]) and not rows[start][0].endswith(("?", "？")):
+    header, *body = rows[start:]
+    warnings: list[str] = []
+    if _question_answer_columns(_column_names(header)):
+        blocks += blocks_of_rows(header, body, warnings)
+    elif len(header) == 2 and _are_questions_and_answers(rows[start:]):
+        blocks += blocks_of_rows(["question", "answer"], rows[start:], warnings)
+    elif is_pairs(rows[start:]):
         blocks.append(pairs_of(rows[start:]))
+        if len(header) > 2:
+            blocks[-1:] = [replace(pairs_of([row]), alone=True) for row in rows[start:]]
+            warnings.append("a table has no header row, so its columns have no names; add one")
     else:
-        is_faq = _question_answer_columns(_column_names(rows[start]))
-        blocks += blocks_of_rows(*(rows[start], rows[start + 1 :]) if is_faq else header_and_body(rows[start:]))
-    return Document(blocks, above[0] if above else None)
+        blocks += blocks_of_rows(*header_and_body(rows[start:]), warnings)
+        if any(re.fullmatch(r"[\d.,]+", cell) and is_amount(cell) for cell in header):
+            warnings.append(f"the row that starts with “{header[0]}” is taken as a header; if it is none, add one")
+    return Document(blocks, above[0] if above else None, warnings=warnings)
 
 
-def blocks_of_rows(header: Row, rows: Sequence[Row]) -> Iterator[Block]:
+def _are_questions_and_answers(rows: Sequence[Row]) -> bool:
+    """Tell whether the first of two columns' rows is an entry already, and no header."""
+    question, answer = rows[0]
+    return question.endswith(("?", "？")) or answer.endswith((".", "。", "!")) or word_count(answer) > MAX_HEADER_WORDS
+
+
+def blocks_of_rows(header: Row, rows: Sequence[Row], warnings: list[str]) -> Iterator[Block]:
+    """Each block has its record's audiences. What is left out, or in doubt, is added to the `warnings`."""
     names = _column_names(header)
     pairs = _question_answer_columns(names)
-    rows = [row for row in rows if not _is_withheld(names, row)]
-    if not pairs and len(header) == 2 and all(row[0].endswith(("?", "？")) for row in rows[:20]):
-        pairs, rows = [(0, 1)], [header, *rows] if header[0].endswith(("?", "？")) else rows
-    elif not rows:
+    if not pairs and len(header) == 2 and rows and all(row[0].endswith(("?", "？")) for row in rows[:20]):
+        pairs = [(0, 1)]
+    internal = [
+        column for column, name in enumerate(names) if _INTERNAL_COLUMN.search(name) and not is_mark(header[column])
+    ]
+    warnings += [f"the column “{header[column]}” is left out, because it is internal" for column in internal]
+    pairs = [pair for pair in pairs if pair[1] not in internal]
+    has_audiences = bool(pairs) or _has_audiences(header, rows)
+    if not rows:
         yield Block("paragraph", ", ".join(filter(None, header)))
-    others = [column for column in range(len(header)) if not any(column in pair for pair in pairs)]
-    for row in rows:
-        if row == header and not header[0].endswith(("?", "？")):  # The header is repeated for printing.
-            continue
-        if not pairs:
-            filled = [(name, cell) for name, cell in zip(header, row, strict=True) if cell]
-            yield replace(table(zip(*filled, strict=True)), alone=True)
-            continue
-        url = next((row[column] for column in reversed(others) if _URL.search(names[column]) and row[column]), None)
-        notes = [
-            (header[c], row[c]) for c in others if not _URL.search(names[c]) and not _METADATA_COLUMN.search(names[c])
-        ]
-        notes = [(name, cell) for name, cell in notes if cell != row[pairs[0][0]]]
-        for question, answer in pairs:
-            if row[answer]:
-                yield from _question_and_answer(row[question], row[answer], row_text(notes), url)
+    # A row may be the header again, repeated for printing.
+    published = [
+        row for row in rows if row != header and not is_unpublished(zip(header, row, strict=True), bool(pairs))
+    ]
+    if left_out := len(rows) - len(published) - rows.count(header):
+        warnings.append(f"left out {left_out:,} of its records, which are drafts or unpublished")
+    if described := next((name for name in header if names_an_audience(name) and not has_audiences), None):
+        warnings.append(
+            f"the column “{described}” restricts nothing; if it should, write “everyone” in the public rows"
+        )
+    for row in published:
+        audiences = audiences_in(zip(header, row, strict=True), has_audiences)
+        shown = [column for column in range(len(header)) if column not in internal and row[column]]
+        yield from (replace(block, audiences=audiences) for block in _record(header, names, row, shown, pairs))
 
 
-def is_withheld(record: Mapping[str, str]) -> bool:
-    """Tell whether a record is marked as a draft, archived or internal."""
-    return _is_withheld(_column_names(list(record)), list(record.values()))
+def _has_audiences(header: Row, rows: Sequence[Row]) -> bool:
+    """In a list of products, "Audience" may be "Kids". It limits who reads a row if other rows are for everyone."""
+    columns = [column for column, name in enumerate(header) if names_an_audience(name)]
+    return any(restriction_in(row[column]) in ((), (STAFF,)) for row in rows for column in columns)
 
 
-def _is_withheld(names: Row, row: Row) -> bool:
-    return any(_WITHHELD.fullmatch(f"{name}={fold(cell)}") for name, cell in zip(names, row, strict=False))
+def _record(header: Row, names: Row, row: Row, shown: list[int], pairs: list[tuple[int, int]]) -> Iterator[Block]:
+    if not pairs:
+        if shown:
+            yield replace(table([[header[column] for column in shown], [row[column] for column in shown]]), alone=True)
+        return
+    others = [
+        column for column in shown if not any(column in pair for pair in pairs) and row[column] != row[pairs[0][0]]
+    ]
+    urls = [row[column] for column in others if _URL.search(names[column])]
+    notes = [
+        (header[column], row[column])
+        for column in others
+        if not (_URL.search(names[column]) or _METADATA_COLUMN.search(names[column]) or is_mark(header[column]))
+    ]
+    for question, answer in pairs:
+        if row[answer]:
+            yield from _question_and_answer(row[question], row[answer], row_text(notes), urls[-1] if urls else None)
 
 
 def _column_names(header: Row) -> list[str]:
@@ -127,10 +184,8 @@ def _question_and_answer(question: str, answer: str, notes: str, url: str | None
     if question:  # A row without a question continues the answer above it.
         yield Block("heading", " ".join(question.split()), MINOR_HEADING)
     lines = filter(None, map(str.strip, answer.splitlines()))
-    for block in [
-        *(blocks_of(parse(answer)) if _HTML.search(answer) else blocks_of_lines(list(lines))),
-        Block("paragraph", notes),
-    ]:
+    blocks = blocks_of(parse(answer)) if _HTML.search(answer) else blocks_of_lines(list(lines))
+    for block in [*blocks, Block("paragraph", notes)] if notes else blocks:
         yield replace(block, kind="paragraph" if block.kind == "heading" else block.kind, level=0, url=url)
 
 
@@ -158,7 +213,7 @@ def _trimmed(grid: Iterable[Row]) -> list[list[str]]:
 
 def _header_at(rows: Sequence[Row]) -> int:
     """Find the header: the first row with about the usual number of filled cells. Its corner may be empty."""
-    filled = [1 if names_a_section(row) else sum(map(bool, row)) for row in rows]
+    filled = [*map(_width, rows)]
     usual = max(
         Counter(count for count in filled if count > 1).most_common(), key=lambda pair: pair[::-1], default=(1, 0)
     )[0]

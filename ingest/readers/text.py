@@ -8,6 +8,7 @@ from unicodedata import east_asian_width
 
 from ingest.document import MINOR_HEADING, Block, Document
 from ingest.readers.decoding import decode
+from ingest.readers.markdown import document_of, split_front_matter
 from ingest.readers.markup import paragraph
 from knowledge.base.text import join_lines
 from knowledge.passage import LIST_ITEM
@@ -21,7 +22,8 @@ _END_PUNCTUATION = tuple(".,;:!?。，；：！？")
 
 
 def read(data: bytes) -> Document:
-    return Document(blocks_of_text(decode(data)))
+    text = decode(data)
+    return document_of(text, {}) if split_front_matter(text)[0] else Document(blocks_of_text(text))
 
 
 def blocks_of_text(text: str) -> list[Block]:

@@ -1,8 +1,41 @@
-"""Superscripts, which as plain text would merge with the number before them."""
+"""What print shows by position or style, as plain text: superscripts, and the labels of a list's items."""
 
 import re
 
 _POWERS = str.maketrans("23", "²³")
+_ROMAN = {
+    "m": 1000,
+    "cm": 900,
+    "d": 500,
+    "cd": 400,
+    "c": 100,
+    "xc": 90,
+    "l": 50,
+    "xl": 40,
+    "x": 10,
+    "ix": 9,
+    "v": 5,
+    "iv": 4,
+    "i": 1,
+}
+_CHINESE = ["", *"一二三四五六七八九"]
+
+
+def ordinal(number: int, style: str) -> str:
+    """Write an item's number in the style whose first label is `style`: "1", "a", "A", "i", "I" or "一"."""
+    if not 0 < number < (100 if style == "一" else 4000):
+        return str(number)
+    if style in ("a", "A"):
+        return chr(ord(style) + (number - 1) % 26) * ((number + 25) // 26)
+    if style == "一":
+        tens, ones = divmod(number, 10)
+        return (_CHINESE[tens].strip("一") + "十" if tens else "") + _CHINESE[ones]
+    if style not in ("i", "I"):
+        return str(number)
+    letters = ""
+    for letter, value in _ROMAN.items():
+        letters, number = letters + letter * (number // value), number % value
+    return letters.upper() if style == "I" else letters
 
 
 def raised(text: str, before: str) -> str:

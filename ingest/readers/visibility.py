@@ -2,9 +2,23 @@
 
 import re
 
+import tinycss2
 from lxml.html import HtmlElement
 
-_DECLARATION = re.compile(r"(?:^|;)\s*(display|visibility)\s*:\s*([\w-]+)")
+_DECLARATION = re.compile(r"(?:^|;)\s*([\w-]+)\s*:\s*([\w.-]+)")
+_OFF_SCREEN = re.compile(r"-\d{4,}(?:px|em)")
+# The classes by which CSS frameworks and site builders hide an element, and those that show it on some screens.
+_HIDING_CLASS = re.compile(
+    r"(?:is-|u-|js-)?(?:hidden|hide|invisible)|d-none|.*__hidden|w-(?:form-done|form-fail|dyn-empty|condition-invisible)"
+)
+_SHOWING_CLASS = re.compile(r"\S+:(?:block|flex|grid|inline|table|visible|contents|not-sr-only)\S*|d-\w\w-(?!none)\S+")
+_HIDDEN_ON_SCREEN = re.compile(r"hid(?:e|den)[-_]+(?:on-|for-)?(desktop|lg|large|mobile|phone|xs|small)\b")
+_WIDE_SCREENS = {"desktop", "lg", "large"}
+_SCREEN_READER_CLASS = re.compile(r"sr-only|visually-?hidden|screen-reader-(?:text|only)")
+# Shopify's themes print every part of a price, and show each in one state. The regular price is hidden in that state.
+_SHOPIFY_PRICE_PARTS = dict.fromkeys(["price__regular", "price__sale", "price__badge-sale"], "price--on-sale")
+_SHOPIFY_PRICE_PARTS["price__badge-sold-out"] = "price--sold-out"
+_SIMPLE_SELECTOR = re.compile(r"\w*([.#][\w-]+)")
 _PANEL_NAME = re.compile(
     r"accordion|collaps|expand|spoiler|toggle|disclosure|(?:read|show)[_-]?more"
     r"|(?<![a-z])(?:faqs?|answer|tabs?|tab(?:pane|panel|content|item))(?![a-z])"
@@ -17,26 +31,62 @@ _TOGGLE_TARGETS = (
 )
 _HEADINGS = ("h2", "h3", "h4", "h5", "h6")
 _BODY_TEXT = ("p", "ul", "ol", "table", "pre", "h1")
-_REACT_STREAM_ID = re.compile(r"S:[\da-f]+")  # React sends part of a page hidden, then a script moves it into place.
 
 
 def drop_hidden(root: HtmlElement) -> None:
     """Call this before removing any button, because buttons show which hidden elements are only collapsed."""
     _drop_hidden_columns(root)
-    hidden = [element for element in root.xpath(".//template|.//*[@hidden or @style]") if _is_hidden(element)]
+    hidden = [element for element in root.xpath(".//template|.//*[@hidden or @style or @class]") if _is_hidden(element)]
     if not hidden:
         return
     toggled_ids = {name for target in root.xpath(_TOGGLE_TARGETS) for name in re.findall(r"[\w:-]+", target)}
     # Decide for every element before removing any, because the decision looks at its siblings.
     for element, is_revealed in [(element, _is_revealed(element, toggled_ids)) for element in hidden]:
         if is_revealed:
-            element.attrib.pop("hidden", None)
-            element.attrib.pop("style", None)
+            element.set("style", "display: block")
         elif element.tag in ("td", "th") and _inline_style(element).get("visibility") == "hidden":
             element.text, element[:] = None, []  # An invisible cell still takes its place in the row.
             del element.attrib["style"]
         else:
             element.drop_tree()
+
+
+def apply_stylesheets(root: HtmlElement) -> None:
+    """Mark what the page's own styles hide or strike out by one class or id, unless another rule may show it."""
+    css, hiding, striking, showing = "".join(root.xpath("//style/text()")), set[str](), set[str](), set[str]()
+    for rule in tinycss2.parse_stylesheet(css) if re.search("none|hidden|line-through", css) else ():
+        if rule.type not in ("qualified-rule", "at-rule") or not rule.content:
+            continue
+        selectors, body = tinycss2.serialize(rule.prelude), tinycss2.serialize(rule.content).lower()
+        simple = {match[1] for part in selectors.split(",") if (match := _SIMPLE_SELECTOR.fullmatch(part.strip()))}
+        if re.search(r"display\s*:\s*(?!none|\s)|visibility\s*:\s*visible", body):
+            showing.update(
+                re.findall(
+                    r"[.#][\w-]+", selectors + (tinycss2.serialize(rule.content) if rule.type == "at-rule" else "")
+                )
+            )
+        elif re.search(r"display\s*:\s*none|(?<!-)visibility\s*:\s*hidden", body):
+            hiding |= simple
+        if "line-through" in body:
+            striking |= simple
+    for element in root.xpath("//body//*[@class or @id]") if hiding or striking else ():
+        names = {f"#{element.get('id')}", *(f".{name}" for name in element.classes)}
+        if names & (hiding - showing):
+            element.set("hidden", "")
+        if names & striking:
+            element.tag = "del"
+
+
+def place_streamed_parts(root: HtmlElement) -> None:
+    """React sends parts of a page hidden at its end, and a script then moves each to its placeholder."""
+    places = {
+        element.get("id")[2:]: element
+        for element in root.xpath("//template[starts-with(@id, 'P:') or starts-with(@id, 'B:')]")
+    }
+    for part in root.xpath("//*[@hidden][starts-with(@id, 'S:')]"):
+        del part.attrib["hidden"]
+        if (place := places.get(part.get("id")[2:])) is not None and part not in place.iterancestors():
+            place.addnext(part)
 
 
 def _drop_hidden_columns(root: HtmlElement) -> None:
@@ -54,14 +104,28 @@ def _is_hidden(element: HtmlElement) -> bool:
     style = _inline_style(element)
     if element.tag == "template" or style.get("visibility") in ("hidden", "collapse"):
         return True
-    if "display" in style:  # An inline style overrides the attribute.
+    is_tiny = style.get("font-size") in ("0", "0px", "0pt", "1px") and not len(
+        element
+    )  # A wrapper's children may be larger.
+    if is_tiny or any(_OFF_SCREEN.fullmatch(style.get(side, "")) for side in ("left", "top", "text-indent")):
+        return True
+    if "display" in style:  # An inline style overrides the attribute and the classes.
         return style["display"] == "none"
-    return "hidden" in element.attrib and element.get("hidden") != "until-found"
+    classes = element.get("class", "").split()
+    if state := next(filter(None, map(_SHOPIFY_PRICE_PARTS.get, classes)), None):
+        is_in_state = element.xpath("ancestor::*[contains(@class, $state)]", state=state)
+        return bool(is_in_state) == ("price__regular" in classes)
+    if any(map(_SCREEN_READER_CLASS.fullmatch, classes)):  # In a table, such a text names an icon.
+        return not element.xpath("ancestor::table")
+    is_hidden_by_class = any(map(_HIDING_CLASS.fullmatch, classes)) and not any(map(_SHOWING_CLASS.fullmatch, classes))
+    screens = {match[1] for name in classes if (match := _HIDDEN_ON_SCREEN.search(name))}
+    is_hidden_by_class |= bool(screens & _WIDE_SCREENS and screens - _WIDE_SCREENS)
+    return is_hidden_by_class or ("hidden" in element.attrib and element.get("hidden") != "until-found")
 
 
 def _is_revealed(element: HtmlElement, toggled_ids: set[str]) -> bool:
     """Tell whether a visitor gets to see a hidden element, after a click or once the page has loaded."""
-    if element.tag == "template":
+    if element.tag == "template" or any(map(_SCREEN_READER_CLASS.fullmatch, element.classes)):
         return False
     return element.get("id") in toggled_ids or _is_panel(element) or _follows_toggle(element) or _is_page(element)
 
@@ -97,7 +161,7 @@ def _follows_toggle(element: HtmlElement) -> bool:
 
 def _is_page(element: HtmlElement) -> bool:
     """Some sites hide the whole page until their scripts have loaded."""
-    if element.tag == "body" or _REACT_STREAM_ID.fullmatch(element.get("id", "")):
+    if element.tag == "body":
         return True
     landmarks = element.xpath("descendant-or-self::main|.//h1")
     return bool(landmarks) and len(landmarks) == len(element.xpath("//main|//h1"))

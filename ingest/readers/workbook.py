@@ -2,8 +2,7 @@
 
 import re
 from collections import defaultdict
-from datetime import datetime, time, timedelta
-from decimal import ROUND_HALF_UP, Decimal
+from dataclasses import replace
 from io import BytesIO
 from itertools import pairwise
 from typing import Any
@@ -14,16 +13,20 @@ from openpyxl.cell.rich_text import CellRichText
 from ingest.document import Block, Document
 from ingest.limits import check_archive
 from ingest.readers.grids import is_amount
+from ingest.readers.number_formats import shown
 from ingest.readers.sheets import read_grid
+from knowledge.audiences import STAFF
 
 _DEFAULT_NAME = re.compile(r"(?:sheet|工作表)\s*\d*", re.IGNORECASE)
-_DIGITS = re.compile(r"[#0?][#0?,]*(?:\.([#0?]*))?")
+_INTERNAL_NAME = re.compile(
+    r"^(?:internal|confidential)\b|\(internal\)|staff only|do not share|^[內内]部", re.IGNORECASE
+)
 
 
 def read(data: bytes) -> Document:
     check_archive(data)
     values, formulas = (load_workbook(BytesIO(data), data_only=flag, rich_text=flag) for flag in (True, False))
-    sheets, warnings = {}, []
+    sheets, warnings, margins = {}, [], []
     for sheet in values.worksheets:
         if sheet.sheet_state != "visible":
             warnings.append(f"sheet {sheet.title} is left out, because it is hidden")
@@ -34,16 +37,23 @@ def read(data: bytes) -> Document:
         if any(cell.row in hidden_rows or cell.column in hidden_columns for cell in _cells(sheet)):
             warnings.append(f"the hidden or filtered rows and columns of sheet {sheet.title} are left out")
         if (document := read_grid(*_grids(sheet))).blocks:
+            if _INTERNAL_NAME.search(sheet.title):
+                warnings.append(f"sheet {sheet.title} is only for staff, by its name")
+                document = replace(document, blocks=[replace(block, audiences=(STAFF,)) for block in document.blocks])
             sheets[sheet.title] = document
+            printed = filter(None, (sheet.oddHeader, sheet.oddFooter))
+            margins += [part.text for edge in printed for part in (edge.left, edge.center, edge.right) if part.text]
+        warnings += document.warnings
     if len(sheets) == 1:
         (only,) = sheets.values()
-        return Document(only.blocks, only.title, warnings=warnings)
+        return Document(only.blocks, only.title, warnings=warnings, margins=margins)
     blocks = []
     for name, document in sheets.items():
         # Even an empty heading ends the sheet before.
         heading = " ".join(filter(None, ["" if _DEFAULT_NAME.fullmatch(name) else name, document.title]))
-        blocks += [Block("heading", heading, 2), *document.blocks]
-    return Document(blocks, warnings=warnings)
+        audiences = (STAFF,) if _INTERNAL_NAME.search(name) else ()
+        blocks += [Block("heading", heading, 2, audiences=audiences), *document.blocks]
+    return Document(blocks, warnings=warnings, margins=margins)
 
 
 def _cells(sheet: Any) -> list[Any]:
@@ -60,7 +70,7 @@ def _grids(sheet: Any) -> list[list[list[str]]]:
     """Return a grid for each table in a sheet. A run of empty rows becomes a single empty row."""
     rows: dict[int, dict[int, str]] = defaultdict(dict)
     for cell in _cells(sheet):
-        rows[cell.row][cell.column] = _shown(_without_struck_text(cell), cell.number_format)
+        rows[cell.row][cell.column] = shown(_without_struck_text(cell), cell.number_format)
     used = sorted({column for row in rows.values() for column in row})
     for merged in sheet.merged_cells.ranges:  # a cell belongs to each row and column that it spans
         text = rows.get(merged.min_row, {}).get(merged.min_col, "")
@@ -105,39 +115,3 @@ def _without_struck_text(cell: Any) -> object:
         parts = ((part, cell.font) if isinstance(part, str) else (part.text, part.font) for part in cell.value)
         return "".join(text for text, font in parts if not font.strike)
     return "" if cell.font.strike else cell.value
-
-
-def _shown(value: object, number_format: str) -> str:
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, datetime):
-        return f"{value:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
-    if isinstance(value, time):
-        return f"{value:%H:%M}"
-    if isinstance(value, timedelta):
-        minutes, seconds = divmod(round(value.total_seconds()), 60)
-        shown = str(minutes) if "[m" in number_format.lower() else f"{minutes // 60}:{minutes % 60:02}"
-        return f"{shown}:{seconds:02}" if "ss" in number_format.lower() else shown
-    return _number(Decimal(f"{value:.15g}"), number_format) if isinstance(value, int | float) else str(value)
-
-
-def _number(value: Decimal, number_format: str) -> str:
-    """Apply Excel's number format, which holds the unit: 0.1 may be 10%, and 5 may be $5.00."""
-    forms = number_format.split(";")
-    form = forms[2] if value == 0 and len(forms) > 2 else forms[0]  # zero may read "Free"
-    form = re.sub(r"\[[^]]*]|[_*].", "", re.sub(r"\[\$([^]-]*)[^]]*]", r"\1", form))
-    # Digits within quotes, as in "per 100 g", are text.
-    bare = re.sub(r'"([^"]*)"|\\(.)', lambda text: "x" * len(text[1] or text[2] or ""), form)
-    form, digits = re.sub(r'["\\]', "", form), _DIGITS.search(bare)
-    if len(forms) > 2 and not re.search("[#0@]|General", bare):
-        return form.strip("? ")
-    if not digits or re.search(r"E[+-]|\?/|0[- ]0", form):
-        return re.sub("General|@", f"{value:f}", form) if re.search("General|@", form) else f"{value:f}"
-    places = len(digits[1] or "")
-    thousands = len(digits[0]) - len(digits[0].rstrip(","))  # Each trailing comma divides by a thousand.
-    scaled = (abs(value) * (100 if "%" in bare else 1) / 1000**thousands).quantize(
-        Decimal(10) ** -places, ROUND_HALF_UP
-    )
-    text = f"{scaled:,f}" if "," in digits[0] else f"{scaled:f}".zfill(digits[0].count("0") + bool(places))
-    sign = "-" if value < 0 else ""
-    return (sign + form[: digits.start()] + text + form[digits.end() :]).strip()

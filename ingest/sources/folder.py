@@ -20,7 +20,7 @@ from knowledge.base.text import storable
 from knowledge.encoders.runtime import usable_cores
 
 IGNORE_FILE = ".supportbotignore"
-HIDDEN = (".", "~$", "__MACOSX")  # ~$ marks an Office lock file
+HIDDEN = (".", "~$", "__MACOSX", "_drafts")  # ~$ marks an Office lock file, and Jekyll keeps drafts in _drafts
 MAX_READER_PROCESSES = 4  # Each process may use gigabytes of memory.
 FILES_PER_READER = 30  # Fewer files than this are read in less time than another process takes to start.
 

@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import HttpUrl, SecretStr
 
 from ingest.sources import uploads
+from knowledge.audiences import checked_rules
 from knowledge.base.database import Database
 from knowledge.base.errors import FolderError, InputError
 from knowledge.base.settings import KnowledgeSettings
@@ -19,7 +20,8 @@ from knowledge.links import WEB
 
 S = TypeVar("S", bound=KnowledgeSettings)
 
-OPTIONS = {"folder": (), "site": ("include", "exclude"), "zendesk": ("locales", "drafts", "restricted"), "uploads": ()}
+OPTIONS = {"site": ("include", "exclude"), "zendesk": ("locales", "drafts", "restricted")}  # Any may have "audience".
+MAX_NAME_CHARACTERS = 100
 
 _HOST = re.compile(r"(?:localhost|[\w-]+(?:\.[\w-]+)*\.(?:[a-z]{2,}|\d+\.\d+))(?::\d+)?(?:/|$)")
 _PAGE = re.compile(r"[^/]*\.(?:html?|php|aspx?|jsp|xml|pdf)$", re.IGNORECASE)
@@ -28,6 +30,11 @@ _PAGE = re.compile(r"[^/]*\.(?:html?|php|aspx?|jsp|xml|pdf)$", re.IGNORECASE)
 def stored_sources(settings: KnowledgeSettings) -> list[SourceRecord]:
     with closing(Database(settings)) as database:
         return Catalogue(database).sources()
+
+
+def fetchable_sources(settings: KnowledgeSettings) -> list[SourceRecord]:
+    """Leave out the sources whose documents only the host's own loader can bring."""
+    return [source for source in stored_sources(settings) if source.kind != "documents"]
 
 
 def folder_at(folder: str | Path) -> SourceRecord:
@@ -42,16 +49,16 @@ def source_at(
     place: str | Path, settings: KnowledgeSettings, kind: SourceKind | None = None, **options: Any
 ) -> SourceRecord:
     """Resolve `place` to a source. A stored source keeps its kind, and its value for each option given as None."""
-    if place == uploads.SOURCE.location and not Path(place).exists():
-        return uploads.SOURCE
     overrides = {
         name: [value] if isinstance(value, str) else value for name, value in options.items() if value is not None
     }
-    source = _web_source(str(place), settings, kind) if kind or WEB.match(str(place)) else folder_at(place)
-    if unsupported := overrides.keys() - OPTIONS[source.kind]:
+    source = _source(place, settings, kind)
+    if unsupported := overrides.keys() - {"audience", *OPTIONS.get(source.kind, ())}:
         owner = "a site" if min(unsupported) in OPTIONS["site"] else "Zendesk (--zendesk)"
         raise InputError(f"The option {min(unsupported)!r} is only for {owner}. Leave it out.")
     overrides |= {name: [*filter(None, value)] for name, value in overrides.items() if not isinstance(value, bool)}
+    if "audience" in overrides:
+        overrides["audience"] = checked_rules(overrides["audience"])
     return SourceRecord(source.kind, source.location, source.options | overrides)
 
 
@@ -85,6 +92,19 @@ def headers_for(prefix: str, settings: KnowledgeSettings) -> dict[str, str]:
         if prefix.startswith(prefix_of(address))
         for name, value in headers.items()
     }
+
+
+def _source(place: str | Path, settings: KnowledgeSettings, kind: SourceKind | None) -> SourceRecord:
+    if kind == "documents":
+        if not re.fullmatch(rf"[\w .-]{{1,{MAX_NAME_CHARACTERS}}}", str(place)) or place == uploads.SOURCE.location:
+            raise InputError(f"Name the source with up to {MAX_NAME_CHARACTERS} letters or digits, such as 'wiki'.")
+        return SourceRecord(kind, str(place))
+    if kind != "folder" and (kind or WEB.match(str(place))):
+        return _web_source(str(place), settings, kind)
+    if kind or Path(place).exists():
+        return folder_at(place)
+    named = (source for source in [uploads.SOURCE, *stored_sources(settings)] if source.location == place)
+    return next(named, None) or folder_at(place)
 
 
 def _web_source(url: str, settings: KnowledgeSettings, kind: SourceKind | None) -> SourceRecord:

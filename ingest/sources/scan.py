@@ -20,6 +20,7 @@ class Job:
     worker: Worker
     progress: Progress
     force: bool
+    given: Mapping[str, Any]  # The pages themselves, for a source that can't fetch them.
 
 
 @dataclass
@@ -32,3 +33,4 @@ class Changes:
     unsupported: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     state: dict[str, Any] = field(default_factory=dict)
+    is_cut_short: bool = False

@@ -27,7 +27,7 @@ MAX_ATTEMPTS = 3
 MAX_CONSECUTIVE_FAILURES = 10  # This many failures in a row count as an outage.
 MAX_TEXT_MB = 50  # For HTML, XML, JSON and other text responses.
 
-_LOOPBACK = re.compile(r"localhost|127(?:\.\d+){3}|::1")
+LOOPBACK = re.compile(r"localhost|127(?:\.\d+){3}|::1")
 
 
 class CrawlAborted(SourceError):
@@ -58,7 +58,7 @@ class Client:
         self._job, self._settings = job, job.settings
         self._http = httpx.Client(headers={"User-Agent": f"{AGENT}/{version('supportbot')}"}, timeout=TIMEOUT_S)
         self._http.headers.update({name.encode(): value.strip().encode() for name, value in headers.items()})
-        default_delay = 0 if _LOOPBACK.fullmatch(urlsplit(job.source.location).hostname or "") else DELAY_S
+        default_delay = 0 if LOOPBACK.fullmatch(urlsplit(job.source.location).hostname or "") else DELAY_S
         self.delay = default_delay if job.settings.site_delay is None else job.settings.site_delay
         self._deadline = time.monotonic() + 60 * job.settings.site_minutes
         self._last_request, self._failures = -math.inf, 0

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlsplit
 
@@ -12,9 +13,13 @@ from ingest.readers.dates import stated_date
 from ingest.readers.page_status import read_article
 from ingest.report import Problem
 from ingest.sources.scan import Changes, Job
-from ingest.sources.web import Client, CrawlAborted, Reply
+from ingest.sources.web import LOOPBACK, Client, CrawlAborted, Reply
+from knowledge.audiences import STAFF, restriction_in
+from knowledge.base.database import Database
 from knowledge.base.errors import SourceError
 from knowledge.base.text import storable
+from knowledge.catalogue import Catalogue
+from knowledge.passage import Audiences
 
 CREDENTIALS = "SUPPORTBOT_ZENDESK_CLIENT_ID and SUPPORTBOT_ZENDESK_CLIENT_SECRET"
 
@@ -22,41 +27,60 @@ Record = dict[str, Any]
 
 
 def scan(job: Job) -> Changes:
-    origin, options, settings = job.source.location, job.source.options, job.settings
-    has_credentials = bool(settings.zendesk_client_id and settings.zendesk_client_secret)
-    was_private = job.state.get("private") and not job.force
-    if not has_credentials and (was_private or options.get("drafts") or options.get("restricted")):
-        raise SourceError(f"What is mirrored of {origin} needs an OAuth client. Set {CREDENTIALS}.")
-    changes, listed = Changes(state={"private": has_credentials}), set()
+    origin, options = job.source.location, job.source.options
+    changes, listed = Changes(), set()
     with closing(Client(job, {})) as client:
         try:
-            api = _Api(job, client, has_credentials)
+            api = _Api(job, client)
+            if options.get("drafts") or options.get("restricted"):
+                api.sign_in()
+            segments = api.segments() if options.get("restricted") else {}
             for locale in _locales(api, job, changes):
                 for path, article in _articles(api, job, locale):
                     listed.add(path)
-                    _read(job, path, article, changes)
+                    _read(job, path, article, segments, changes)
         except (UnreadableError, CrawlAborted) as error:
             raise SourceError(f"Can't read the Help Center at {origin}: {error}.") from None
         except (ValueError, LookupError, TypeError, AttributeError):
             raise SourceError(f"{origin} doesn't answer as Zendesk does. Give https://NAME.zendesk.com.") from None
     if not listed and not job.force:
         raise SourceError(f"{origin} shows no published articles. If they are for signed-in users, pass --restricted.")
+    changes.state = {"private": api.is_signed_in}
     changes.gone = [path for path in job.known if path not in listed]
     return changes
 
 
 class _Api:
-    def __init__(self, job: Job, client: Client, has_credentials: bool) -> None:
+    """Calls are anonymous for as long as that is enough."""
+
+    def __init__(self, job: Job, client: Client) -> None:
         self._job, self._client, self._origin = job, client, job.source.location
-        self._headers = self._sign_in() if has_credentials else {}
+        self._headers: dict[str, str] = {}
+
+    @property
+    def is_signed_in(self) -> bool:
+        return bool(self._headers)
 
     def get(self, path: str, **query: str) -> Record:
         url = f"{self._origin}/api/v2/help_center/{path}"
         reply = self._client.request(url, params=query, headers=self._headers)
-        if reply.status == 401 and self._headers:  # The token may have expired.
-            self._headers = self._sign_in()
+        if reply.status == 401:  # The Help Center asks to sign in, or the token has expired.
+            self.sign_in()
             reply = self._client.request(url, params=query, headers=self._headers)
         return _parsed(reply, f"check {CREDENTIALS}, which a Help Center that asks to sign in needs")
+
+    def segments(self) -> dict[str, Audiences]:
+        """Return the audiences that each user segment opens its articles to. One that is not listed goes by its id."""
+        reply = self._client.request(f"{self._origin}/api/v2/help_center/user_segments", headers=self._headers)
+        if reply.status >= 500:
+            raise UnreadableError(f"{reply.refusal}; try again later")
+        listed = json.loads(reply.body)["user_segments"] if reply.status == 200 else []  # Only a manager may list them.
+        return {
+            str(segment["id"]): (STAFF,)
+            if segment.get("user_type") == "staff"
+            else restriction_in(segment["name"].replace(",", " "))
+            for segment in listed
+        }
 
     def list_all(self, locale: str, kind: str) -> Iterator[Record]:
         """Page by cursor, since offsets end at page 100. Use only the query of `links.next`: its host may differ."""
@@ -73,9 +97,11 @@ class _Api:
                 raise CrawlAborted(f"it has more than {limit:,} {kind}; raise SUPPORTBOT_SITE_PAGES")
             query = dict(parse_qsl(urlsplit(page["links"]["next"]).query))
 
-    def _sign_in(self) -> dict[str, str]:
+    def sign_in(self) -> None:
         settings = self._job.settings
-        assert settings.zendesk_client_secret
+        if not (settings.zendesk_client_id and settings.zendesk_client_secret):
+            raise SourceError(f"What is mirrored of {self._origin} needs an OAuth client. Set {CREDENTIALS}.")
+        _require_own_account(self._job)
         grant = {
             "grant_type": "client_credentials",
             "client_id": settings.zendesk_client_id,
@@ -84,7 +110,32 @@ class _Api:
         }
         reply = self._client.request(f"{self._origin}/oauth/tokens", "POST", json=grant)
         token = _parsed(reply, f"check {CREDENTIALS}, and that the client is confidential")["access_token"]
-        return {"Authorization": f"Bearer {token}"}
+        self._headers = {"Authorization": f"Bearer {token}"}
+
+
+def _require_own_account(job: Job) -> None:
+    """The secret goes to the hosts in the settings, or else to the first Help Center that an operator used it for."""
+    source, address = job.source, urlsplit(job.source.location)
+    if address.scheme != "https" and not LOOPBACK.fullmatch(address.hostname or ""):
+        raise SourceError(f"The OAuth secret is not sent over http. Write the address as https://{address.netloc}.")
+    if hosts := job.settings.zendesk_hosts:
+        is_own = any(urlsplit(host if "//" in host else f"//{host}").netloc.lower() == address.netloc for host in hosts)
+    else:
+        with closing(Database(job.settings)) as database:
+            catalogue = Catalogue(database)
+            users = [
+                held.id
+                for held in catalogue.sources()
+                if held.kind == "zendesk" and catalogue.state_of(held).get("private")
+            ]
+        is_own = users == [source.id] or not (
+            users or source.options.get("public")
+        )  # Those of the console are "public".
+    if not is_own:
+        raise SourceError(
+            f"{source.location} needs the OAuth secret, which may be another account's. "
+            f"If it is this one's, add {address.netloc} to SUPPORTBOT_ZENDESK_HOSTS."
+        )
 
 
 def _parsed(reply: Reply, if_refused: str) -> Record:
@@ -114,7 +165,7 @@ def _articles(api: _Api, job: Job, locale: str) -> Iterator[tuple[str, Record]]:
     )
     options = job.source.options
     for article in api.list_all(locale, "articles"):
-        is_restricted = article.get("user_segment_id") or article.get("user_segment_ids")
+        is_restricted = _segments_of(article)
         if (article.get("draft") and not options.get("drafts")) or (is_restricted and not options.get("restricted")):
             continue
         ancestors, section = list[Record](), sections.get(article.get("section_id"))
@@ -125,10 +176,17 @@ def _articles(api: _Api, job: Job, locale: str) -> Iterator[tuple[str, Record]]:
         yield storable("/".join([urlsplit(job.source.location).netloc, locale, *names, str(article["id"])])), article
 
 
-def _read(job: Job, path: str, article: Record, changes: Changes) -> None:
+def _segments_of(article: Record) -> list[str]:
+    return [
+        str(number) for number in [article.get("user_segment_id"), *(article.get("user_segment_ids") or [])] if number
+    ]
+
+
+def _read(job: Job, path: str, article: Record, segments: dict[str, Audiences], changes: Changes) -> None:
+    audiences = tuple(sorted({name for number in _segments_of(article) for name in segments.get(number) or [number]}))
     parts = article["body"] or "", article["title"], article["html_url"], stated_date(article.items())
-    if (digest := hashlib.sha256(json.dumps(parts).encode()).hexdigest()) != job.known.get(path):
+    if (digest := hashlib.sha256(json.dumps([parts, audiences]).encode()).hexdigest()) != job.known.get(path):
         try:
-            changes.fresh[path] = digest, job.worker.run(read_article, *parts)
+            changes.fresh[path] = digest, replace(job.worker.run(read_article, *parts), audiences=audiences)
         except UnreadableError as error:
             changes.failed[path] = str(error)

@@ -26,6 +26,7 @@ SCRUB_PAUSE_S = 2
 NO_TIMEOUT_S = 86_400  # The drivers need a number, so "no timeout" is a day.
 
 T = TypeVar("T")
+_migrating = threading.Lock()  # Alembic keeps its context in globals, so even two databases can't migrate at once.
 
 
 class Timestamp(sql.TypeDecorator[datetime]):
@@ -244,4 +245,5 @@ def _upgrade(connection: sql.Connection, migrations: Path, version_table: str, t
     config.set_main_option("script_location", "knowledge.base:alembic")
     config.set_main_option("path_separator", "newline")
     config.set_main_option("version_locations", str(migrations).replace("%", "%%"))
-    command.upgrade(config, to)
+    with _migrating:
+        command.upgrade(config, to)

@@ -58,7 +58,8 @@ class KnowledgeSettings(BaseSettings):
     private_sites: bool = False
     zendesk_client_id: str | None = None
     zendesk_client_secret: SecretStr | None = None
-    sync_minutes: float = Field(60, gt=0)
+    zendesk_hosts: CommaList[str] = ()
+    sync_minutes: float = Field(60, ge=0)
     database_url: SecretStr = SecretStr("")
     database_timeout: float = Field(15, gt=0)
     redis_url: SecretStr = SecretStr("")

@@ -8,7 +8,7 @@ them, and what holds for it doesn't hold for its siblings.
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import astuple, dataclass
 from itertools import combinations
 from pathlib import Path, PurePosixPath
@@ -19,9 +19,17 @@ from knowledge.links import without_links
 from knowledge.passage import SECTION_SEPARATOR, Passage, table_cells
 
 MAX_GROUP_SIZE = 40
+MAX_PLACES = 50  # Of the passages that name an entity, only this many are recorded.
 MAX_NAME_WORDS = 6  # words, or twice as many Chinese characters
 PARALLEL_SHARE = 0.4  # of their terms, in two texts that say the same about different offerings
 _BRACKETED = re.compile(r"(.+?) ?[(（]([^)）]+)")
+_EDITION = re.compile(
+    r"\b(?:20\d\d|old|new|legacy|archived?|previous|current|updated?|copy|policy|faqs?|guide|our)\b|[舊旧新]版|政策",
+    re.IGNORECASE | re.ASCII,
+)
+_NAME = re.compile(
+    r"(?<=[^\s.!?] )[a-z]?[A-Z]\w*|(?<=[^\x00-\x7f])[A-Z]\w*", re.ASCII
+)  # It has a capital within a sentence.
 _QUANTITY = re.compile(r"\W*\d")
 _PRICE = re.compile(r"[$€£¥￥₹₩] ?\d|\d ?[$€£元円]|\d (?:USD|EUR|GBP)\b")
 
@@ -57,12 +65,14 @@ class Mention:
 
 
 class Entities:
-    def __init__(self, entities: Sequence[tuple[Entity, Sequence[str]]]) -> None:
+    def __init__(self, entities: Sequence[tuple[Entity, Sequence[str], Sequence[int]]]) -> None:
+        """Each entity comes with its stems, and the ids of the passages in which its label stands."""
+        self._entities = entities
         self._by_stems: dict[tuple[str, ...], list[Entity]] = defaultdict(list)
         self._by_stem: dict[str, list[Entity]] = defaultdict(list)
         self._groups: dict[int, list[Entity]] = defaultdict(list)
         self._offerings_by_label: dict[str, list[Entity]] = defaultdict(list)
-        for entity, stems in entities:
+        for entity, stems, _ in entities:
             if entity.is_offering:
                 self._offerings_by_label[entity.label].append(entity)
             self._by_stems[tuple(stems)].append(entity)
@@ -78,7 +88,7 @@ class Entities:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        return cls([(Entity(*fields), stems) for fields, stems in json.loads(path.read_bytes())])
+        return cls([(Entity(*fields), stems, ids) for fields, stems, ids in json.loads(path.read_bytes())])
 
     @staticmethod
     def write(path: Path, passages: Sequence[Passage]) -> None:
@@ -87,7 +97,16 @@ class Entities:
             for number, group in enumerate(dict.fromkeys(_groups(passages)))
             for label, text in zip(group.labels, _distinctive(group.labels), strict=True)
         ]
-        path.write_text(json.dumps([(astuple(entity), stems_of(entity.text)) for entity in entities]), encoding="utf-8")
+        ids = defaultdict(list)
+        for passage in passages:
+            for label in _labels_in(passage):
+                ids[label].append(passage.id)
+        rows = [(astuple(entity), stems_of(entity.text), ids[entity.label][:MAX_PLACES]) for entity in entities]
+        path.write_text(json.dumps(rows), encoding="utf-8")
+
+    def without(self, hidden: Set[int]) -> Self:
+        """Leave out the entities that only these passages name."""
+        return type(self)([row for row in self._entities if not hidden >= set(row[2])]) if hidden else self
 
     def offerings_in(self, text: str) -> list[Mention]:
         """Return the offerings that the text names, the longest first. One spelling may be in several groups."""
@@ -126,6 +145,11 @@ class Entities:
 
 def stems_of(text: str) -> list[str]:
     return [word.stem for word in words(text)]
+
+
+def _labels_in(passage: Passage) -> set[str]:
+    rows = [row for block in without_links(passage.text).split("\n\n") for row in table_cells(block)]
+    return {passage.title, *passage.section.split(SECTION_SEPARATOR), *(cell for row in rows for cell in row)}
 
 
 def _groups(passages: Sequence[Passage]) -> Iterator[Group]:
@@ -192,10 +216,23 @@ def _parallel(texts: dict[str, list[Passage]]) -> list[tuple[str, ...]]:
     sets = {label: {label} for label in texts}
     for one, other in combinations(texts, 2):
         shared = len(vocabulary[one] & vocabulary[other])
-        if shared >= max(4, PARALLEL_SHARE * max(len(vocabulary[one]), len(vocabulary[other]))):
+        is_parallel = shared >= max(4, PARALLEL_SHARE * max(len(vocabulary[one]), len(vocabulary[other])))
+        if is_parallel and not _are_editions({one: texts[one][:12], other: texts[other][:12]}):
             joined = sets[one] | sets[other]
             sets.update(dict.fromkeys(joined, joined))
     return sorted({tuple(sorted(labels)) for labels in sets.values() if len(labels) > 1})
+
+
+def _are_editions(texts: dict[str, list[Passage]]) -> bool:
+    """Whether two alike pages are about the same thing, as "Returns" and "Refund policy 2023" are."""
+    subjects = [set(terms(_EDITION.sub("", label))) for label in texts]
+    prose = [" ".join(passage.text for passage in under) for under in texts.values()]
+    is_a_year_apart = len({(under[0].date or "")[:4] for under in texts.values()}) > 1
+    if is_a_year_apart and not any(_PRICE.search(text) for text in prose):  # Then only a name tells them apart.
+        names = set(terms(" ".join(_NAME.findall(" ".join(prose))))) | set(re.findall(r"\d+", " ".join(texts)))
+        return names.isdisjoint(subjects[0] ^ subjects[1])
+    first, second = (set(terms(f"{label} {_NAME.sub('', text)}")) for label, text in zip(texts, prose, strict=True))
+    return not all(subjects) or (subjects[0] <= second and subjects[1] <= first)
 
 
 def _distinctive(labels: Sequence[str]) -> list[str]:

@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 from knowledge.base.settings import KnowledgeSettings
 
 MANIFEST = "manifest.json"
-LAYOUT = 2  # Raise it when the files change. Those of another layout are ignored, and derived again.
+LAYOUT = 3  # Raise it when the files change. Those of another layout are ignored, and derived again.
 
 
 class PrivateCopy:
@@ -46,6 +46,9 @@ class IndexFiles:
 
     def is_whole(self, token: str) -> bool:
         return _is_whole(self._published / token)
+
+    def folder(self, token: str) -> Path:
+        return self._published / token
 
     def blank(self) -> PrivateCopy:
         return PrivateCopy(self._private)

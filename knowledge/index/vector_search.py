@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,21 +16,23 @@ from knowledge.index.vectors import VectorIndex
 COOLDOWN_S = 5  # For which a server that failed is left alone.
 MAX_FETCHED = 1000
 
+Ids = NDArray[np.int64]  # Ascending.
+
 log = logging.getLogger("supportbot")
 
 
 class Indexed:
-    def __init__(self, index: VectorIndex, current: NDArray[np.int64], refill: Callable[[], None]) -> None:
-        self._index, self._current, self._refill = index, current, refill
+    def __init__(self, index: VectorIndex, size: int, refill: Callable[[], None], exact: "Exact") -> None:
+        self._index, self._size, self._refill, self._exact = index, size, refill, exact
         self._breaker, self._is_checked = Breaker(), False
 
-    def nearest(self, vector: Vectors, count: int) -> list[int]:
+    def nearest(self, vector: Vectors, count: int, among: Ids) -> list[int]:
         """Return no ids while the index can't be used. The keywords alone then find the candidates."""
         if not self._breaker.allows_call():
             return []
         try:
             self.check()
-            ids = self._of_this_generation(vector, count)
+            ids = self._filtered(vector, count, among)
         except StoreError as error:
             log.warning("Searching by keywords alone. %s", error)
             self._breaker.record_failure(COOLDOWN_S)
@@ -41,21 +44,22 @@ class Indexed:
     def check(self, again: bool = False) -> None:
         """Fill the index again if it lacks passages: a server may be new, or have come back empty."""
         if again or not self._is_checked:
-            if self._index.count() < len(self._current):
+            if self._index.count() < self._size:
                 self._refill()
             self._is_checked = True
 
-    def _of_this_generation(self, vector: Vectors, count: int) -> list[int]:
-        """Filter the results: a shared index also holds the generation before, and the one being written."""
+    def _filtered(self, vector: Vectors, count: int, among: Ids) -> list[int]:
+        """The index also holds other audiences' pages, and a shared one the generations before and after."""
         fetched = count
         while True:
             found = np.array(self._index.nearest(vector, fetched), dtype=np.int64)
             if not len(found):
                 raise StoreError("The vector index is empty, and will be filled again.")
-            places = np.searchsorted(self._current, found).clip(max=len(self._current) - 1)
-            current: list[int] = found[self._current[places] == found].tolist()
-            if len(current) >= count or len(found) < fetched or fetched >= MAX_FETCHED:
-                return current[:count]
+            wanted: list[int] = found[among[np.searchsorted(among, found).clip(max=len(among) - 1)] == found].tolist()
+            if len(wanted) >= min(count, len(among)) or len(found) < fetched:
+                return wanted[:count]
+            if fetched >= MAX_FETCHED:  # The others would crowd these out.
+                return self._exact.nearest(vector, count, among)
             fetched = min(4 * fetched, MAX_FETCHED)
 
 
@@ -63,10 +67,17 @@ class Exact:
     """A scan of all vectors, for a process that asks one question, or whose parent had opened embedded Chroma."""
 
     def __init__(self, generation: Generation, catalogue: Catalogue) -> None:
-        self._ids, self._vectors = catalogue.matrix(generation)
+        self._generation, self._catalogue = generation, catalogue
 
-    def nearest(self, vector: Vectors, count: int) -> list[int]:
-        return [self._ids[row] for row in np.argsort(-np.vecdot(self._vectors, vector))[:count]]
+    @cached_property
+    def _matrix(self) -> tuple[Ids, Vectors]:
+        ids, vectors = self._catalogue.matrix(self._generation)
+        return np.array(ids, dtype=np.int64), vectors
+
+    def nearest(self, vector: Vectors, count: int, among: Ids) -> list[int]:
+        ids, vectors = self._matrix
+        ranked = ids[np.argsort(-np.vecdot(vectors, vector))]
+        return list(map(int, ranked[np.isin(ranked, among)][:count]))
 
     def check(self, again: bool = False) -> None:
         pass

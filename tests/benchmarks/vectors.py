@@ -29,7 +29,7 @@ def search(bot, cases):
         started = perf_counter()
         found.append([one.text for one in bot.search(case["question"], history=case["history"], k=4)])
         searches.append(perf_counter() - started)
-        lookups.append(seconds(snapshot.vectors.nearest, snapshot.encoder.vector(case["question"]), POOL))
+        lookups.append(seconds(snapshot.nearest, snapshot.encoder.vector(case["question"]), POOL))
     return {"search_ms": 1000 * statistics.median(searches), "lookup_ms": 1000 * statistics.median(lookups)}, found
 
 

@@ -162,12 +162,12 @@ def test_the_writer_sees_the_whole_message(llm_bot, llm, message):
 
 
 def test_the_writer_sees_when_each_source_was_changed(llm_bot, llm, docs, home):
-    page = "---\nupdated: {}\n---\n# Returns\n\nA bell can be returned within {} days."
-    pages = {"old.md": page.format("2023-03-01", 60), "new.md": page.format("2026-01-05", 30)}
+    page = "---\nupdated: {}\n---\n# Returns\n\nA bell can be returned {}."
+    pages = {"old.md": page.format("2023-03-01", "by post"), "new.md": page.format("2026-01-05", "within 30 days")}
     ingest_folder(write(docs, pages), home)
     llm_bot.ask("How long do I have to return a bell?")
     assert "(last changed 2026-01-05)\nA bell can be returned within 30 days." in llm.prompt()
-    assert "(last changed 2023-03-01)\nA bell can be returned within 60 days." in llm.prompt()
+    assert "(last changed 2023-03-01)\nA bell can be returned by post." in llm.prompt()
 
 
 def test_a_usual_answer_takes_three_calls_and_under_7000_tokens(llm_bot, llm):

@@ -1,7 +1,5 @@
 """Running the bot with no terminal: documents and staff in the console."""
 
-import re
-
 import httpx
 import pytest
 from playwright.sync_api import expect
@@ -12,26 +10,10 @@ from bot.support_bot import services_of
 from tests.support import eventually, readable_in
 from tests.support.browser import click, go, staff_page
 from tests.support.sites import Site, page
-from tests.support.web import ADMIN_TOKEN
+from tests.support.web import Console
 
 PASSWORD = "a long password"
 KAYAKS = b"# Kayaks\n\nA kayak costs $30 a day."
-
-
-class Console:
-    """Someone's browser, without the pages."""
-
-    def __init__(self, client, **credentials):
-        self.url = f"{client.base_url}/admin"
-        self.entry = httpx.post(f"{self.url}/sign-in", data=credentials or {"token": ADMIN_TOKEN}, timeout=60)
-        self.options = {"cookies": self.entry.cookies, "timeout": 60}
-
-    def get(self, path):
-        return httpx.get(self.url + path, **self.options)
-
-    def post(self, path, files=None, **fields):
-        fields["csrf"] = re.search(r'name="csrf" value="(\w+)"', self.get("/try").text)[1]
-        return httpx.post(self.url + path, data=fields, files=files, **self.options)
 
 
 def test_a_newcomer_goes_from_no_documents_to_the_tag(serve, new_page, tmp_path):

@@ -1,15 +1,18 @@
 """A file reads as it looks on the screen, not as it is stored."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from io import BytesIO
 
 import docx
 import pptx
 import pytest
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
 from openpyxl import Workbook
 from openpyxl.styles import Font
 from reportlab.pdfgen.canvas import Canvas
 
+from ingest.marks import internal_notice
 from ingest.readers import read
 from tests.ingest.reading import passages, sections
 from tests.ingest.test_pdf import rewritten
@@ -39,6 +42,23 @@ def html_table(*rows):
         ),
         ("<p>Up to 10<sup>6</sup> on the 1<sup>st</sup>.</p>", "Up to 10^6 on the 1st."),
         ("<p>Tap <svg aria-label=Share><path/></svg> twice. <img alt='A screenshot'></p>", "Tap Share twice."),
+        (
+            "<div class='price price--on-sale'><p class=price__regular>$9<p class=price__sale>$7"
+            "<p class=price__badge-sold-out>Sold out</div>",
+            "$7",
+        ),
+        (
+            "<p>The mug holds a pint of tea.</p><div class=jdgm-review-widget><p>Free!</div>",
+            "The mug holds a pint of tea.",
+        ),
+        ("<pre>pip<span class=w> </span>install</pre>", "```\npip install\n```"),
+        ("<div><span>$</span><span>12</span><sup>99</sup><span> a month</span></div>", "$12.99 a month"),
+        ("<div><b>£</b> <b>7</b> <div><span class=price-fraction>49</span> a month</div></div>", "£7.49\n\na month"),
+        ("<ul><li>Unit B4<span class=badge>110 CHF</span></ul>", "- Unit B4 · 110 CHF"),
+        ("<div><span>Size 12</span><span>18 EUR</span></div>", "Size 12 · 18 EUR"),
+        ("<p><span>It is $1</span><span>25 in sum</span><span>mer.</span></p>", "It is $125 in summer."),
+        ("<ol type=a start=2><li>Oars<li>Sails</ol>", "- b. Oars\n- c. Sails"),
+        (html_table("<td>Oar<td>$3<td>1 day", "<td>Sail<td>$9<td>2 days"), "- Oar: $3, 1 day\n- Sail: $9, 2 days"),
         ("<pre><div>cd app</div><div>make</div></pre>", "```\ncd app\nmake\n```"),
         ("<pre><div>cd app<br></div><div>make<br></div></pre>", "```\ncd app\nmake\n```"),
         (html_table("<td>Width<td>4 cm", "<td>Colour<td>Red"), "- Width: 4 cm\n- Colour: Red"),
@@ -81,6 +101,67 @@ def test_each_tab_stands_under_its_label(tabs):
     assert sections(".md", f"# Keys\n\n{tabs}") == [("Linux", "Press F1."), ("Mac", "Press F2.")]
 
 
+@pytest.mark.parametrize(
+    "strip",
+    [
+        '<ul class="nav nav-tabs"><li><a href="#a">Linux</a><li><a href="#b">Mac</a></ul>',
+        '<div role="tablist"><button role="tab">Linux</button><button role="tab">Mac</button></div>',
+    ],
+)
+def test_a_built_tab_stands_under_its_label_and_ends_with_its_panel(strip):
+    panels = '<div><div id="a">Press F1.</div><div id="b" hidden>Press F2.</div></div>'
+    expected = [("Linux", "Press F1."), ("Mac", "Press F2."), ("", "Then wait.")]
+    assert sections(".html", f"<main><h1>Keys</h1>{strip}{panels}<p>Then wait.</p></main>") == expected
+
+
+def test_a_markdown_image_is_a_link_where_it_has_an_address():
+    page = "Tap Save.\n\n![The menu](https://example.com/menu.png)\n\n![Local](menu.png)\n\nDone."
+    assert sections(".md", page) == [("", "Tap Save.\n\n![The menu](https://example.com/menu.png)\n\nDone.")]
+
+
+@pytest.mark.parametrize(
+    ("sheet", "last"),
+    [
+        (
+            "Country,Service,Price\nPeru,Slow,$9\n,Fast,$24",
+            "| Country | Service | Price |\n|---|---|---|\n| Peru | Fast | $24 |",
+        ),
+        ("To,Time\n,weeks\nPeru,2\nChile,5", "| To | Time (weeks) |\n|---|---|\n| Chile | 5 |"),
+        ("# Parts, in dollars\nPart,Price\nOar,48", "| Part | Price |\n|---|---|\n| Oar | 48 |"),
+        ("# of seats,Boat\n2,Canoe", "| # of seats | Boat |\n|---|---|\n| 2 | Canoe |"),
+        ("Parking,It is free for 2 hours.\nLockers,They cost $1.", "They cost $1."),
+        ("Oar,$3,red\nSail,$9,blue", "- Sail: $9, blue"),
+        ("E01,Door open,Shut it\nE24,Drain blocked,Rinse it", "- E24: Drain blocked, Rinse it"),
+        (
+            "Boat,Hour,Day\nCanoe,$5,$20\n,,\nShop,Town,\nPier,Leeds,\nDock,York,",
+            "| Shop | Town |\n|---|---|\n| Dock | York |",
+        ),
+    ],
+)
+def test_a_sheet_as_people_lay_it_out(sheet, last):
+    assert read(".csv", sheet.encode()).blocks[-1].text == last
+
+
+def test_words_labels_read_as_they_are_printed():
+    document = docx.Document()
+    levels = "".join(
+        f'<w:lvl w:ilvl="{depth}"><w:start w:val="{start}"/>'
+        f'<w:numFmt w:val="{style}"/><w:lvlText w:val="{label}"/></w:lvl>'
+        for depth, (start, style, label) in enumerate(
+            [(7, "decimal", "%1."), (1, "decimal", "%1.%2"), (1, "lowerLetter", "(%3)")]
+        )
+    )
+    numbering = document.part.numbering_part.element
+    numbering.insert(0, parse_xml(f'<w:abstractNum {nsdecls("w")} w:abstractNumId="90">{levels}</w:abstractNum>'))
+    numbering.append(parse_xml(f'<w:num {nsdecls("w")} w:numId="90"><w:abstractNumId w:val="90"/></w:num>'))
+    for depth, text in [(0, "Refunds"), (1, "Late"), (1, "Early"), (2, "All"), (2, "Half")]:
+        place = f'<w:numPr {nsdecls("w")}><w:ilvl w:val="{depth}"/><w:numId w:val="90"/></w:numPr>'
+        document.add_paragraph(text)._p.get_or_add_pPr().append(parse_xml(place))
+    document.sections[0].header.add_paragraph("For internal use only")
+    assert text_of(".docx", saved(document)).split() == "7. Refunds - 7.1 Late - 7.2 Early - (a) All - (b) Half".split()  # noqa: SIM905
+    assert internal_notice(read(".docx", saved(document)))
+
+
 def test_a_site_generators_syntax_is_not_text():
     page = "> [!warning]\n> See [[Sync#Limits|the limits]]{:target='_blank'} first.{{ note | markdownify }}"
     assert text_of(".md", page) == "Warning: See the limits first."
@@ -115,6 +196,16 @@ def test_hidden_and_struck_cells_are_left_out_and_the_hidden_reported():
         (timedelta(hours=50), "[h]:mm", "50:00"),
         (4, '$0.00" per 100 g"', "$4.00 per 100 g"),
         (12000, '0,"k"', "12k"),
+        (-5, '$0.00;"Credit of "$0.00', "Credit of $5.00"),
+        (-5, "$0.00;[Red]$0.00", "-$5.00"),
+        (1.5, '# ?/?" in"', "1 1/2 in"),
+        (2.5, '0.0#" kg"', "2.5 kg"),
+        (5550100123, "(000) 000-0000", "(555) 010-0123"),
+        (1, '[=1]0" day";0" days"', "1 day"),
+        (1234.5, "_-* #,##0.00\\ [$€-407]_-", "1,234.50 €"),
+        (datetime(2026, 12, 24), "d mmm", "24 December"),
+        (datetime(2026, 3, 1), "mmm-yy", "March 2026"),
+        (datetime(2026, 3, 1, 17, 30), "h:mm AM/PM", "5:30 PM"),
     ],
 )
 def test_a_number_reads_in_its_format(value, form, shown):
@@ -246,6 +337,19 @@ def test_ticks_typed_in_wingdings_are_ticks():
     document = docx.Document()
     document.add_paragraph("Parking ").add_run("ü").font.name = "Wingdings"
     assert text_of(".docx", saved(document)) == "Parking ✓"
+
+
+def test_a_pdfs_text_in_the_colour_of_its_background_is_left_out():
+    canvas = Canvas(file := BytesIO())
+    canvas.drawString(100, 500, "A day costs $20.")
+    canvas.drawString(100, 450, "Our margin is 60%.")
+    for bottom in (445, 395):
+        canvas.rect(95, bottom, 200, 20, fill=True)
+    canvas.setFillColorRGB(1, 1, 1)
+    canvas.drawString(100, 400, "We open at nine.")
+    canvas.drawString(100, 350, "The code is SECRET.")
+    canvas.save()
+    assert text_of(".pdf", file.getvalue()).split() == "A day costs $20. We open at nine.".split()  # noqa: SIM905
 
 
 def test_a_pdfs_watermark_and_struck_price_are_left_out():

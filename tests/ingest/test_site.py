@@ -68,7 +68,8 @@ def test_pages_come_from_links_and_sitemaps_and_sources_open_at_their_section(si
     }
     report = ingest_site(site.url.rstrip("/"), base_url="https://elsewhere.example/")
     assert site.names(report.added) == ["", "a/orphan", "deep", "guide.pdf", "hours", "refunds"]
-    assert (site.names(report.unsupported), report.problems) == (["data", "logo.png"], [])
+    assert (site.names(report.unsupported), len(report.problems)) == (["data", "logo.png"], 1)
+    assert report.problems[0].path.endswith("/broken.xml")
     assert {request.headers["User-Agent"].split("/")[0] for request in site.log} == {"supportbot"}
     with SupportBot(base_url="https://elsewhere.example/") as bot:
         assert bot.ask("Are gift cards refunded?").sources[0].url == f"{site.url}refunds#cards"
@@ -249,6 +250,12 @@ def test_a_site_that_is_down_forbidden_or_all_gone_changes_nothing(site):
         assert bot.status().documents == 4
 
 
+def test_a_link_that_does_something_is_not_followed(site):
+    site.pages["/help/"] = page("Help", "<p>Welcome.</p>", "hours?add-to-cart=7", "account/logout", "refunds")
+    site.pages["/help/account/logout"] = site.pages["/help/hours?add-to-cart=7"] = page("Done", "<p>That is done.</p>")
+    assert site.names(ingest_site(site.url).added) == ["", "refunds"]
+
+
 def test_retry_after_is_waited_out(site):
     def at_a_date(_request):
         return 503, {"Retry-After": formatdate(time.time() + 2, usegmt=True)}, ""
@@ -324,3 +331,60 @@ def test_a_pattern_that_matches_nothing_and_an_address_without_its_scheme_are_na
     for _ in range(2):
         assert reasons(ingest_site(site.url, exclude=["deep", "depe"])) == "the pattern depe matches no page"
     assert "https:// in front" in command("ingest", site.url.removeprefix("http://"), "--force").stderr
+
+
+def test_a_page_that_bounces_to_set_a_cookie_is_followed(site):
+    ingest_site(site.url)
+    bounce = 302, {"Location": "/help/refunds", "Set-Cookie": "seen=1"}, ""
+    site.pages["/help/refunds"] = lambda request: REFUNDS if request.headers.get("Cookie") else bounce
+    report = ingest_site(site.url)
+    assert (report.removed, report.problems) == ([], [])
+
+
+def test_error_pages_shells_and_endless_pages_are_left_out_and_reported_but_not_an_article_on_signing_in(site):
+    def month(request):
+        number = int(request.path.rpartition("=")[2])
+        return page(f"Events in month {number}", "<p>Nothing is planned.</p>", f"calendar?month={number + 1}")
+
+    site.pages |= {
+        "/help/": page("Help", "<p>Welcome.</p>", "oops", "weg", "splash", "app", "stuck", "calendar?month=1"),
+        "/help/oops": page("Oops!", "<p>We couldn't find that page.</p>"),
+        "/help/app": "<script src=app.js></script><div>Sorry to interrupt</div><a href=?>Refresh</a>",
+        "/help/stuck": page("I can't log in", "<p>Clear your cookies.</p><form><button>Helpful</button></form>"),
+        "/help/weg": page("Helaas", "<p>Controleer het adres.</p>", head="<title>Pagina niet gevonden</title>"),
+        "/help/splash": "<script src=app.js></script><app-root><h2>Ayuda</h2><p>Cargando...</p></app-root>",
+        "/help/calendar": month,
+    }
+    report = ingest_site(site.url)
+    assert site.names(report.added) == ["", "calendar?month=1", "calendar?month=2", "stuck"]
+    assert all(words in str(report.problems) for words in ("not found", "JavaScript", "calendar"))
+
+
+def test_noindex_on_an_unchanged_page_removes_it(site):
+    ingest_site(site.url)
+    site.pages["/help/deep"] = 304, {"X-Robots-Tag": "noindex"}, ""
+    assert site.names(ingest_site(site.url).removed) == ["deep"]
+
+
+def test_a_robots_file_on_another_host_is_not_taken_for_permission(site):
+    site.pages["/robots.txt"] = moved("https://www.example.invalid/robots.txt")
+    with pytest.raises(SupportBotError, match="redirects to"):
+        ingest_site(site.url)
+
+
+def test_text_and_feed_sitemaps_are_read_and_a_failing_one_is_reported(site):
+    site.pages |= {
+        "/robots.txt": "".join(f"Sitemap: {site.origin}/{name}\n" for name in ("list.txt", "feed", "down.xml")),
+        "/list.txt": f"{site.url}a\r\n",
+        "/feed": f"<rss><channel><item><link>{site.url}b</link></item></channel></rss>",
+        "/down.xml": 500,
+        "/help/a": page("Oars", "<p>An oar costs $3.</p>"),
+        "/help/b": page("Sails", "<p>A sail is red.</p>"),
+    }
+    report = ingest_site(site.url)
+    assert {"a", "b"} <= set(site.names(report.added))
+    assert [problem.path for problem in report.problems] == [f"{site.origin}/down.xml"]
+
+
+def test_a_sync_that_is_cut_short_does_not_exit_with_success(site):
+    assert command("ingest", site.url, site_pages=2).returncode == 1

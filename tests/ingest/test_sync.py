@@ -137,9 +137,9 @@ def test_after_any_changes_the_index_equals_a_fresh_build(tmp_path, seed):
     def contents(home):
         with SupportBot(home) as bot:
             snapshot = services_of(bot).knowledge_base.snapshot()
-            entries = snapshot.catalogue.entries(snapshot.generation)
+            entries = services_of(bot).knowledge_base.catalogue.entries(snapshot.generation)
             ids = {entry.passage.id for entry in entries}
-            assert set(snapshot.vectors.nearest(snapshot.sample[0], 100)) == set(snapshot.keywords.ids) == ids
+            assert set(snapshot.nearest(snapshot.sample[0], 100)) == set(snapshot.keywords.ids) == ids
             return {(entry.passage, entry.vector_key) for entry in entries}, [
                 bot.search(topic, k=1) for topic in topics
             ]

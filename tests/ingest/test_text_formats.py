@@ -3,6 +3,7 @@ import pytest
 from ingest.document import UnreadableError
 from ingest.readers import read
 from ingest.readers.decoding import decode
+from knowledge.links import marked, with_links
 from tests.ingest.reading import passages, sections
 
 SAVED = {
@@ -115,3 +116,9 @@ def test_a_web_page_is_read_without_the_site_around_it():
 def test_a_merged_cell_belongs_to_each_row_that_it_spans():
     html = "<table><tr><th>Zone<th>Size<th>Fee<tr><td rowspan=2>North<td>S<td>$1<tr><td>L<td>$2</table>"
     assert sections(".html", html)[0][1].splitlines()[2:] == ["| North | S | $1 |", "| North | L | $2 |"]
+
+
+@pytest.mark.parametrize("target", ["/forms/waiver.md", "/help/forms/waiver.md", "/help/forms/waiver"])
+def test_a_link_from_the_folders_top_keeps_the_path_of_base_url(target):
+    text = with_links(marked("form", target), "https://example.com/help/a", base_url="https://example.com/help/")
+    assert text == "[form](https://example.com/help/forms/waiver)"

@@ -1,11 +1,14 @@
 import json
 import signal
 import subprocess
+import threading
+import time
 from functools import partial
 
-from ingest import ingest_folder
+from ingest import ingest_folder, ingest_site
 from tests.support import SUPPORTBOT, edit, eventually, write
-from tests.support.web import server_process
+from tests.support.sites import Site, page
+from tests.support.web import Console, server_process
 
 
 def test_ingest_watch_picks_up_a_save_by_rename_and_outlives_a_missing_folder(docs, bot, tmp_path):
@@ -34,3 +37,25 @@ def test_serve_watch_answers_from_the_edited_page(docs, home):
     with server_process("--watch") as client:
         edit(docs / "memberships/refunds.md", "14 days", "7 days")
         eventually(lambda: "7 days" in client.post("/v1/chat", json={"message": "What is the refund period?"}).text)
+
+
+def test_replicas_keep_a_site_in_sync_by_default_one_at_a_time_and_the_console_says_when(home):
+    at_once, crawls = threading.Semaphore(1), []
+
+    def robots(_request):
+        crawls.append(at_once.acquire(blocking=False))
+        time.sleep(0.3)
+        at_once.release()
+        return 404
+
+    with Site({"/": page("Lockers", "<p>A locker costs $5.</p>"), "/robots.txt": robots}) as site:
+        ingest_site(site.origin)
+        with server_process(sync_minutes=0.02) as first, server_process(sync_minutes=0.02) as second:
+            site.pages["/"] = page("Lockers", "<p>A locker costs $8.</p>")
+            eventually(lambda: "$8" in second.post("/v1/chat", json={"message": "How much is a locker?"}).text)
+            eventually(lambda: len(crawls) > 3)
+            assert all(crawls)
+            site.pages["/robots.txt"] = 503
+            console = Console(first)
+            eventually(lambda: "failed" in console.get("/documents").text)
+            assert "Next automatic sync" in console.get("/documents").text

@@ -50,11 +50,11 @@ def test_published_articles_come_by_locale_with_their_sections_and_addresses(zen
 def test_every_page_of_a_list_is_read_through_rate_limits_and_an_expired_token(zendesk):
     for number in range(100, 330):
         zendesk.add(number, "Note", "<p>The same note.</p>")
-    zendesk.faults = [*[None] * 5, (429, {}, {"Retry-After": "1"}), None, zendesk.tokens.clear]
+    zendesk.faults = [(401, {}), *[None] * 5, (429, {}, {"Retry-After": "1"}), None, zendesk.tokens.clear]
     assert len(ingest_zendesk(zendesk.origin, locales=["EN-US"], **CLIENT).added) == 232
     statuses = [request.status for request in zendesk.log]
-    assert statuses[5:] == [429, 200, 401, 200, 200]
-    assert zendesk.log[6].time - zendesk.log[5].time >= 1
+    assert statuses[6:] == [429, 200, 401, 200, 200]
+    assert zendesk.log[7].time - zendesk.log[6].time >= 1
 
 
 def test_drafts_and_restricted_articles_stay_out_unless_asked_for(zendesk, tmp_path):
@@ -67,6 +67,27 @@ def test_drafts_and_restricted_articles_stay_out_unless_asked_for(zendesk, tmp_p
     assert "SUPPORTBOT_ZENDESK_CLIENT_ID" in ingest_all()[0].error
     assert ids(ingest_zendesk(zendesk.origin, drafts=False, restricted=False, **CLIENT).removed) == [3, 4, 5]
     assert not any(readable_in(tmp_path, secret) for secret in ["s3cret-of-zendesk", *zendesk.tokens])
+
+
+def test_a_user_segment_is_an_audience(zendesk):
+    zendesk.add(6, "Beta", "<p>Testers ride free.</p>", user_segment_id=9)
+    restricted = ingest_zendesk(zendesk.origin, restricted=True, **CLIENT).restricted
+    assert [*restricted.values()] == [["staff"], ["partners", "staff"], ["9"]]
+
+
+def test_the_secret_goes_only_where_it_is_needed_and_belongs(zendesk):
+    ingest_zendesk(zendesk.origin, **CLIENT)
+    assert "/oauth/tokens" not in zendesk.asked
+    ingest_zendesk(zendesk.origin, restricted=True, **CLIENT)
+    with Zendesk() as other:
+        other.add(1, "Hours", "<p>We open at nine.</p>")
+        other.faults = [(401, {})]
+        with pytest.raises(SupportBotError, match="SUPPORTBOT_ZENDESK_HOSTS"):
+            ingest_zendesk(other.origin, **CLIENT)
+        assert "/oauth/tokens" not in other.asked
+        assert ingest_zendesk(other.origin, restricted=True, zendesk_hosts=[other.origin], **CLIENT).added
+    with pytest.raises(SupportBotError, match="not sent over http"):
+        ingest_zendesk("http://help.example.invalid", restricted=True, **CLIENT)
 
 
 def test_an_article_changes_with_the_day_of_its_edit_and_not_with_a_vote(zendesk):
@@ -93,7 +114,7 @@ def test_a_sync_follows_edits_and_withdrawals_and_a_failure_changes_nothing(zend
         with pytest.raises(SupportBotError, match=cause):
             ingest_zendesk(zendesk.origin)
     with pytest.raises(SupportBotError, match="401 Unauthorized; check SUPPORTBOT_ZENDESK"):
-        ingest_zendesk(zendesk.origin, **CLIENT | {"zendesk_client_secret": "wrong"})
+        ingest_zendesk(zendesk.origin, drafts=True, **CLIENT | {"zendesk_client_secret": "wrong"})
     report = ingest_zendesk(zendesk.origin)
     assert [ids(paths) for paths in (report.added, report.changed, report.removed)] == [[4], [2], [2**53 + 1]]
     assert ingest_zendesk(zendesk.origin).embedded == 0

@@ -71,7 +71,7 @@ def test_an_ingest_killed_at_any_step_leaves_the_old_index_or_the_new(backend, m
             code = int(ingests.stdout.readline())
             (found,) = {one.text.split()[-1][:-1] for one in reader.search("page", k=20) if "edition" in one.text}
             snapshot = services_of(reader).knowledge_base.snapshot()
-            assert len(snapshot.vectors.nearest(snapshot.sample[0], 20)) == 7
+            assert len(snapshot.nearest(snapshot.sample[0], 20)) == 7
             assert found in (current, str(step))
             outcomes.add((code, found != current))
             current = found
@@ -198,7 +198,7 @@ def test_while_the_vector_server_is_away_keywords_answer(filled, serve, tmp_path
             load.until(200)
             chroma.start() if fault == "restart" else chroma.process.send_signal(signal.SIGCONT)
             snapshot = services_of(client.bot).knowledge_base.snapshot()
-            eventually(lambda: snapshot.vectors.nearest(snapshot.sample[0], 1))
+            eventually(lambda: snapshot.nearest(snapshot.sample[0], 1))
         assert all("$400" in reply.text for _, reply in load.replies)
 
 

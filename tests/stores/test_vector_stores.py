@@ -34,7 +34,7 @@ def test_a_sync_shows_all_at_once_at_its_commit(store, make_bot, docs, monkeypat
 
     def look():
         snapshot = services_of(reader).knowledge_base.snapshot()
-        assert sorted(snapshot.vectors.nearest(snapshot.sample[0], 100)) == snapshot.keywords.ids.tolist()
+        assert sorted(snapshot.nearest(snapshot.sample[0], 100)) == snapshot.keywords.ids.tolist()
         text = " ".join(passage.text for passage in reader.search("refund", k=100))
         seen.append([words in text for words in ("14 days", "7 days", "lost bike fee", "Kayaks")])
 
@@ -54,9 +54,9 @@ def test_old_generations_are_dropped_and_a_lost_collection_is_derived_again(stor
     snapshot = services_of(make_bot(**store)).knowledge_base.snapshot()
     with closing(shared_index(Settings.load(**store), snapshot.generation.collection)) as index:
         assert len(index.ids() - {*snapshot.keywords.ids}) == 1  # for the questions in flight
-        assert snapshot.vectors.nearest(snapshot.sample[0], 1)
+        assert snapshot.nearest(snapshot.sample[0], 1)
         index.drop()
-        *_, found = (snapshot.vectors.nearest(snapshot.sample[0], 100) for _ in range(2))
+        *_, found = (snapshot.nearest(snapshot.sample[0], 100) for _ in range(2))
     assert sorted(found) == snapshot.keywords.ids.tolist()
 
 

@@ -15,6 +15,8 @@ PURPOSES = {
     "Reply with the word": "check",
     "Verify a support bot's": "verify",
     "Translate the values": "translate",
+    "Find the contradictions": "conflicts",
+    "Draft a help-centre": "article",
 }
 
 
@@ -63,6 +65,7 @@ class ScriptedLLM(ThreadingHTTPServer):
             "reflect": "",
             "verify": {"unsupported": [], "answers": "yes"},
             "translate": "{}",
+            "conflicts": {"contradictions": []},
         }
         self.requests = []
         self.usage = {"prompt_tokens": 90, "completion_tokens": 10, "total_tokens": 100}  # Of each call.

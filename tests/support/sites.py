@@ -89,6 +89,8 @@ class Zendesk(Server):
 
     def __init__(self):
         self.locales, self.articles, self.faults, self.tokens = ["en-us", "zh-tw", "de"], [], [], set()
+        self.segments = [{"id": 7, "name": "Agents and admins", "user_type": "staff"}]
+        self.segments += [{"id": 8, "name": "Partners", "user_type": "signed_in_users"}]
         self.categories = [{"id": 1, "name": "Riding"}]
         self.sections = [
             {"id": 10, "name": "Fees", "category_id": 1, "parent_section_id": None},
@@ -120,6 +122,8 @@ class Zendesk(Server):
         match url.path.removeprefix("/api/v2/help_center/").split("/"):
             case ["locales"]:
                 return 200, {"locales": self.locales, "default_locale": self.locales[0]}
+            case ["user_segments"] if token:
+                return 200, {"user_segments": self.segments}
             case [locale, "articles" | "sections" | "categories" as kind] if locale in self.locales:
                 records = [one for one in getattr(self, kind) if one.get("locale", locale) == locale]
                 hidden = ("draft", "user_segment_id", "user_segment_ids")

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import subprocess
 import threading
 import time
@@ -44,6 +45,22 @@ def events(response):
 
 def client_of(port):
     return httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=bearer(API_KEY), timeout=120)
+
+
+class Console:
+    """Someone's browser, without the pages."""
+
+    def __init__(self, client, **credentials):
+        self.url = f"{client.base_url}/admin"
+        self.entry = httpx.post(f"{self.url}/sign-in", data=credentials or {"token": ADMIN_TOKEN}, timeout=60)
+        self.options = {"cookies": self.entry.cookies, "timeout": 60}
+
+    def get(self, path):
+        return httpx.get(self.url + path, **self.options)
+
+    def post(self, path, files=None, **fields):
+        fields["csrf"] = re.search(r'name="csrf" value="(\w+)"', self.get("/try").text)[1]
+        return httpx.post(self.url + path, data=fields, files=files, **self.options)
 
 
 @contextmanager

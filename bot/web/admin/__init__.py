@@ -4,7 +4,18 @@ from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from bot.web.admin import access, accounts, changes, customers, documents, inbox, overview, rendering, teaching
+from bot.web.admin import (
+    access,
+    accounts,
+    changes,
+    customers,
+    documents,
+    inbox,
+    knowledge,
+    overview,
+    rendering,
+    teaching,
+)
 from bot.web.admin.jobs import Jobs
 from bot.web.admin.rendering import in_plain_words, page
 from bot.web.dependencies import Site
@@ -17,7 +28,7 @@ def console(site: Site) -> FastAPI:
     app.state.site, app.state.jobs = site, Jobs()
     for routes in (access, rendering):
         app.include_router(routes.router)
-    for routes in (overview, inbox, customers, teaching, changes, documents, accounts):
+    for routes in (overview, inbox, customers, teaching, changes, knowledge, documents, accounts):
         app.include_router(routes.router, dependencies=[Depends(access.require_staff)])
     for kind in (HTTPException, RequestValidationError, SupportBotError):
         app.add_exception_handler(kind, _explain)

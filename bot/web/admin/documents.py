@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Literal
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Request, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
-from bot.web.admin.access import ADMINS_ONLY, Field, Me
+from bot.web.admin.access import ADMINS_ONLY, Field, Me, TheDesk
 from bot.web.admin.jobs import Jobs, TheJobs
 from bot.web.admin.rendering import ROWS_PER_PAGE, PageNumber, page, redirect
 from bot.web.dependencies import Site, ThisSite
@@ -19,6 +20,7 @@ from ingest.sources import uploads
 from ingest.sources.naming import source_at
 from ingest.sources.web import require_public
 from ingest.sync import remove, sync, sync_each
+from ingest.watch import REMOTE, next_sync
 from knowledge.base.errors import InputError, NotFoundError, SourceError
 from knowledge.base.text import fold, storable
 from knowledge.catalogue import SourceRecord
@@ -32,12 +34,14 @@ def documents(request: Request, site: ThisSite, jobs: TheJobs, q: str = "", numb
     is_running = job and not job.is_done_soon()  # asked first, so that a finished sync never shows older documents
     catalogue, pages = site.services.knowledge_base.catalogue, site.pages()
     sources, records = catalogue.sources(), catalogue.documents()
+    access = site.services.knowledge_base.access.pages()
+    held = {path for path in access if access[path].origin == "notice"}
     problems = {path: "; ".join(record.warnings) for path, record in records.items() if record.warnings}
     problems |= {path: reason for source in sources for path, reason in source.problems.items()}
     titles = {path: pages[path].title if path in pages else "" for path in [*records, *problems]}
     paths = sorted(
         (path for path in titles if fold(q) in fold(f"{path} {titles[path]}")),
-        key=lambda path: (path not in problems, path),
+        key=lambda path: (path not in held, path not in problems, path),
     )
     return page(
         request,
@@ -45,6 +49,8 @@ def documents(request: Request, site: ThisSite, jobs: TheJobs, q: str = "", numb
         job=job,
         is_running=is_running,
         sources=sources,
+        due={source.id: next_sync(source, site.settings) for source in sources if site.syncs and source.kind in REMOTE},
+        access=access,
         counts=Counter(record.source for record in records.values()),
         pages=pages,
         problems=problems,
@@ -67,13 +73,42 @@ def document(request: Request, site: ThisSite, path: str) -> Response:
     passages = [entry.passage for entry in catalogue.entries(generation, [path])] if generation else []
     problems += record.warnings if record else []
     is_uploaded = record.source == uploads.SOURCE.id if record else path.startswith(uploads.PREFIX)
-    return page(request, "document", path=path, passages=passages, problems=problems, is_uploaded=is_uploaded)
+    return page(
+        request,
+        "document",
+        path=path,
+        passages=passages,
+        problems=problems,
+        is_uploaded=is_uploaded,
+        record=record,
+        access=site.services.knowledge_base.access.pages().get(path),
+    )
+
+
+@router.post("/audience")
+def set_audience(
+    request: Request,
+    desk: TheDesk,
+    path: Field,
+    choice: Annotated[Literal["own", "everyone", "staff", "named"], Form()],
+    names: Field = "",
+    shown: Field = "",
+) -> Response:
+    is_typed = names.strip() and names != shown  # Typing names is as good as choosing that option.
+    desk.set_audience(path, names if is_typed else {"own": None, "named": names}.get(choice, choice))
+    return redirect(request, f"/documents/one?{urlencode({'path': path})}")
 
 
 @router.post("/site")
-def add_site(request: Request, site: ThisSite, jobs: TheJobs, me: Me, address: Field = "") -> Response:
+def add_site(
+    request: Request, site: ThisSite, jobs: TheJobs, me: Me, address: Field = "", audience: Field = ""
+) -> Response:
     address = address.strip() if "://" in address else f"https://{address.strip()}"
-    source = source_at(address, site.settings) if address.lower().startswith(("http://", "https://")) else None
+    source = (
+        source_at(address, site.settings, audience=audience.strip() or None)
+        if address.lower().startswith(("http://", "https://"))
+        else None
+    )
     if not source:
         raise InputError("That is no web address. Write it as https://example.com/help/.")
     try:
@@ -82,7 +117,7 @@ def add_site(request: Request, site: ThisSite, jobs: TheJobs, me: Me, address: F
     except SourceError as error:
         raise InputError(str(error)) from error
     site.staff.record(me.name, f"Added the site {source.location}")
-    return _sync(request, site, jobs, replace(source, options=source.options | {"public": True}))
+    return start_sync(request, site, jobs, replace(source, options=source.options | {"public": True}))
 
 
 @router.post("/upload")
@@ -95,14 +130,14 @@ async def upload(request: Request, site: ThisSite, jobs: TheJobs, me: Me) -> Res
         raise InputError("Choose a file to upload.")
     await run_in_threadpool(uploads.save, site.settings, files)
     await run_in_threadpool(site.staff.record, me.name, f"Uploaded {len(files)} file{'s' if len(files) > 1 else ''}")
-    return _sync(request, site, jobs, uploads.SOURCE)
+    return start_sync(request, site, jobs, uploads.SOURCE)
 
 
 @router.post("/delete")
 def delete_upload(request: Request, site: ThisSite, jobs: TheJobs, me: Me, path: Field) -> Response:
     uploads.delete(site.settings, path)
     site.staff.record(me.name, f"Deleted the file {storable(path).removeprefix(uploads.PREFIX)}")
-    return _sync(request, site, jobs, uploads.SOURCE)
+    return start_sync(request, site, jobs, uploads.SOURCE)
 
 
 @router.post("/sync")
@@ -119,7 +154,7 @@ def remove_source(request: Request, site: ThisSite, jobs: TheJobs, me: Me, sourc
     return _start(request, site, jobs, lambda _: [remove(match, site.settings)])
 
 
-def _sync(request: Request, site: Site, jobs: Jobs, source: SourceRecord) -> Response:
+def start_sync(request: Request, site: Site, jobs: Jobs, source: SourceRecord) -> Response:
     return _start(request, site, jobs, lambda progress: [sync(source, site.settings, False, progress)])
 
 

@@ -51,10 +51,20 @@ def ticket(request: Request, site: ThisSite, ticket_id: str) -> Response:
 @router.get("/{ticket_id}/draft")
 def draft(request: Request, site: ThisSite, ticket_id: str) -> Response:
     """The draft is loaded as a separate page, since an LLM may take seconds to write it."""
-    answer = inbox.draft_for(site.services, site.services.tickets.get(ticket_id))
-    urls = dict.fromkeys(public_url(source, site.settings.base_url) for source in (answer.sources if answer else ()))
+    ticket = site.services.tickets.get(ticket_id)
+    answer = inbox.draft_for(site.services, ticket)
+    internal = inbox.internal_sources(site.services, ticket, answer) if answer else []
+    urls = dict.fromkeys(
+        public_url(source, site.settings.base_url)
+        for source in (answer.sources if answer else ())
+        if source not in internal
+    )
     return page(
-        request, "draft", answer=answer, text=answer and "\n\n".join([inbox.as_reply(answer), *filter(None, urls)])
+        request,
+        "draft",
+        answer=answer,
+        internal=internal,
+        text=answer and "\n\n".join([inbox.as_reply(answer), *filter(None, urls)]),
     )
 
 

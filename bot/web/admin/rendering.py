@@ -100,8 +100,8 @@ def _labelled(passage: dict[str, Any]) -> str:
 
 
 def _prose(text: str) -> Markup:
-    """Render Markdown. The parser escapes all HTML and refuses script links, and images are switched off."""
-    return Markup(_markdown.render(text).replace("<table>", '<table tabindex="0">'))
+    """Render Markdown. The parser escapes all HTML and refuses script links, and an image becomes a link."""
+    return Markup(_markdown.render(re.sub(r"(?<![\w.])!(?=\[)", "", text)).replace("<table>", '<table tabindex="0">'))
 
 
 _UNITS = ((1440, "day"), (60, "hour"), (1, "minute"))

@@ -26,7 +26,14 @@ def gaps(request: Request, desk: TheDesk, site: ThisSite, jobs: TheJobs, live: b
     job = (jobs.last.get("gaps") if live else None) or jobs.start("gaps", lambda _: len(desk.gaps()))
     if is_done := job.is_done_soon():
         job.outcome.result()
-    return page(request, "gaps", gaps=desk.gaps(refresh=False), is_done=is_done, pages=site.pages())
+    return page(
+        request,
+        "gaps",
+        gaps=desk.gaps(refresh=False),
+        is_done=is_done,
+        pages=site.pages(),
+        has_llm=bool(site.services.condense_llm),
+    )
 
 
 @router.get("/lessons")

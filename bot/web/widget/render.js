@@ -56,7 +56,7 @@ const INLINE = new RegExp([
   /\*\*(?<bold>.+?)\*\*/,
   /(?<![\w*])\*(?<italic>[^\s*](?:[^*]*[^\s*])?)\*(?![\w*])/,
   /!?\[(?<label>[^\]]+)\]\((?<target>(?:https?:\/\/|mailto:)(?:[^\s()]|\([^\s()]*\))+)\)/,
-  / ?\[(?<citation>\d{1,2})\]/,
+  /(?:^| )(?<citation>(?:\[[1-9]\d?\])+)/, // as in items[1], one with no space before it is text
   /(?<address>https?:\/\/[!-~]*[\w/])/,
 ].map((kind) => kind.source).join("|"), "g");
 const TABLE = /^\|.*\n\|[ :]*---/;
@@ -73,7 +73,7 @@ function inline(text, isLabel = false) {
     nodes.push(text.slice(shown, match.index));
     if (code) nodes.push(el("code", {}, code));
     else if (bold || italic) nodes.push(el(bold ? "strong" : "em", {}, inline(bold ?? italic, isLabel)));
-    else if (citation) nodes.push(el("sup", {}, citation));
+    else if (citation) nodes.push(...citation.match(/\d+/g).map((number) => el("sup", {}, number)));
     else nodes.push(isLabel ? match[0] : link(target ?? address, label ? inline(label, true) : address));
     shown = match.index + match[0].length;
   }

@@ -27,7 +27,7 @@ def read(data: bytes) -> Document:
         raise UnreadableError("it is locked with a password; save a copy without one")
     if len(reader.pages) > MAX_PAGES:
         raise UnreadableError(f"it has more than {MAX_PAGES:,} pages; split it")
-    pages, faulty = [], defaultdict(list)
+    pages, faulty, watermarks = [], defaultdict(list), set()
     with pdfplumber.open(BytesIO(data)) as pdf:
         for page in pdf.pages:
             if rotation := _rotation_of(page):
@@ -35,6 +35,7 @@ def read(data: bytes) -> Document:
             else:
                 lines, fault = _page(page)
             pages.append(lines)
+            watermarks.add("".join(character["text"] for character in filter(is_slanted, page.chars)))
             if fault:
                 faulty[fault].append(page.page_number)
             page.close()  # Otherwise pdfplumber keeps every character in memory.
@@ -46,8 +47,14 @@ def read(data: bytes) -> Document:
     for number, text, level in _bookmarks(reader, reader.outline, 1):
         bookmarks[number][text] = level
     title = str(reader.metadata.title or "").strip(" \0") if reader.metadata else ""
-    blocks = blocks_of_pages(without_running_lines(pages), bookmarks)
-    return Document(blocks, None if title.lower().endswith(_NO_TITLE) else title or None, warnings=warnings)
+    bodies = without_running_lines(pages)
+    margins = {line.box.text for lines in pages for line in lines} - {
+        line.box.text for lines in bodies for line in lines
+    }
+    title = "" if title.lower().endswith(_NO_TITLE) else title
+    return Document(
+        blocks_of_pages(bodies, bookmarks), title or None, warnings=warnings, margins=sorted(margins | watermarks)
+    )
 
 
 def _rotation_of(page: Any) -> int:

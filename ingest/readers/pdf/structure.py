@@ -58,7 +58,7 @@ def _page(lines: list[Line], levels: Mapping[int, int], bookmarks: dict[str, int
             continue
         for is_table, run in _runs([*part]):
             if is_table:
-                yield from blocks_of_grid(run[0].ruled or _aligned(run))
+                yield from blocks_of_grid(run[0].ruled or _aligned(run), may_continue=run[0] is lines[0])
                 continue
             for level, group in groupby(run, key=level_of):
                 texts = _unwrapped(list(group))

@@ -45,7 +45,7 @@ class RuledTable:
 
 def words_of(page: Any) -> tuple[list[Word], list[RuledTable]]:
     page = page.dedupe_chars() if _is_overprinted(page.chars) else page
-    if unread := {id(character) for character in [*filter(is_slanted, page.chars), *_struck(page)]}:
+    if unread := {id(character) for character in [*filter(is_slanted, page.chars), *_struck(page), *_invisible(page)]}:
         page = page.filter(lambda item: id(item) not in unread)
     tables = []
     for candidate in page.find_tables():
@@ -128,6 +128,32 @@ def _struck(page: Any) -> Iterator[Any]:
         ]
         if crossed and sum(character["width"] for character in crossed) > 0.7 * line["width"]:
             yield from crossed
+
+
+def _invisible(page: Any) -> Iterator[Any]:
+    """Yield the characters in the colour of their background: white on the page, or black under a black box."""
+    boxes = [box for box in page.rects if box["fill"] and box["height"] > 4][-MAX_RULES_PER_PAGE:]
+    pictures = [*page.images, *(curve for curve in page.curves if curve["fill"])]
+    colours = {_grey(box) for box in boxes} | {1.0}
+    for character in page.chars:
+        if (grey := _grey(character)) is not None and grey in colours:
+            behind = [_grey(box) for box in boxes if _covers(box, character)] or [1.0]
+            if set(behind) == {grey} and not any(_covers(picture, character) for picture in pictures):
+                yield character
+
+
+def _grey(item: Any) -> float | None:
+    """Return 0 for black, 1 for white, and None for any other colour."""
+    colour = item.get("non_stroking_color") or (0,)
+    return {(0,): 0.0, (0, 0, 0): 0.0, (0, 0, 0, 1): 0.0, (1, 1, 1): 1.0, (0, 0, 0, 0): 1.0}.get(
+        tuple(colour) if isinstance(colour, list | tuple) else (colour,),
+        1.0 if colour in ((1,), 1) and item.get("ncs") == "DeviceGray" else None,
+    )
+
+
+def _covers(box: Any, character: Any) -> bool:
+    across, down = (character["x0"] + character["x1"]) / 2, (character["top"] + character["bottom"]) / 2
+    return bool(box["x0"] <= across <= box["x1"] and box["top"] <= down <= box["bottom"])
 
 
 def _with_raised(text: str, characters: Sequence[Any]) -> str:

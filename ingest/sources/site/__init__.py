@@ -37,7 +37,9 @@ def scan(job: Job) -> Changes:
             aborted = error
         changes.failed |= _replaced_by_notice(crawl.visits, before, job.known)
         visits = {address: visit for address, visit in crawl.visits.items() if address not in changes.failed}
-        pages = _distinct(visits, scope, job.known)
+        pages = _distinct(
+            {address: visit for address, visit in visits.items() if address not in crawl.generated}, scope, job.known
+        )
         for address in pages:
             try:
                 if visits[address].document != job.known.get(address) and address not in crawl.documents:
@@ -49,10 +51,11 @@ def scan(job: Job) -> Changes:
     if not pages and not job.force:
         raise SourceError(f"No page of {prefix} can be read: {_why_no_pages(crawl, changes, aborted)}.")
     if aborted:
+        changes.is_cut_short = True
         changes.problems.append(Problem(prefix, f"the crawl was cut short, so nothing is removed: {aborted}"))
     else:
         changes.gone = [address for address in job.known if address not in pages and address not in changes.failed]
-    changes.problems += _left_out(crawl, job)
+    changes.problems += [*scope.problems, *_left_out(crawl, job)]
     if not aborted:
         changes.problems += [Problem(prefix, f"the pattern {pattern} matches no page") for pattern in scope.unused]
     kept = {address: visit for address, visit in before.items() if aborted or address in changes.failed} | visits
@@ -119,6 +122,8 @@ def _why_no_pages(crawl: Crawl, changes: Changes, aborted: CrawlAborted | None) 
 def _left_out(crawl: Crawl, job: Job) -> list[Problem]:
     counts = {
         "that robots.txt forbids": len(crawl.forbidden),
+        "with only a “not found” message": len(crawl.not_found),
+        "of an endless series, such as a calendar": len(crawl.generated),
         "marked noindex": sum(visit.noindex for visit in crawl.visits.values()),
         f"more than {job.settings.site_depth} links deep (SUPPORTBOT_SITE_DEPTH)": len(crawl.too_deep),
     }

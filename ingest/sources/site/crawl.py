@@ -1,10 +1,12 @@
 """Visit a site's addresses, breadth first, asking for each only if it has changed."""
 
+import calendar
 import hashlib
 import mimetypes
 import re
 from collections import Counter, deque
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from urllib.parse import urljoin, urlsplit
 
@@ -17,7 +19,14 @@ from ingest.sources.web import AGENT, Client, CrawlAborted, Reply
 from knowledge.links import without_links
 
 MAX_DUPLICATE_PAGES = 5  # After this many duplicates, addresses with the same path and query keys are skipped.
+MAX_BOUNCES = 2
+MAX_ALIKE_IN_A_ROW = 3  # A chain of links through this many pages of one pattern is followed no further.
 
+_VARIABLE = re.compile(
+    r"\w*\d\w*|\b(?:"
+    + "|".join(filter(None, [*calendar.month_name, *calendar.month_abbr, *calendar.day_name, *calendar.day_abbr]))
+    + r")\b"
+)
 _MEDIA = re.compile("image/|audio/|video/|font/|application/(?:zip|x-tar)")
 _SIGN_OUT = re.compile(r"(?:log|sign)[_-]?(?:out|off)(?:\.\w+)?/?(?:\?|$)", re.IGNORECASE)
 
@@ -35,6 +44,7 @@ class Visit:
     noindex: bool = False
     title: str = ""
     size: int = 0  # The length of its text, in characters.
+    pattern: str = ""  # The digest of its words, without those that a page generator would vary.
 
 
 class Crawl:
@@ -47,6 +57,9 @@ class Crawl:
         self.documents: dict[str, Document] = {}
         self.forbidden: list[str] = []
         self.too_deep: set[str] = set()
+        self.not_found: list[str] = []
+        self.generated: set[str] = set()  # Pages of a calendar, or of links that grow without end.
+        self._trails: dict[str, tuple[str, ...]] = {}  # The patterns of the last pages on the way to each address.
         self._seen: set[str] = set()
         self._scoped_urls: dict[str, str | None] = {}
         self._queue: deque[tuple[str, int]] = deque()
@@ -62,11 +75,10 @@ class Crawl:
         self._drain()
 
     def visit(self, address: str, before: Visit | None = None) -> Visit:
-        reply = self._client.request(
-            address, wanted=lambda head: bool(_suffix(address, head)), headers=before.validators if before else {}
-        )
+        reply = self._fetch(address, before.validators if before else {})
         if reply.status == 304 and before:
-            return before
+            is_withdrawn = _rules_in(_directives_for_us(reply)) & {"noindex", "none"}
+            return replace(before, validators={}, body="", noindex=True) if is_withdrawn else before
         if reply.status in (404, 410):
             return Visit()
         if 300 <= reply.status < 400 and "location" in reply.headers:
@@ -93,10 +105,9 @@ class Crawl:
         if page.moved_to:
             return self._redirected(address, page.moved_to, is_permanent=True)
         if not page.document:
+            self.not_found += [address] if page.is_not_found else []
             return Visit(links=self._unseen(page.links))
-        robot_rules = {
-            *re.split(r"[\s,]+", re.sub(r"max-[\w-]+: *", "max-", f"{directives},{page.directives}".lower()))
-        }
+        robot_rules = _rules_in(f"{directives},{page.directives}")
         visit = Visit(
             validators,
             body,
@@ -109,11 +120,25 @@ class Crawl:
             bool(robot_rules & {"noindex", "none"}),
             page.document.title or "",
             sum(len(block.text) for block in page.document.blocks),
+            _pattern_of(page.document, [address, *page.links]),
         )
         if before and address in self._job.known and not self._job.force and _is_notice(visit, before, page):
             raise UnreadableError(f"it now shows only a short notice, “{visit.title}”; if that is meant, pass --force")
         self.documents[address] = page.document
         return visit
+
+    def _fetch(self, address: str, validators: dict[str, str]) -> Reply:
+        """Some servers first send a visitor back to the same address, to set a cookie."""
+        for _ in range(MAX_BOUNCES + 1):
+            reply = self._client.request(address, wanted=lambda head: bool(_suffix(address, head)), headers=validators)
+            if not (300 <= reply.status < 400 and self._leads_back(address, reply.headers.get("location"))):
+                return reply
+        raise UnreadableError("it redirects to itself again and again")
+
+    def _leads_back(self, address: str, location: str | None) -> bool:
+        with suppress(ValueError):
+            return location is not None and self._scope.in_scope(urljoin(address, location)) == address
+        return False
 
     def _drain(self) -> None:
         while self._queue:
@@ -139,7 +164,12 @@ class Crawl:
             is_endless = is_duplicate and len(set(segments := urlsplit(address).path.strip("/").split("/"))) < len(
                 segments
             )
-            self._enqueue([] if is_endless else visit.links, depth + 1)
+            trail = (*self._trails.pop(address, ()), visit.pattern)[-MAX_ALIKE_IN_A_ROW:]
+            if visit.pattern and trail == (visit.pattern,) * MAX_ALIKE_IN_A_ROW:
+                self.generated.add(address)
+            elif not is_endless:
+                self._trails |= {link: trail for link in visit.links if link not in self._seen}
+                self._enqueue(visit.links, depth + 1)
             self._job.progress("Crawling", self._requests, self._requests + len(self._queue))
 
     def _enqueue(self, addresses: Iterable[str], depth: int) -> None:
@@ -195,6 +225,17 @@ def _is_notice(visit: Visit, before: Visit, page: Page) -> bool:
     """Tell whether a known page was replaced by a short one with another title, most likely an outage or sign-in."""
     is_other = visit.title != before.title and visit.size < SHORT_PAGE_CHARACTERS
     return is_other and (page.may_be_notice or visit.noindex or before.size > 2 * SHORT_PAGE_CHARACTERS)
+
+
+def _pattern_of(document: Document, addresses: list[str]) -> str:
+    """Leave out numbers, dates and the words of the page's own address and of its links'."""
+    text = _VARIABLE.sub("", " ".join(without_links(block.text) for block in document.blocks))
+    words = set(re.findall(r"\w+", text.lower())) - set(re.findall(r"\w+", " ".join(addresses).lower()))
+    return _digest(repr([sorted(words), len(document.blocks)]).encode())
+
+
+def _rules_in(directives: str) -> set[str]:
+    return {*re.split(r"[\s,]+", re.sub(r"max-[\w-]+: *", "max-", directives.lower()))}
 
 
 def page_of(address: str) -> str:

@@ -65,10 +65,11 @@ document.addEventListener("change", ({ target }) => {
 
 // Nothing typed is lost by a slip, and a double click sends a form once.
 document.addEventListener("submit", (event) => {
+  const pressed = event.submitter ?? event.target;
   const leavesReply = document.querySelector("#reply textarea")?.value.trim() && !event.target.closest("#reply");
   if (leavesReply && !confirm("Your reply has not been sent. Go on without it?")) event.preventDefault();
-  else if (event.timeStamp - event.target.sentAt < 2000) event.preventDefault();
-  else event.target.sentAt = event.timeStamp;
+  else if (event.timeStamp - pressed.sentAt < 2000) event.preventDefault();
+  else pressed.sentAt = event.timeStamp;
 });
 
 settle();
