@@ -6,12 +6,19 @@ from typing import TYPE_CHECKING
 from knowledge import Passage, SupportBotError
 
 if TYPE_CHECKING:
+    from bot.actions.tool import Action
     from bot.answer import Answer, Fact, Source
     from bot.support_bot import SupportBot
 
-__all__ = ["Answer", "Fact", "Passage", "Source", "SupportBot", "SupportBotError"]
+__all__ = ["Action", "Answer", "Fact", "Passage", "Source", "SupportBot", "SupportBotError"]
 
-_HOMES = {"Answer": "answer", "Source": "answer", "Fact": "answer", "SupportBot": "support_bot"}
+_HOMES = {
+    "Action": "actions.tool",
+    "Answer": "answer",
+    "Source": "answer",
+    "Fact": "answer",
+    "SupportBot": "support_bot",
+}
 
 
 def __getattr__(name: str) -> object:

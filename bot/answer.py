@@ -11,6 +11,7 @@ from knowledge.passage import Passage, lines_of
 
 Status = Literal["answered", "declined", "chat", "handoff"]
 SourceKind = Literal["document", "lesson", "tool"]
+ActionState = Literal["proposed", "dropped", "waiting", "approved", "rejected", "running", "done", "failed", "unknown"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,36 @@ class Source(Passage):
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         return replace(cls(**fields), support=tuple(fields["support"]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActionCall:
+    """An action with its exact arguments, from the model's proposal to its receipt."""
+
+    name: str
+    title: str
+    arguments: dict[str, Any]  # Without those that identify the customer.
+    state: ActionState = "proposed"
+    result: Any = None  # What the tool returned, or why it failed.
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)  # It is the idempotency key too.
+    subject: str = ""
+    session: str = ""
+    has_session: bool = True  # If not, the caller keeps the conversation.
+    time: datetime = field(default_factory=now)
+    locale: str = DEFAULT_LOCALE
+    has_more: bool = False  # The model has further actions to propose after this one.
+    approver: str | None = None  # The staff member who decided on it.
+    ticket: str | None = None
+    # Once it has ended: its outcome is "owed" to the customer, is "posted" to their transcript, or they were "told".
+    delivery: Literal["owed", "posted", "told"] | None = None
+    due: datetime | None = None  # When a proposal lapses, or when another process should look after the call.
+
+    @property
+    def user(self) -> str:
+        return self.subject.partition(":")[2]
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("id", "name", "title", "arguments", "state", "result")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +112,8 @@ class Answer:
     suggestions: list[Passage] = field(default_factory=list)  # If it is declined: the section shown, and other pages.
     language: str = DEFAULT_LOCALE  # The customer's.
     usage: Usage = field(default_factory=Usage)
+    pending: ActionCall | None = None  # The action that waits for the customer's yes.
+    receipts: list[ActionCall] = field(default_factory=list)  # The actions that this reply reports as done.
 
     def as_dict(self) -> dict[str, Any]:
         """Return the fields, ready for JSON."""
@@ -90,6 +123,8 @@ class Answer:
             "suggestions": [passage_as_dict(passage) for passage in self.suggestions],
             "facts": [fact_as_dict(fact) for fact in self.facts],
             "usage": asdict(self.usage),
+            "pending": self.pending and self.pending.as_dict(),
+            "receipts": [call.as_dict() for call in self.receipts],
         }
 
 

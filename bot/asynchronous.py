@@ -10,6 +10,7 @@ from typing import TypeVar
 from bot.answer import Answer
 from bot.chain import Chain
 from bot.dialogue.request import Request
+from bot.store.concurrency import CALLERS_LOOP
 
 Item = TypeVar("Item")  # Whatever comes before the Answer.
 
@@ -26,6 +27,7 @@ async def astream(
             loop.call_soon_threadsafe(inbox.put_nowait, item)
 
     def run() -> None:
+        CALLERS_LOOP.set(loop)
         try:
             with closing(turn(request)) as items:
                 for item in items:

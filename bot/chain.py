@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 
+from bot.actions.runner import Runner
 from bot.answer import Answer
 from bot.dialogue.engine import Engines, Progress
 from bot.dialogue.policy import decide
@@ -22,6 +23,7 @@ class Chain:
     engines: Engines
     responder: Responder
     recorder: Recorder
+    runner: Runner
     customers: Customers
     cpu: Semaphore
     start_turn: Callable[[], Span]  # It returns the root of the turn's trace.
@@ -47,12 +49,20 @@ class Chain:
                 results = [context.retriever.retrieve(ask.query, step) for ask in plan.questions]
                 step.outputs["passages"] = [passage for found in results for passage in found.passages]
 
-        # Quote or write each answer, from the passages and the customer's facts.
-        with span.child("answer") as step:
-            reply = yield from self.responder.respond(plan, results, replace(context, span=step))
-            step.outputs["text"] = reply.answer.text
+        # Run the action that the customer has confirmed.
+        if plan.run:
+            yield Progress("acting", context.state.locale)
+            plan, context = self.runner.carry_out(plan, context)
+            results = results[: len(plan.questions)]
 
-        self.recorder.record(reply, plan, results, context, redactor)
+        # Quote or write each answer, from the passages and the customer's facts. The model may ask for a next step.
+        with self.runner.receipt_assured(plan):
+            with span.child("answer") as step:
+                draft = yield from self.responder.begin(plan, results, replace(context, span=step))
+                plan, context = self.recorder.commit_next_step(draft.next_step, plan, context, redactor)
+                reply = yield from self.responder.finish(draft, plan, results, context)
+                step.outputs["text"] = reply.answer.text
+            self.recorder.record(reply, plan, results, context, redactor)
         return reply.answer
 
     def run(self, request: Request) -> Generator[str | Progress | Answer]:

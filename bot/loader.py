@@ -3,10 +3,11 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
-from bot.answer import Answer, Fact
+from bot.actions.calls import ActionCalls
+from bot.answer import ActionCall, Answer, Fact
 from bot.dialogue.acts import Quote, ReportTicket, Write
 from bot.dialogue.engine import Context, History
-from bot.dialogue.from_text import with_acts
+from bot.dialogue.from_text import with_acts, with_confirmation
 from bot.dialogue.request import Request
 from bot.dialogue.state import MAX_TURNS, Channel, Round, State
 from bot.handoff.tickets import Ticket, Tickets
@@ -16,6 +17,7 @@ from bot.llm.translate import Catalogues
 from bot.local.replay import Replay
 from bot.memory.facts import Profiles, audiences_of
 from bot.memory.history import Conversation, Conversations, GivenConversation, HistoryStrategy
+from bot.procedures import Procedures
 from bot.providers.budget import Budget
 from bot.retrieval.query import Retriever
 from bot.settings import Settings
@@ -35,6 +37,8 @@ class Loader:
     counters: Counters
     catalogues: Catalogues
     budget: Budget
+    procedures: Procedures
+    calls: ActionCalls | None  # None if the bot has no actions
     replay: Replay | None  # not needed where an LLM reads the caller's history itself
 
     def load(self, request: Request, span: Span) -> Context:
@@ -49,6 +53,9 @@ class Loader:
             given, facts = self._read_history(request, facts, retriever)
             conversation = GivenConversation(given)
         turns = tuple(conversation.last(MAX_TURNS))
+        calls, untold = self._calls(request)
+        if request.history and turns:
+            turns = (*turns[:-1], with_confirmation(turns[-1], calls, self.catalogues.get))
         request.message = mask_bare_password(request.message, turns[-1].message or turns[-1].reply if turns else "")
         ticket, past_ticket = self._tickets(request, turns)
         earlier = self.conversations.earlier_questions(subject, request.session) if user_of(subject) else ()
@@ -60,6 +67,9 @@ class Loader:
             earlier=earlier,
             ticket=ticket,
             past_ticket=past_ticket,
+            calls=calls,
+            untold=untold,
+            procedures=tuple(self.procedures.all()),
             channel=Channel(
                 has_session=request.has_session,
                 has_next_turn=request.has_session or request.history is not None,
@@ -71,7 +81,7 @@ class Loader:
         return Context(
             request=request,
             state=state,
-            history=_without_replies_from(retriever.closed_paths, self.strategy.recall(conversation)),
+            history=_without_replies_from(retriever.closed_paths, self._history(conversation, state)),
             retriever=retriever,
             catalogue=self.catalogues.get(state.locale, meter),
             meter=meter,
@@ -81,6 +91,19 @@ class Loader:
 
     def answer_for_retry(self, request: Request) -> Answer | None:
         return self.conversations.answer(request.id)
+
+    def _history(self, conversation: Conversation, state: State) -> History:
+        """A procedure keeps all the state's turns in mind, since its first steps still matter at its last."""
+        history = self.strategy.recall(conversation)
+        is_longer = state.procedure and len(state.turns) > len(history.rounds)
+        return replace(history, rounds=state.turns) if is_longer else history
+
+    def _calls(self, request: Request) -> tuple[tuple[ActionCall, ...], tuple[ActionCall, ...]]:
+        """Return the conversation's actions, and those whose outcome the customer has not seen."""
+        if not (self.calls and user_of(request.subject)):
+            return (), ()
+        calls = self.calls.of_conversation(request.subject, request.session if request.has_session else None)
+        return tuple(calls), tuple(self.calls.untold(request.subject))
 
     def _read_history(
         self, request: Request, facts: tuple[Fact, ...], retriever: Retriever

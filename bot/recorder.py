@@ -1,17 +1,21 @@
-"""The two steps that write: first what was decided, and then what was said."""
+"""The steps that write: what was decided, what the model has asked for, and what was said."""
 
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from bot.dialogue.acts import dump_acts
+from bot.actions.calls import ActionCalls
+from bot.answer import ActionCall
+from bot.dialogue.acts import ReportAction, dump_acts
 from bot.dialogue.commands import Plan
 from bot.dialogue.engine import Context, History
+from bot.dialogue.reply_policy import HandOver, NextStep, Proposal
 from bot.dialogue.state import Learned, Round
-from bot.handoff.tickets import MAX_TRANSCRIPT_MESSAGES, Ticket, Tickets, closed
+from bot.handoff.tickets import Ticket, Tickets, closed
 from bot.language.masking import FORGOTTEN
 from bot.lessons.feedback import Feedback
 from bot.llm.cache import PromptCache
@@ -40,6 +44,8 @@ class Recorder:
     feedback: Feedback
     cache: PromptCache
     background: Background
+    calls: ActionCalls
+    confirm_minutes: float
 
     def commit(self, plan: Plan, context: Context) -> tuple[Plan, Context, Redactor]:
         """Store the plan's facts, erasure and ticket in one transaction.
@@ -49,6 +55,31 @@ class Recorder:
         if not plan.writes:
             return plan, context, Redactor()
         return self.database.retried(partial(self._commit, plan, context))
+
+    def commit_next_step(
+        self, step: NextStep | None, plan: Plan, context: Context, redactor: Redactor
+    ) -> tuple[Plan, Context]:
+        """Store the model's proposal, or open the ticket that it has asked for."""
+        if isinstance(step, HandOver):
+            return self.database.retried(partial(self._hand_over, step, plan, context, redactor))
+        if not isinstance(step, Proposal) or plan.confirm:  # A yes must not answer two questions.
+            return plan, context
+        request, due = context.request, now() + timedelta(minutes=self.confirm_minutes)
+        where: dict[str, Any] = {
+            "subject": request.subject,
+            "session": request.session,
+            "has_session": request.has_session,
+        }
+        call = ActionCall(**vars(step) | where, locale=context.state.locale, due=due)
+        with self.database.write(about=request.subject):
+            if self._is_stale(context):
+                return plan, context
+            if twin := self.calls.twin_of(call):
+                plan, call = plan if plan.run else replace(plan, repeats=twin), twin
+            else:
+                self.calls.add(call)
+                plan = replace(plan, ask_about=call)
+        return plan, replace(context, state=context.state.with_call(call))
 
     def record(
         self, reply: Reply, plan: Plan, results: Sequence[Retrieved], context: Context, redactor: Redactor
@@ -79,6 +110,10 @@ class Recorder:
             elif erased:
                 redactor = self.eraser.erase_facts(subject, erased)
             self.profiles.withdraw(plan.withdraw)
+            if plan.drop:
+                self.calls.move(plan.drop, state="dropped")
+            if plan.withdraws_actions:
+                self.calls.withdraw(subject, context.request.session)
             learned = self._learn(plan, context)
             state = replace(context.state, learned=learned, facts=tuple(f for f in learned.facts if f not in erased))
             context = replace(context, state=state, history=_redacted(context.history, redactor))
@@ -87,6 +122,16 @@ class Recorder:
             # Keeping the stale value makes `_record` refuse the turn.
             erasures = context.erasures if is_tainted else self.counters.erasures(subject)
             return plan, replace(context, state=state, erasures=erasures), redactor
+
+    def _hand_over(self, step: HandOver, plan: Plan, context: Context, redactor: Redactor) -> tuple[Plan, Context]:
+        ticket = context.state.changed_ticket or context.state.ticket
+        problem = "\n".join(filter(None, [ticket.problem if ticket else None, step.note or context.request.message]))
+        handing_over = replace(plan, escalate=True, problem=problem, ends_procedure=True)
+        with self.database.write(about=context.request.subject):
+            if self._is_stale(context):
+                return plan, context
+            ticket = self._change_ticket(handing_over, context, redactor)
+        return handing_over, replace(context, state=replace(context.state, changed_ticket=ticket))
 
     def _is_stale(self, context: Context) -> bool:
         """Whether something of the customer's was erased after the turn had read it."""
@@ -114,14 +159,11 @@ class Recorder:
                 waiting=ticket.waiting or (now() if plan.escalate and not ticket.closed else None),
             )
 
-        if state.ticket or not plan.escalate:
+        if (known := state.changed_ticket or state.ticket) or not plan.escalate:
             with suppress(NotFoundError):  # it has expired meanwhile
-                return state.ticket and self.tickets.change(state.ticket, as_planned)
-        turns, count = request.history, MAX_TRANSCRIPT_MESSAGES // 2
-        if turns is None:
-            turns = self.conversations.open(request.subject, request.session).last(count)
+                return known and self.tickets.change(known, as_planned)
         ticket = Ticket(subject=request.subject, session=request.session, contact=None, transcript=[], facts=[])
-        for turn in [*turns[-count:], Round(request.message, "")]:
+        for turn in self.conversations.for_ticket(request):
             ticket = ticket.with_messages(*_messages(turn, redactor))
         return self.tickets.open(as_planned(ticket), request.address or request.subject)
 
@@ -133,6 +175,7 @@ class Recorder:
         with self.database.write(about=context.request.subject):
             if self._is_stale(context) or not self.conversations.add(row):
                 return False
+            self.calls.mark_told([call for call in state.untold if ReportAction(call.id) in reply.acts])
             self.feedback.note_turn(row, reply.answer, context.retriever.version if reply.is_gap else None)
             if ticket := state.changed_ticket or state.ticket:
                 self._add_to_ticket(ticket, reply.answer.text, context, redactor)
@@ -163,10 +206,7 @@ def _redacted(history: History, redactor: Redactor) -> History:
 
 
 def _messages(turn: Round, redactor: Redactor) -> list[dict[str, str]]:
-    reply = {"role": "assistant", "content": redactor.text(turn.reply)}
-    if turn.author:
-        reply["author"] = turn.author
-    return [{"role": "user", "content": redactor.text(turn.message)}, reply]
+    return [message | {"content": redactor.text(message["content"])} for message in turn.messages]
 
 
 def _row(
@@ -184,6 +224,9 @@ def _row(
         "facts": [{"id": fact.id, "concept": fact.concept, "value": fact.value} for fact in answer.facts],
         "noted": [fact.id for fact in context.state.learned.noted],
         "lessons": answer.lessons,
+        "pending": fields["pending"],
+        "receipts": fields["receipts"],
+        "lookups": redactor.json(context.lookups),
         "cached": answer.cached,
         "is_gap": reply.is_gap,
         "margins": [found.margin for found in results if found.passages],

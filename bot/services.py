@@ -8,6 +8,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
+from bot.actions.calls import ActionCalls
+from bot.actions.runner import Runner
+from bot.actions.toolbox import Toolbox
 from bot.answer import Fact
 from bot.chain import Chain
 from bot.dialogue.engine import Engine, Engines
@@ -29,6 +32,7 @@ from bot.memory.erasure import Eraser
 from bot.memory.facts import FactStore, NoFactStore, Profiles, SqlFactStore
 from bot.memory.history import Conversations, HistoryStrategy, LastRounds
 from bot.memory.summary import Summarising
+from bot.procedures import Procedures
 from bot.providers.budget import Budget
 from bot.providers.client import LLM
 from bot.recorder import Recorder
@@ -52,7 +56,6 @@ if TYPE_CHECKING:
     from langchain_core.callbacks import BaseCallbackHandler
     from langchain_core.language_models import BaseChatModel
     from langchain_core.retrievers import RetrieverLike
-    from langchain_core.tools import BaseTool
 
 log = logging.getLogger("supportbot")
 
@@ -66,7 +69,7 @@ class Overrides:
     history_strategy: HistoryStrategy | None = None
     fact_storage: FactStore | None = None
     retriever: RetrieverLike | None = None
-    tools: Sequence[BaseTool] = ()
+    toolbox: Toolbox | None = None  # With the host's tools and actions, beside those that the settings declare.
     callbacks: Sequence[BaseCallbackHandler] = field(default_factory=tuple)
 
 
@@ -77,8 +80,9 @@ class Services:
         overrides: Overrides,
         knowledge_base: KnowledgeBase | None = None,
         lessons: LessonBook | None = None,
+        procedures: Procedures | None = None,
     ) -> None:
-        """A dry run borrows the `knowledge_base` and `lessons` of another store."""
+        """A dry run borrows the `knowledge_base`, `lessons` and `procedures` of another store."""
         self.settings, self.overrides = settings, overrides
         self.on_close: list[Callable[[], None]] = []  # For the adapters' own threads.
         self.packs = Packs(settings, self._index_encoder)
@@ -92,11 +96,14 @@ class Services:
         self.cpu = Semaphore(2 * usable_cores())  # Half of a turn waits for the GIL.
 
         self.budget = Budget(self.counters, settings)
-        self.llm = self._llm(overrides.llm or settings.llm, "llm_options", has_tools=bool(overrides.tools))
+        self.toolbox = Toolbox(settings) if overrides.toolbox is None else overrides.toolbox
+        self.procedures = procedures or Procedures(database, settings)
+        has_tools = bool(self.toolbox or self.procedures.all())
+        self.llm = self._llm(overrides.llm or settings.llm, "llm_options", has_tools)
         self.condense_llm = (
             self._llm(overrides.condense_llm or settings.condense_llm, "condense_llm_options") or self.llm
         )
-        if overrides.tools and not self.llm:
+        if overrides.toolbox and not self.llm:
             raise SettingsError("Tools need an LLM to call them. Pass llm=, or set SUPPORTBOT_LLM.")
         self.catalogues = Catalogues(database, self.llm or self.condense_llm)
 
@@ -111,6 +118,17 @@ class Services:
         self.customers = Customers(database, self.profiles, self.eraser, self.tickets, self.background)
         self.feedback = Feedback(database, self.llm, self.budget, self.background)
         self.replay = Replay(LocalEngine(self.packs, settings), self.profiles)
+        self.calls = ActionCalls(database)
+        self.runner = Runner(
+            database=database,
+            calls=self.calls,
+            toolbox=self.toolbox,
+            tickets=self.tickets,
+            outbox=self.outbox,
+            conversations=self.conversations,
+            profiles=self.profiles,
+            catalogue_for=self.catalogues.get,
+        )
         self.chain = self._chain()
 
     def open_retriever(self, audiences: Collection[str] = ()) -> Retriever:
@@ -125,11 +143,10 @@ class Services:
 
     def check_llms(self, calls: bool) -> None:
         """Make the same kind of call as a turn does, tools included."""
-        from bot.llm.tools import Toolbox
-
+        self.toolbox.check()
         for llm in filter(None, dict.fromkeys([self.llm, self.condense_llm])):
-            tools = self.overrides.tools if llm is self.llm else ()
-            llm.check(self.budget.meter() if calls else None, Toolbox(tools, 0).schemas(user="anyone"))
+            tools = self.toolbox.tools().values() if llm is self.llm else ()
+            llm.check(self.budget.meter() if calls else None, [tool.schema for tool in tools])
 
     @property
     def optional_stores(self) -> dict[str, Callable[[], None]]:
@@ -155,6 +172,7 @@ class Services:
         for stop in self.on_close:
             stop()
         self.background.wait()
+        self.runner.stop()
         self.outbox.stop()
         self.redis.close()
         self.knowledge_base.close()
@@ -173,6 +191,8 @@ class Services:
             counters=self.counters,
             catalogues=self.catalogues,
             budget=self.budget,
+            procedures=self.procedures,
+            calls=self.calls if self.toolbox.may_act else None,
             replay=None if self.condense_llm else self.replay,
         )
         recorder = Recorder(
@@ -187,13 +207,15 @@ class Services:
             feedback=self.feedback,
             cache=cache,
             background=self.background,
+            calls=self.calls,
+            confirm_minutes=self.settings.confirm_minutes,
         )
-        return Chain(
-            loader, engines, Responder(engines, self.settings), recorder, self.customers, self.cpu, self._start_turn
-        )
+        responder = Responder(engines, self.settings)
+        return Chain(loader, engines, responder, recorder, self.runner, self.customers, self.cpu, self._start_turn)
 
     def _start_turn(self) -> Span:
-        self.outbox.start()  # Threads don't survive a fork, so each turn makes sure of these two.
+        self.outbox.start()  # Threads don't survive a fork, so each turn makes sure of these.
+        self.runner.start()
         self.redis.start()
         return Span.root(self.overrides.callbacks, self.settings.tracing)
 
@@ -202,12 +224,10 @@ class Services:
             return []
         # LangChain takes a second to import, which a bot without an LLM is spared.
         from bot.llm.engine import LLMEngine
-        from bot.llm.tools import Toolbox
         from bot.llm.understand import Understander
 
         understander = Understander(self.condense_llm, cache, self.settings, self.profiles.concepts)
-        toolbox = Toolbox(self.overrides.tools, self.settings.llm_timeout)
-        return [LLMEngine(self.llm, understander, toolbox, cache, self.settings)]
+        return [LLMEngine(self.llm, understander, self.toolbox, cache, self.settings)]
 
     def _llm(self, model: str | BaseChatModel | None, options: str, has_tools: bool = False) -> LLM | None:
         return LLM(model, getattr(self.settings, options), self.settings, self.cpu, has_tools) if model else None

@@ -21,6 +21,7 @@ from pydantic import (
     model_validator,
 )
 
+from bot.tool_settings import HttpTool, McpServer
 from knowledge.base.settings import CommaList, KnowledgeSettings
 
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -115,10 +116,19 @@ class Settings(KnowledgeSettings):
     visitor_tokens: int = Field(200_000, ge=0)
     llm_prices: dict[str, Price] = Field(default_factory=dict)
     verify: Literal["block", "log", "off"] = "block"
-    tool_calls: int = Field(3, ge=0)
     cache_size: int = Field(10_000, ge=0)
     cache_hours: float = Field(24, gt=0)
     tracing: bool = False
+
+    # Tools, actions and procedures
+    tool_calls: int = Field(12, ge=0)
+    tool_seconds: float | None = Field(None, gt=0)
+    confirm_minutes: float = Field(15, gt=0)
+    customer_arguments: dict[str, str] = Field(default_factory=dict)
+    http_tools: tuple[HttpTool, ...] = ()
+    tool_secret: LongSecret | None = None
+    mcp_servers: tuple[McpServer, ...] = ()
+    always_person: CommaList[str] = ()
 
     # Short-term memory
     history_strategy: Literal["window", "buffer", "summary"] = "window"
@@ -196,10 +206,17 @@ class Settings(KnowledgeSettings):
             raise ValueError("buffer_messages must be at least summary_after_messages plus summary_keep")
         if self.webhook_url and not self.webhook_secret:
             raise ValueError("webhook_url needs a webhook_secret of 32 characters or more, to sign with")
+        if self.http_tools and not self.tool_secret:
+            raise ValueError("http_tools need a tool_secret of 32 characters or more, to sign their calls with")
         if self.smtp_url and not (self.ticket_from and self.ticket_to):
             raise ValueError("smtp_url needs the addresses ticket_from and ticket_to")
         if len({bool(self.chatwoot_url), bool(self.chatwoot_token), bool(self.chatwoot_secret)}) > 1:
             raise ValueError("Chatwoot needs all of chatwoot_url, chatwoot_token and chatwoot_secret")
-        if self.jwt_secret and self.jwt_secret in (self.api_key, self.admin_token, self.webhook_secret):
+        if self.jwt_secret and self.jwt_secret in (
+            self.api_key,
+            self.admin_token,
+            self.webhook_secret,
+            self.tool_secret,
+        ):
             raise ValueError("jwt_secret must differ from the other keys and secrets")
         return self

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from bot import asynchronous
+from bot.actions.tool import Action
+from bot.actions.toolbox import Toolbox
 from bot.answer import Answer, Fact
 from bot.dialogue.request import Messages, Request, checked_message, turns_of
 from bot.dialogue.state import MAX_TURNS
@@ -78,6 +80,7 @@ class SupportBot:
         fact_storage: str | FactStore | None = None,
         retriever: RetrieverLike | None = None,
         tools: Sequence[BaseTool] = (),
+        actions: Sequence[Action] = (),
         callbacks: Sequence[BaseCallbackHandler] = (),
         **settings: Any,
     ) -> None:
@@ -89,11 +92,14 @@ class SupportBot:
         }
         named = {name: part for name, part in given.items() if isinstance(part, str)}
         objects = {name: part for name, part in given.items() if name not in named}
-        overrides = Overrides(**objects, retriever=retriever, tools=tools, callbacks=callbacks)
-        self._services = services = Services(Settings.load(home=home, **named, **settings), overrides)
+        loaded = Settings.load(home=home, **named, **settings)
+        toolbox = Toolbox(loaded, tools, actions) if tools or actions else None
+        overrides = Overrides(**objects, retriever=retriever, toolbox=toolbox, callbacks=callbacks)
+        self._services = services = Services(loaded, overrides)
         self._chain, self._request = services.chain, partial(Request.of, services.settings)
         services.eraser.tidy()
         services.outbox.resume()
+        services.runner.start()
         services.redis.start()
 
     def ask(

@@ -51,7 +51,7 @@ class _SourceState:
     def refresh(
         self, source: SourceRecord, settings: KnowledgeSettings, stop: threading.Event, is_outdated: bool
     ) -> Iterator[IngestReport]:
-        files = fingerprint(Path(source.location), settings.home) if source.kind == "folder" else None
+        files = fingerprint(Path(source.location), settings) if source.kind == "folder" else None
         is_due = is_outdated or (
             settings.sync_minutes and source.kind in REMOTE and next_sync(source, settings) <= now()
         )

@@ -11,13 +11,21 @@ from bot.cli.show import counted, progress_bars, say, show_json, show_listing
 
 
 def evaluate(
-    file: Annotated[Path, typer.Argument(help="The cases, as YAML or JSON.")],
+    file: Annotated[Path | None, typer.Argument(help="The cases, as YAML or JSON.")] = None,
     threshold: Annotated[float, typer.Option(min=0, max=1, help="Fail if a smaller share passes.")] = 1.0,
+    generate: Annotated[
+        bool, typer.Option("--generate", help="Have the LLM write cases from the documents, to FILE or the screen.")
+    ] = False,
+    count: Annotated[int, typer.Option(min=1, max=1000, help="How many cases to write, at most.")] = 30,
     home: Home = None,
     demo: Demo = False,
     as_json: Json = False,
 ) -> None:
     """Run your own questions and conversations."""
+    if generate:
+        return _generate(file, count, home, demo)
+    if not file:
+        raise typer.BadParameter("Name the file of cases, or pass --generate to write one.")
     with open_desk(home, demo) as desk, progress_bars() as progress:
         result = desk.evaluate(file, progress=progress)
     if as_json:
@@ -29,6 +37,17 @@ def evaluate(
             say(f"  {' '.join(failure.reply.split())}", "dim")
         say(f"{result.cases - len(result.failures)} of {counted(result.cases, 'case')} passed ({result.passed:.0%}).")
     raise typer.Exit(int(round(result.passed, 9) < threshold))
+
+
+def _generate(file: Path | None, count: int, home: Path | None, demo: bool) -> None:
+    if file and (file.exists() or not file.parent.is_dir()):
+        raise typer.BadParameter(f"{file} exists already, or its folder doesn't. Name a new file.")
+    with open_desk(home, demo) as desk, progress_bars() as progress:
+        cases = desk.generate_cases(count, progress=progress)
+    if not file:
+        return typer.echo(cases, nl=False)
+    file.write_text(cases, encoding="utf-8")
+    return say(f"Wrote {file}. Read it, and then run: supportbot eval {file}")
 
 
 def preview(

@@ -27,7 +27,7 @@ _add(
     knowledge.audience,
     knowledge.conflicts,
 )
-_add("Conversations", conversation.ask, conversation.chat, serving.serve)
+_add("Conversations", conversation.ask, conversation.chat, serving.serve, serving.mcp)
 _add(
     "Support desk",
     desk.numbers,
@@ -35,6 +35,7 @@ _add(
     desk.conversation,
     desk.tickets,
     desk.reply,
+    desk.actions,
     desk.gaps,
     desk.outdated,
 )

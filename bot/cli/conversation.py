@@ -14,6 +14,7 @@ from bot import Answer, SupportBot, SupportBotError
 from bot.cli.app import Demo, Home, Json, ingest_sample, open_bot
 from bot.cli.show import complain, say, show_facts, show_json, show_passages, show_reply, show_sources, show_table
 from bot.dialogue.request import Request
+from bot.store.subjects import user_subject
 from bot.support_bot import services_of
 from knowledge.base.database import now
 from knowledge.base.errors import InputError
@@ -89,6 +90,7 @@ class _Talk:
                 show_reply(iter([turn.answer.text, turn.answer]))
                 say()
                 self.shown = turn.time
+                services_of(self.bot).calls.mark_seen(user_subject(self.user), self.session)
 
     def handle(self, line: str) -> None:
         try:

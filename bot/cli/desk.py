@@ -10,6 +10,7 @@ import typer
 
 from bot.cli.app import AUTHOR, Demo, Home, Json, open_bot
 from bot.cli.show import say, show_json, show_listing, show_table
+from bot.dialogue.receipts import summary_of
 from knowledge.base.errors import InputError
 
 if TYPE_CHECKING:
@@ -145,6 +146,31 @@ def tickets(
     ]
     headers = ["Ticket", "Waiting since", "Customer", "Contact", "Problem", "Delivery"]
     show_listing(states, as_json, headers, rows, "There are no tickets.")
+
+
+def actions(
+    approve: Annotated[str | None, typer.Option(metavar="ID", help="Run this action.")] = None,
+    reject: Annotated[str | None, typer.Option(metavar="ID", help="Turn this one down.")] = None,
+    home: Home = None,
+    demo: Demo = False,
+    as_json: Json = False,
+) -> None:
+    """List the actions that wait for approval."""
+    with open_desk(home, demo) as desk:
+        decided = [
+            *([desk.approve_action(approve)] if approve else []),
+            *([desk.reject_action(reject)] if reject else []),
+        ]
+        waiting = desk.actions()
+    for call in () if as_json else decided:
+        later = ". A running bot that has its tool will run it" if call.state == "approved" else ""
+        say(f"{summary_of(call)}: {call.state}{later}.")
+    if as_json:
+        return show_json(waiting)
+    for call in waiting:
+        say(f"{call.id}  ticket {call.ticket}", "bold")
+        say(f"  For {call.user}: {summary_of(call)}")
+    return say("Decide with --approve ID or --reject ID." if waiting else "No action waits for approval.", "dim")
 
 
 def reply(

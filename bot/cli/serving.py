@@ -1,4 +1,4 @@
-"""The command that serves the bot over HTTP."""
+"""The commands that serve the bot, over HTTP or MCP."""
 
 import logging
 import threading
@@ -52,6 +52,16 @@ def serve(
         if has_console:
             say(f"The console is at {url}/admin")
         server.serve(bot, listener)
+
+
+def mcp(home: Home = None, demo: Demo = False) -> None:
+    """Offer search and ask to another assistant, as an MCP server on standard input and output."""
+    from bot.mcp_server import mcp_server
+
+    with SupportBot(**located(home, demo)) as bot:
+        server = mcp_server(bot)
+        bot.check(call_llm=False)
+        server.run()
 
 
 def _keep_in_sync(services: Services, stop: threading.Event, with_folder: bool) -> None:

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, get_args
 
+from bot.answer import ActionCall
 from bot.desk import articles, conflicts, conversations, evaluation, inbox, numbers, outdated, preview, teaching
 from bot.desk.conflicts import ListedConflict
 from bot.desk.conversations import Conversation, Heading, Only, checked_limit
@@ -22,6 +23,7 @@ from bot.desk.teaching import ReviewedLesson
 from bot.handoff.tickets import Ticket, closed
 from bot.lessons.book import Kind, Lesson
 from bot.memory.history import Exchange
+from bot.procedures import Procedure
 from bot.support_bot import SupportBot, services_of
 from ingest.report import Progress, silent
 from ingest.sources import uploads
@@ -92,6 +94,29 @@ class Desk:
     def reopen_ticket(self, ticket_id: str) -> Ticket:
         with self._recorded(f"Reopened ticket {ticket_id}"):
             return inbox.reopen(self._services, self._services.tickets.get(ticket_id))
+
+    def actions(self) -> list[ActionCall]:
+        """List the actions that customers have confirmed and that wait for approval, the oldest first."""
+        return self._services.calls.waiting()
+
+    def approve_action(self, action_id: str) -> ActionCall:
+        """Run it once, and tell the customer. If this bot lacks its tool, a running one that has it does so."""
+        return self._decide(action_id, approves=True)
+
+    def reject_action(self, action_id: str) -> ActionCall:
+        return self._decide(action_id, approves=False)
+
+    def procedures(self) -> list[Procedure]:
+        return self._services.procedures.all()
+
+    def save_procedure(self, title: str, steps: str = "", *, replaces: str | None = None) -> Procedure:
+        """It applies from the next message on. With no steps, such a request always goes to a person."""
+        with self._recorded("Saved a procedure"):
+            return self._services.procedures.save(title, steps, replaces)
+
+    def delete_procedure(self, procedure_id: str) -> None:
+        with self._recorded("Deleted a procedure"):
+            self._services.procedures.delete(procedure_id)
 
     def gaps(self, *, days: int = 90, limit: int = 50, refresh: bool = True) -> list[Gap]:
         """List the gaps in the documents. Without `refresh`, return at once with those of the last refresh."""
@@ -210,8 +235,17 @@ class Desk:
         return outdated.outdated(self._services, limit)
 
     def evaluate(self, file: str | Path, *, progress: Progress = silent) -> Evaluation:
-        """Run a file of cases. They leave no turn, fact or ticket behind."""
+        """Run a file of cases. They leave no turn, fact or ticket behind, and run no real action."""
         return evaluation.evaluate(self._services, evaluation.read_cases(Path(file)), progress)
+
+    def generate_cases(self, count: int = 30, *, progress: Progress = silent) -> str:
+        """Have the LLM write up to `count` cases from the documents, as YAML for `evaluate`."""
+        return evaluation.generated(self._services, checked_limit(count), progress)
+
+    def _decide(self, action_id: str, approves: bool) -> ActionCall:
+        with self._recorded(f"{'Approved' if approves else 'Rejected'} the action {storable(action_id)}"):
+            call = self._services.runner.decide(action_id, approves, self._author)
+        return self._services.runner.follow_up(call)
 
     def _approved(self, lesson: Lesson) -> Lesson:
         lesson = teaching.approve(self._services, replace(lesson, author=self._author))

@@ -1,7 +1,6 @@
 """Tickets as staff work them: who has waited longest, what it is about, and a person's part in the conversation."""
 
 import re
-import uuid
 from dataclasses import dataclass, replace
 
 import sqlalchemy as sql
@@ -94,22 +93,12 @@ def reply(services: Services, ticket_id: str, text: str, author: str) -> Exchang
             ticket.with_messages({"role": "assistant", "content": text, "author": author}), holder=author, waiting=None
         )
 
-    with services.database.write(about=ticket.subject) as connection:
+    with services.database.write(about=ticket.subject):
         ticket = services.tickets.change(ticket, answered)
-        row = {"id": uuid.uuid4().hex, "subject": ticket.subject, "session": ticket.session, "time": now()}
-        row |= {"message": "", "reply": text, "author": author, "status": "handoff", "milliseconds": 0, "tokens": 0}
-        row["locale"] = next((past.locale for past in conversation.last(1)), identify(text))
-        row["record"] = {
-            "sources": [],
-            "passages": [],
-            "facts": [],
-            "noted": [],
-            "acts": [],
-            "lessons": [],
-            "cached": False,
-        }
-        connection.execute(turns.insert(), row)
-        services.tickets.mail_unless_seen(ticket, str(row["id"]))
+        locale = next((past.locale for past in conversation.last(1)), None) or identify(text)
+        services.tickets.mail_unless_seen(
+            ticket, services.conversations.post(ticket.subject, ticket.session, text, locale, author)
+        )
         return Exchange.of(conversation.rows(1)[0])
 
 
@@ -129,7 +118,11 @@ def summary_of(ticket: Ticket, conversation: Conversation) -> Summary:
     asked = [turn for turn in conversation.turns if turn.answer.query]
     return Summary(
         ticket.problem,
-        [(turn.message, turn.answer.sources[0].label) for turn in asked if turn.answer.sources],
+        [
+            (turn.message, turn.answer.sources[0].label)
+            for turn in asked
+            if turn.answer.sources and not turn.answer.receipts
+        ],
         [turn.message for turn in asked if turn.answer.status == "declined"],
         [turn.comment for turn in conversation.turns if turn.comment],
     )
@@ -146,7 +139,7 @@ def draft_for(services: Services, ticket: Ticket) -> Answer | None:
     asked = [turn.answer.query for turn in conversation_in(services.database, ticket.subject, ticket.session).turns]
     last = said[-1:] if ticket.holder else [*filter(None, asked)][-1:]
     for question in dict.fromkeys(filter(None, [*last, ticket.problem])):
-        answer = try_out(services, question, [], facts).answer
+        answer = try_out(services, question, [], facts, may_propose=False).answer
         is_remark = ticket.holder and question != ticket.problem and not re.search("[?？]", question)
         if answer.sources or (answer.suggestions and not is_remark):  # any remark is near some page
             return answer
@@ -197,9 +190,12 @@ def _parts(fact: dict[str, str]) -> list[str]:
     return fact["value"].split() if fact["concept"] == "name" else [fact["value"]]
 
 
-def try_out(services: Services, question: str, history: Messages, facts: dict[str, str]) -> Explained:
-    """Run a turn that is not stored. No tool is called, since a tool may have side effects."""
-    with dry_run(services, with_llm=True, with_tools=False) as trial:
+def try_out(
+    services: Services, question: str, history: Messages, facts: dict[str, str], may_propose: bool = True
+) -> Explained:
+    """Run a turn that is not stored. No tool is called, and an action is at most proposed."""
+    rehearsal = services.toolbox.rehearsed({}, with_lookups=False) if may_propose else None
+    with dry_run(services, with_llm=True, rehearsal=rehearsal) as trial:
         for concept, value in facts.items():
             trial.profiles.set(user_subject("trial"), concept, value, vouched=True, locked=fold(concept) == AUDIENCE)
         request = Request.of(trial.settings, question[: trial.settings.longest_message], "trial", "trial", history)

@@ -82,6 +82,27 @@ class ConfirmErase:
 
 
 @dataclass(frozen=True)
+class ConfirmAction:
+    """Show an action's exact arguments, and ask for a yes."""
+
+    call_id: str
+
+
+@dataclass(frozen=True)
+class ReportAction:
+    """Give an action's receipt, or say what else became of it."""
+
+    call_id: str
+
+
+@dataclass(frozen=True)
+class FollowProcedure:
+    """It has no words. It tells later turns which procedure is under way, or by an empty id that none is."""
+
+    procedure_id: str
+
+
+@dataclass(frozen=True)
 class ReportTicket:
     """Say what became of a ticket."""
 
@@ -119,6 +140,9 @@ Act = (
     | Suggest
     | AskWhich
     | ConfirmErase
+    | ConfirmAction
+    | ReportAction
+    | FollowProcedure
     | ReportTicket
     | PromiseReply
     | OfferPerson

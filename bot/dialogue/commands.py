@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from bot.answer import Fact
+from bot.answer import ActionCall, Fact
+from bot.procedures import Procedure
 from bot.retrieval.query import Query
 
 
@@ -27,7 +28,7 @@ class Ask:
     is_explicit: bool = True  # it is worded as a question, rather than as a problem
     may_be_talk: bool = False  # it is searched for just in case, and needs no decline if the message did more
     fallback_facts: tuple[Fact, ...] = ()  # the facts that may answer it if the documents don't
-    follows: Literal["more", "failed", "pick"] | None = None  # how it goes on from the last answer
+    follows: Literal["more", "failed", "pick", "receipt"] | None = None  # how it goes on from the last answer
 
 
 @dataclass(frozen=True)
@@ -91,12 +92,41 @@ class GiveContact:
 
 
 @dataclass(frozen=True)
+class Decide:
+    """A button, or a plain yes or no, in reply to an action. No engine gives this command, so no model can confirm."""
+
+    call_id: str
+    agrees: bool
+
+
+@dataclass(frozen=True)
+class Follow:
+    """The message starts a procedure or goes on with it. With none, the customer gives up the one under way."""
+
+    procedure: Procedure | None
+    is_sure: bool = True  # otherwise a person is at most offered
+
+
+@dataclass(frozen=True)
 class Chat:
     intent: str  # small talk, or a yes or no
 
 
 Command = (
-    Ask | Continue | Pick | Note | Retract | Recall | Resume | Forget | Escalate | AboutTicket | GiveContact | Chat
+    Ask
+    | Continue
+    | Pick
+    | Note
+    | Retract
+    | Recall
+    | Resume
+    | Forget
+    | Escalate
+    | AboutTicket
+    | GiveContact
+    | Decide
+    | Follow
+    | Chat
 )
 
 
@@ -113,9 +143,17 @@ class Plan:
     problem: str | None = None  # for the ticket
     report: bool = False  # say where the ticket stands
     cancel: bool = False  # close the ticket
+    withdraws_actions: bool = False  # drop those that wait for approval
     waive_contact: bool = False  # the customer will give none
     resume: bool = False  # say what earlier conversations were about
     is_silent: bool = False  # the message is for the person who has the conversation
+    run: ActionCall | None = None  # the customer has confirmed it
+    drop: ActionCall | None = None
+    ask_about: ActionCall | None = None  # an action to ask a yes for
+    report_on: ActionCall | None = None  # an action to say the state of
+    repeats: ActionCall | None = None  # the model has proposed this action a second time
+    procedure: Procedure | None = None  # the one that this message is a step of
+    ends_procedure: bool = False
     recalls: tuple[Recall, ...] = ()
     questions: tuple[Ask, ...] = ()
     chat: tuple[str, ...] = ()  # intents, of which the first gets a reply if nothing else does
@@ -126,4 +164,6 @@ class Plan:
 
     @property
     def writes(self) -> bool:
-        return bool(self.claims or self.withdraw or self.erase or self.changes_ticket)
+        return bool(
+            self.claims or self.withdraw or self.erase or self.changes_ticket or self.drop or self.withdraws_actions
+        )

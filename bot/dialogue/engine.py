@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from bot.dialogue.commands import Command, Plan
 from bot.dialogue.reply_policy import Outcome
 from bot.dialogue.request import Request
-from bot.dialogue.shortcuts import shortcut
+from bot.dialogue.shortcuts import decision, shortcut
 from bot.dialogue.state import Round, State
 from bot.dialogue.templates import Templates
 from bot.language.catalogue import Catalogue
@@ -36,9 +36,10 @@ class Context:
     meter: Meter
     span: Span
     erasures: frozenset[int] = frozenset()  # changes whenever something of the customer's is erased
-    # An engine adds to these two, and they are stored with the turn.
+    # An engine adds to these, and they are stored with the turn.
     to_cache: list[dict[str, Any]] = field(default_factory=list)
     rejections: list[dict[str, str]] = field(default_factory=list)
+    lookups: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class Engines:
     engines: Sequence[Engine]
 
     def understand(self, context: Context) -> Sequence[Command]:
-        if commands := shortcut(context.state, context.request.button):
+        if commands := decision(context.state, context.request, context.catalogue) or shortcut(context.state):
             return commands
         readings = (engine.understand(context) for engine in self.engines)
         return next(commands for commands in readings if commands is not None)

@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-from bot.answer import Answer, Fact
-from bot.dialogue.acts import Act, AskWhich, ConfirmErase, Quote, ReportTicket, Say, Suggest
+from bot.answer import ActionCall, Answer, Fact
+from bot.dialogue.acts import Act, AskWhich, ConfirmAction, ConfirmErase, Quote, ReportTicket, Say, Suggest
+from bot.dialogue.receipts import confirmation
 from bot.dialogue.state import Round
 from bot.dialogue.templates import FIXED_SENTENCES
 from bot.handoff.tickets import TICKET_ID
 from bot.language.catalogue import Catalogue, shipped
+from bot.language.masking import mask_secrets
 from bot.retrieval.query import Place
 from knowledge.links import without_links
 
@@ -21,6 +23,7 @@ from knowledge.links import without_links
 Locate = Callable[[str, str], tuple[Place, tuple[int, ...]] | None]
 
 _HEADING = re.compile(r"^\*\*(.+)\*\*$", re.MULTILINE)
+_MARKS = re.compile(r"[\s*`]")  # A front end may change these.
 _LISTED_PAGE = re.compile(r"^\d\. (.+)", re.MULTILINE)
 
 
@@ -36,6 +39,15 @@ def with_acts(turn: Round, facts: Sequence[Fact], locate: Locate) -> Round:
     else:
         status = "chat" if acts else None
     return replace(turn, acts=tuple(acts), status=status)
+
+
+def with_confirmation(turn: Round, calls: Sequence[ActionCall], catalogue_for: Callable[[str], Catalogue]) -> Round:
+    """Find the stored action that a caller's turn asked about: the one whose every word stands in the reply."""
+    reply = _MARKS.sub("", turn.reply)
+    for call in sorted(calls, key=lambda call: (call.state == "proposed", call.time), reverse=True):
+        if _MARKS.sub("", mask_secrets(confirmation(call, catalogue_for(call.locale)))) in reply:
+            return replace(turn, acts=(*turn.acts, ConfirmAction(call.id)))
+    return turn
 
 
 def acts_of_old_turn(answer: Answer, facts: Sequence[Fact]) -> tuple[Act, ...]:

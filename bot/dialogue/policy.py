@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from bot.concepts import CONTACTS, IDENTITY
-from bot.dialogue.acts import ConfirmErase, OfferPerson, Quote, ReportTicket, Suggest
+from bot.dialogue.acts import ConfirmErase, FollowProcedure, OfferPerson, Quote, ReportTicket, Suggest, Write
 from bot.dialogue.commands import (
     AboutTicket,
     Ask,
@@ -16,7 +16,9 @@ from bot.dialogue.commands import (
     Claim,
     Command,
     Continue,
+    Decide,
     Escalate,
+    Follow,
     Forget,
     GiveContact,
     Note,
@@ -29,6 +31,7 @@ from bot.dialogue.commands import (
 from bot.dialogue.state import State
 from bot.language.contacts import contacts_in
 from bot.language.masking import FORGOTTEN
+from bot.procedures import Procedure
 from bot.retrieval.query import Query
 from knowledge.base.text import fold
 
@@ -37,14 +40,59 @@ PROBLEM_TURNS = 3  # a question that lies further back is not what a person is w
 # Of several pieces of small talk, the one that comes first here gets the reply.
 REPLY_PRIORITY = """kept retract none_fits pick wrong upset identity abilities farewell thanks courtesy greeting more
     correction opening aside statement contact_details no yes okay acknowledgement""".split()  # noqa: SIM905
+BARE_REPLIES = tuple(map(Chat, ["yes", "no", "okay", "aside", "statement"]))
 
 CommandType = TypeVar("CommandType")
 
 
 def decide(commands: Sequence[Command], state: State) -> Plan:
+    if decisions := _of(Decide, commands):
+        return _on_action(decisions[0], state)
+    if state.pending and Chat("yes") in commands and all(isinstance(one, Chat | Follow) for one in commands):
+        return Plan(ask_about=state.pending)  # Only a model has read this as a yes, so a plain one is asked for.
+    follow = next(iter(_of(Follow, commands)), None)
+    procedure = follow.procedure if follow else _procedure_replied_to(commands, state)
+    others = [command for command in commands if not isinstance(command, Follow)]
+    if procedure and not procedure.steps and follow and follow.is_sure:
+        plan = replace(_plan([*others, Escalate()], state), questions=())
+        plan = plan if plan.is_silent else replace(plan, problem=plan.problem or state.message)
+    elif procedure and not any(
+        isinstance(command, Ask | Escalate | Forget) for command in others
+    ):  # Whatever it says is the procedure's next step.
+        plan = _plan([*_of(Note, others), Ask(Query(state.message, state.locale))], state)
+    else:
+        plan = _plan(others or ([Chat("okay")] if follow else []), state)
+    procedure = procedure if plan.questions and not plan.escalate else None
+    ends = bool(state.procedure) and (plan.escalate or follow == Follow(None))
+    return replace(plan, drop=state.pending, procedure=procedure, ends_procedure=ends)
+
+
+def _on_action(decision: Decide, state: State) -> Plan:
+    """Only the action that the last reply asked about can run. A reply to any other gets its state."""
+    call = state.call_by_id(decision.call_id)
+    if not (call and call == state.pending):
+        has_lapsed = not state.pending and (not call or (call.state == "dropped" and decision.agrees))
+        return Plan(report_on=call, ask_about=state.pending, chat=("action_lapsed",) if has_lapsed else ())
+    if not decision.agrees:
+        return Plan(drop=call, procedure=state.procedure)
+    query = Query(state.last_asked.query or "" if state.last_asked else "", state.locale)
+    goes_on = (state.procedure or call.has_more) and query.text
+    return Plan(run=call, procedure=state.procedure, questions=(Ask(query, follows="receipt"),) if goes_on else ())
+
+
+def _procedure_replied_to(commands: Sequence[Command], state: State) -> Procedure | None:
+    """A bare yes, no or detail after a step of a procedure is the reply to that step."""
+    is_bare = all(isinstance(command, Note) or command in BARE_REPLIES for command in commands)
+    follows_a_step = state.last.act(FollowProcedure) and state.last.act(Write) and not state.last.act(OfferPerson)
+    return state.procedure if is_bare and follows_a_step else None
+
+
+def _plan(commands: Sequence[Command], state: State) -> Plan:
     intents = _intents(commands, state)
     wishes = {command.wish for command in _of(AboutTicket, commands)}
-    cancel = "cancel" in wishes and bool(state.ticket) and not _of(Escalate, commands)
+    # Staff must check an action whose outcome is unknown, whatever the customer wants.
+    must_stay = state.ticket and any((call.state, call.ticket) == ("unknown", state.ticket.id) for call in state.calls)
+    cancel = "cancel" in wishes and bool(state.ticket) and not (_of(Escalate, commands) or must_stay)
     erase, confirm = _erasure(commands, intents, state)
     if erase and erase.everything:  # nothing else that the message says may be kept either
         return Plan(erase=erase)
@@ -71,6 +119,7 @@ def decide(commands: Sequence[Command], state: State) -> Plan:
         report=bool(wishes - {"no_contact"}) and not (cancel or escalate),
         waive_contact="no_contact" in wishes and bool(state.ticket),
         cancel=cancel,
+        withdraws_actions="cancel" in wishes,
         resume=bool(_of(Resume, commands)),
         recalls=tuple(_of(Recall, commands)),
         questions=tuple(questions),

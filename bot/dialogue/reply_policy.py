@@ -5,6 +5,7 @@ A reply has an opening, an answer to each question, and a closing that asks the 
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from bot.answer import Fact, Source, Status
 from bot.concepts import AUDIENCE
@@ -13,12 +14,15 @@ from bot.dialogue.acts import (
     AskContact,
     AskName,
     AskWhich,
+    ConfirmAction,
     ConfirmErase,
+    FollowProcedure,
     OfferPerson,
     PromiseReply,
     Quote,
     RecallQuestions,
     Recite,
+    ReportAction,
     ReportTicket,
     Say,
     Suggest,
@@ -37,6 +41,29 @@ MAX_RECALLED_QUESTIONS = 3
 
 
 @dataclass(frozen=True)
+class Proposal:
+    """An action that the model would like to run."""
+
+    name: str
+    title: str
+    arguments: dict[str, Any]
+    has_more: bool = False
+
+
+@dataclass(frozen=True)
+class HandOver:
+    note: str  # the model's reason and summary, for staff
+
+
+@dataclass(frozen=True)
+class SignIn:
+    """The customer needs a tool that is only for those who are signed in."""
+
+
+NextStep = Proposal | HandOver | SignIn  # What the model asks the code to do after its answer.
+
+
+@dataclass(frozen=True)
 class Outcome:
     """How one question turned out. With no act, it went unanswered."""
 
@@ -49,6 +76,8 @@ class Outcome:
     is_cached: bool = False
     needs_translating: bool = False  # No page is in the question's language, and nothing could translate it.
     is_gap: bool = False  # the answer admits that it doesn't know a part of what was asked
+    next_step: NextStep | None = None
+    may_need_sign_in: bool = False  # it went unanswered, and some tools were not open to the customer
 
     @property
     def is_declined(self) -> bool:
@@ -56,12 +85,13 @@ class Outcome:
 
 
 def opening_acts(plan: Plan, state: State) -> list[Act]:
-    """Greet a known customer, and say what was hidden, erased, upheld or recalled."""
+    """Greet a known customer, give receipts, and say what was hidden, erased, upheld or recalled."""
     if plan.is_silent:
         return []
     acts: list[Act] = []
     if plan.questions and (name := _name_to_greet(plan, state)):
         acts.append(Recite("salutation", name))
+    acts += [ReportAction(call.id) for call in [*state.untold, plan.report_on] if call]
     if MASK in state.message:
         acts.append(Say("secret"))
     upheld = list(state.learned.upheld)
@@ -86,7 +116,7 @@ def quoting_act(
     ask: Ask, found: Retrieved, plan: Plan, state: State, before: Sequence[Outcome]
 ) -> Quote | AskWhich | None:
     """Choose how to answer without an LLM: show the section, surely or not, ask back, or decline."""
-    if not found.section:
+    if not found.section or ask.follows == "receipt":
         return None
     place, passage_ids = Place.of(found.section.sources[0]), found.section.passage_ids
     last_quote = state.last_asked.act(Quote) if state.last_asked else None
@@ -123,6 +153,7 @@ def closing_acts(plan: Plan, outcomes: Sequence[Outcome], state: State) -> list[
     acts += [Say("pages_language") for index in missed if outcomes[index].needs_translating]
     acts += _earlier_acts(state) if plan.resume else []
     acts += _ticket_acts(plan, state)
+    acts += _action_acts(plan, outcomes, state)
     if plan.confirm:
         acts += [Say("no_account")] if plan.confirm.beyond_chat else []
         own = [] if plan.confirm.everything else [fact for fact in plan.confirm.facts if not fact.by_host]
@@ -137,15 +168,61 @@ def closing_acts(plan: Plan, outcomes: Sequence[Outcome], state: State) -> list[
         acts += [Say("pick")] if is_first_shown and first.suggestions[1:] else _way_out(state)
     if "contact_details" in plan.chat and Say("pick") not in acts and not plan.confirm:
         acts += _way_out(state)
-    if acts or any(outcome.act for outcome in outcomes) or opening_acts(plan, state):
+    if _is_left_undone(plan, outcomes):
+        acts = [*(act for act in acts if act != Say("pick")), *_way_out(state)]
+    if acts or any(outcome.act for outcome in outcomes) or (opening_acts(plan, state) and not _is_overdue(plan, state)):
         return list(dict.fromkeys(acts))
     return _small_talk(plan, state)
+
+
+def procedure_acts(plan: Plan) -> list[Act]:
+    if plan.ends_procedure:
+        return [FollowProcedure("")]
+    return [FollowProcedure(plan.procedure.id)] if plan.procedure else []
+
+
+def _action_acts(plan: Plan, outcomes: Sequence[Outcome], state: State) -> list[Act]:
+    waiting = [call for call in state.calls if call.state == "waiting"]
+    acts: list[Act] = [ReportAction(plan.drop.id)] if plan.drop and not plan.ask_about else []
+    if waiting and (plan.withdraws_actions or (plan.erase and plan.erase.everything)):
+        acts.append(Say("action_withdrawn"))
+    elif plan.report or ("no" in plan.chat and not plan.drop):
+        acts += [ReportAction(call.id) for call in waiting]
+    if plan.report or plan.withdraws_actions:
+        acts += [ReportAction(call.id) for call in state.calls if call.state in ("approved", "running")]
+    acts += [Say("action_lapsed")] if "action_lapsed" in plan.chat else []
+    if plan.repeats:
+        acts += [Say("action_repeated"), ReportAction(plan.repeats.id), *_way_out(state)]
+    if any(call and call.has_more for call in (plan.run, plan.drop)) and not any(outcome.act for outcome in outcomes):
+        acts.append(Say("action_others"))
+    if any(outcome.next_step == SignIn() for outcome in outcomes):
+        acts.append(Say("sign_in"))
+    elif any(outcome.may_need_sign_in for outcome in outcomes):
+        acts.append(Say("sign_in_hint"))
+    if (
+        (asked := plan.ask_about)
+        and (before := state.asked_call)
+        and (asked.name, asked.arguments) == (before.name, before.arguments)
+    ):
+        acts.append(Say("action_plain"))
+    return [*acts, ConfirmAction(asked.id)] if asked else acts
+
+
+def _is_left_undone(plan: Plan, outcomes: Sequence[Outcome]) -> bool:
+    """Whether the request has a procedure, and there was no LLM to follow it."""
+    is_asked = any(ask.follows != "receipt" for ask in plan.questions) and not plan.confirm
+    return bool(plan.procedure and is_asked and not any(isinstance(outcome.act, Write) for outcome in outcomes))
+
+
+def _is_overdue(plan: Plan, state: State) -> bool:
+    """Whether the reply opens with an earlier action's outcome, which doesn't answer this message."""
+    return bool(state.untold and plan.chat and not plan.report_on and "yes" not in plan.chat)
 
 
 def status_of(plan: Plan, outcomes: Sequence[Outcome]) -> Status:
     if plan.escalate or plan.is_silent:
         return "handoff"
-    if any(outcome.sources for outcome in outcomes):
+    if any(outcome.sources for outcome in outcomes) or (plan.report_on and plan.report_on.state == "done"):
         return "answered"
     if plan.contact or plan.problem or plan.report or plan.waive_contact:
         return "handoff"
@@ -159,7 +236,7 @@ def _missed(plan: Plan, outcomes: Sequence[Outcome]) -> list[int]:
     return [
         index
         for index, (ask, outcome) in enumerate(zip(plan.questions, outcomes, strict=True))
-        if outcome.is_declined and not ask.fallback_facts and not _is_only_talk(ask, plan)
+        if outcome.is_declined and not ask.fallback_facts and ask.follows != "receipt" and not _is_only_talk(ask, plan)
     ]
 
 
@@ -229,7 +306,7 @@ def _ticket_acts(plan: Plan, state: State) -> list[Act]:
         added = {"contact_added": plan.contact, "problem_added": plan.problem}
         acts = [ReportTicket(key, ticket.id) for key, value in added.items() if value]
     is_still_needed = ticket.waiting and ticket is not state.past_ticket
-    return acts + _missing_details(ticket, plan, state) if is_still_needed else acts
+    return acts + _missing_details(ticket, plan, state) if is_still_needed and not plan.ask_about else acts
 
 
 def _ticket_status(ticket: Ticket) -> list[Act]:

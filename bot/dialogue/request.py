@@ -6,15 +6,18 @@ import time
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Literal, Self
 
 from bot.dialogue.state import Round
 from bot.language.masking import mask_bare_password, mask_secrets
 from bot.settings import Settings
 from bot.store.subjects import checked_id, subject_of, user_of
+from knowledge.base.database import now
 from knowledge.base.errors import InputError, TooLongError
 from knowledge.base.text import storable
 
+Button = Literal["person", "confirm", "decline"]
 Messages = Sequence[Mapping[str, str]]  # each with a role and a content
 
 
@@ -27,7 +30,11 @@ class Request:
     history: Sequence[Round] | None = None  # if the caller keeps it
     has_session: bool = True  # the caller named one, so that a later call can go on with it
     has_request_id: bool = False  # the caller chose the id, and may send it again
-    button: Literal["person"] | None = None  # the message is only this button's label
+    button: Button | None = None  # the message is only this button's label
+    action: str | None = (
+        None  # the id of the action that was on show when it was sent, or "" for none, if that is known
+    )
+    sent: datetime = field(default_factory=now)
     address: str | None = None  # of an anonymous visitor on the web, for limits
     locale: str | None = None  # of the page that it came from, for a message that could be in any language
     is_reachable: bool = False  # staff can answer on its channel, so no contact is asked for

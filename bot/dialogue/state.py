@@ -1,16 +1,19 @@
 """Where the dialogue stands when a message comes. It is all that the policy knows."""
 
-from dataclasses import dataclass, field
-from typing import TypeVar
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeVar
 
-from bot.answer import Fact
+from bot.answer import ActionCall, Fact
 from bot.concepts import CONTACTS
-from bot.dialogue.acts import Act, AskContact, Quote, Suggest, Write
+from bot.dialogue.acts import Act, AskContact, ConfirmAction, FollowProcedure, Quote, Suggest, Write
 from bot.handoff.tickets import Ticket
+from bot.procedures import Procedure
 from bot.retrieval.query import Place
 from knowledge.language.identify import DEFAULT_LOCALE
 
 MAX_TURNS = 12  # that the state holds, whatever the history strategy keeps in mind
+PROCEDURE_TURNS = 6  # after which a procedure that no message has gone on with has ended
 SUGGESTION_TURNS = 3  # for which a suggested page can be picked by its number
 
 ActType = TypeVar("ActType", bound=Act)
@@ -30,6 +33,13 @@ class Round:
     noted: tuple[str, ...] = ()  # the ids of the facts that the message stated
     id: str = ""
     author: str | None = None  # the staff member who wrote the reply, if one did
+    lookups: Sequence[dict[str, Any]] = ()  # the tools' results, as sources, if a procedure was under way
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        """The turn as a ticket's transcript holds it."""
+        reply = {"role": "assistant", "content": self.reply} | ({"author": self.author} if self.author else {})
+        return [{"role": "user", "content": self.message}, reply]
 
     def act(self, kind: type[ActType]) -> ActType | None:
         """Return the reply's last act of that kind."""
@@ -74,6 +84,9 @@ class State:
     ticket: Ticket | None = None  # the session's open one
     past_ticket: Ticket | None = None  # if there is none: one that is closed, or that is of another session
     channel: Channel = field(default_factory=Channel)
+    calls: tuple[ActionCall, ...] = ()  # the conversation's actions, the oldest first
+    untold: tuple[ActionCall, ...] = ()  # those whose outcome the customer has not seen, from any session
+    procedures: tuple[Procedure, ...] = ()  # all that there are
     # These two are what the turn itself has stored, once its plan is committed.
     learned: Learned = field(default_factory=Learned)
     changed_ticket: Ticket | None = None
@@ -92,6 +105,33 @@ class State:
         """The pages that a number picks. A number is still good after another of them has been read."""
         lists = (turn.act(Suggest) for turn in reversed(self.turns[-SUGGESTION_TURNS:]))
         return next((suggest.places for suggest in lists if suggest), ())
+
+    @property
+    def asked_call(self) -> ActionCall | None:
+        """The action that the reply to their last message asked about, in whatever state it is by now."""
+        asked = next((turn.act(ConfirmAction) for turn in reversed(self.turns) if turn.message), None)
+        return self.call_by_id(asked.call_id) if asked and not self.is_held else None
+
+    @property
+    def pending(self) -> ActionCall | None:
+        """The only action that a yes can confirm."""
+        return call if (call := self.asked_call) and call.state == "proposed" else None
+
+    @property
+    def procedure(self) -> Procedure | None:
+        """The procedure that is under way. It outlasts a few messages about something else."""
+        follows = (turn.act(FollowProcedure) for turn in reversed(self.turns[-PROCEDURE_TURNS:]))
+        last_id = next((follow.procedure_id for follow in follows if follow), None)
+        return next((procedure for procedure in self.procedures if procedure.id == last_id), None)
+
+    def call_by_id(self, call_id: str) -> ActionCall | None:
+        return next((call for call in (*self.untold, *self.calls) if call.id == call_id), None)
+
+    def with_call(self, call: ActionCall) -> Self:
+        """Return the state with the call as it now stands."""
+        others = tuple(other for other in self.calls if other.id != call.id)
+        untold = tuple(other for other in self.untold if other.id != call.id)
+        return replace(self, calls=(*others, call), untold=(*untold, call) if call.delivery == "owed" else untold)
 
     @property
     def is_held(self) -> bool:

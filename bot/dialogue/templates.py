@@ -7,6 +7,7 @@ from bot.answer import Fact
 from bot.concepts import VERBATIM
 from bot.dialogue import acts
 from bot.dialogue.commands import Plan
+from bot.dialogue.receipts import confirmation, outcome_of
 from bot.dialogue.state import State
 from bot.handoff.hours import expected_wait
 from bot.language.catalogue import Catalogue, language_name
@@ -38,11 +39,13 @@ class Templates:
     settings: Settings
 
     def render(self, sequence: Sequence[acts.Act], pages: Sequence[Passage] = ()) -> str:
-        """Sentences run on in one paragraph, and a list of the suggested `pages` stands apart."""
+        """Sentences run on in one paragraph, and an action or a list of the suggested `pages` stands apart."""
         paragraphs: list[list[str]] = [[]]
         for act in sequence:
             if isinstance(act, acts.Suggest):
                 paragraphs += [[self._page_list(act, pages)], []]
+            elif isinstance(act, acts.ConfirmAction | acts.ReportAction):
+                paragraphs += [[self._action(act)], []]
             else:
                 paragraphs[-1].append(self._sentence(act))
         return "\n\n".join(filter(None, map(self.catalogue.join, paragraphs)))
@@ -94,6 +97,11 @@ class Templates:
             case acts.PromiseReply():
                 return self._promise()
         return say(FIXED_SENTENCES[act])
+
+    def _action(self, act: acts.ConfirmAction | acts.ReportAction) -> str:
+        call = self.state.call_by_id(act.call_id)
+        assert call  # The policy names only those that the state has.
+        return (confirmation if isinstance(act, acts.ConfirmAction) else outcome_of)(call, self.catalogue)
 
     def _page_list(self, suggest: acts.Suggest, pages: Sequence[Passage]) -> str:
         """A page's number is its place among the suggestions, of which the first may have been shown already."""

@@ -48,7 +48,7 @@ class Ticket:
     transcript: list[dict[str, str]]  # messages, each with a role and a content, and a staff member's with an author
     facts: list[dict[str, str]]  # each with a concept and a value
     closed: datetime | None = None
-    problem: str | None = None  # in the customer's words
+    problem: str | None = None  # in the customer's words, or as the bot has summed it up
     holder: str | None = None  # who has the conversation, if the bot doesn't
     waiting: datetime | None = field(default_factory=now)  # since when a person owes the customer a reply
     seen: int | None = None  # the number of the last turn that a widget has shown
@@ -73,6 +73,10 @@ class Ticket:
         stands = self.contact in contacts or (self.contact and not was_a_fact)
         listed = [{"concept": fact.concept, "value": fact.value} for fact in facts]
         return replace(self, facts=listed, contact=self.contact if stands else next(reversed(contacts), None))
+
+    def with_problem(self, note: str) -> Self:
+        """Return the ticket with one more thing for staff to do."""
+        return replace(self, problem="\n".join(filter(None, [self.problem, note])), waiting=self.waiting or now())
 
     def with_messages(self, *messages: dict[str, str]) -> Self:
         said = [*self.transcript, *(message for message in messages if message["content"])]
@@ -116,9 +120,11 @@ class Tickets:
             row for batch in batches(ids, 5000) for row in self.database.rows(query.where(tickets.c.id.in_(batch)))
         )
 
-    def open(self, ticket: Ticket, client: str) -> Ticket:
+    def open(self, ticket: Ticket, client: str | None = None) -> Ticket:
+        """The ticket counts against the `client`'s limit, if one is named."""
         with self.database.write(about=ticket.subject) as connection:
-            self.counters.limit("tickets", client, self.max_per_hour, "hour")
+            if client:
+                self.counters.limit("tickets", client, self.max_per_hour, "hour")
             connection.execute(tickets.insert(), vars(ticket))
             for receiver in {*self.receivers} - {CUSTOMER}:
                 self._announce(ticket, "ticket.opened", receiver)

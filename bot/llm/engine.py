@@ -5,6 +5,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
+from bot.actions.toolbox import Toolbox
 from bot.answer import Source, passage_as_dict
 from bot.dialogue.acts import Say, Write
 from bot.dialogue.commands import Command
@@ -13,14 +14,13 @@ from bot.dialogue.reply_policy import Outcome
 from bot.dialogue.templates import Templates
 from bot.llm.cache import PromptCache
 from bot.llm.generate import Writer
-from bot.llm.prompt import build_prompt
-from bot.llm.tools import Toolbox
+from bot.llm.prompt import build_prompt, procedure_of
+from bot.llm.tools import ToolUse
 from bot.llm.understand import Understander
 from bot.llm.verify import Verifier
 from bot.providers.client import LLM
 from bot.retrieval.query import Place, Retrieved
 from bot.settings import Settings
-from bot.store.subjects import user_of
 from knowledge.base.errors import LLMError
 
 log = logging.getLogger("supportbot")
@@ -40,35 +40,44 @@ class LLMEngine:
     def answer(self, questions: Questions, context: Context) -> Generator[str | Progress, None, list[Outcome] | str]:
         """Write one reply to all the questions. A picked page or a lesson is left to the local engine, by ""."""
         asks, found = questions.plan.questions, _joined(questions.results)
-        if not self.llm or asks[0].follows == "pick" or found.is_verbatim:
+        is_taught = found.is_verbatim and not questions.plan.procedure
+        if not self.llm or asks[0].follows == "pick" or is_taught:
             return ""
-        question = "\n".join(ask.query.question for ask in asks)
-        outcome = yield from self._write(self.llm, question, found, questions.templates, context)
-        return outcome if isinstance(outcome, str) else [outcome, *(Outcome(outcome.act) for _ in asks[1:])]
+        tools = ToolUse(self.toolbox, self.settings.tool_calls, context)
+        outcome = yield from self._write(self.llm, questions, found, tools, context)
+        if procedure_of(questions.plan, context.state):
+            context.lookups.extend(map(passage_as_dict, tools.lookups))
+        if isinstance(outcome, str):
+            return outcome
+        outcome = replace(outcome, may_need_sign_in=outcome.is_declined and bool(tools.locked))
+        return [outcome, *(Outcome(outcome.act) for _ in asks[1:])]
 
     def _write(
-        self, llm: LLM, question: str, found: Retrieved, templates: Templates, context: Context
+        self, llm: LLM, questions: Questions, found: Retrieved, tools: ToolUse, context: Context
     ) -> Generator[str | Progress, None, Outcome | str]:
-        tools = self.toolbox.schemas(user_of(context.request.subject))
-        if not (found.sources or tools):
+        if not (found.sources or tools.schemas):
             return ""
-        prompt = build_prompt(question, found, context, self.settings)
+        prompt = build_prompt(questions.plan, found, context, self.settings, bool(tools.schemas))
         outcome = Outcome(facts=tuple(prompt.facts), lessons=tuple(lesson.id for lesson in found.lessons))
-        key = self.cache.key(llm.name, tools, [message.text for message in prompt.messages], context.retriever.version)
-        if cached := self.cache.get(key):
+        texts = [message.text for message in prompt.messages]
+        if cached := self.cache.get(key := self.cache.key(llm.name, tools.schemas, texts, context.retriever.version)):
             yield cached["text"]
             return replace(_written(outcome, [*map(Source.from_dict, cached["sources"])]), is_cached=True)
 
-        verifier = Verifier(self.understander.llm, prompt, context)
-        writer = Writer(llm, verifier, self.toolbox, self.settings, prompt, context)
+        writer = Writer(llm, Verifier(self.understander.llm, prompt, context), tools, self.settings, prompt, context)
         try:
             yield from writer.write()
         except LLMError as error:
             log.warning("The LLM's answer was not used. %s", error)
-            return (yield from _after_failure(writer, templates, replace(outcome, fallback=str(error))))
+            if questions.plan.run and not writer.text:  # The receipt is a whole reply.
+                return str(error)
+            return (yield from _after_failure(writer, questions.templates, replace(outcome, fallback=str(error))))
+        if tools.next_step:
+            return replace(_written(outcome, writer.sources), next_step=tools.next_step)
         if writer.answers == "no" or not writer.text:
             return replace(outcome, act=Write(knows=False) if writer.text else None, suggestions=found.suggestions)
-        if writer.sources and writer.answers == "yes" and not writer.tool_calls:
+        is_personal = tools.count or any(source.kind == "tool" for source in prompt.sources)
+        if writer.sources and writer.answers == "yes" and not is_personal:
             sources = [passage_as_dict(source) for source in writer.sources]
             context.to_cache.append({"key": key, "text": writer.text, "sources": sources})
         return replace(_written(outcome, writer.sources), is_gap=writer.answers == "partly")
@@ -76,7 +85,7 @@ class LLMEngine:
 
 def _after_failure(writer: Writer, templates: Templates, outcome: Outcome) -> Generator[str, None, Outcome | str]:
     """Complete a reply that has begun, from the sections that it cites. After a tool's result, never quote a page."""
-    has_looked_up = writer.prompt.has_tool_result
+    has_looked_up = writer.tools.lookups or any(source.kind == "tool" for source in writer.sources)
     if not (writer.text or has_looked_up):
         return outcome.fallback or ""
     if not writer.text:

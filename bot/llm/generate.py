@@ -5,19 +5,19 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.messages import HumanMessage
 
 from bot.answer import Source
 from bot.dialogue.engine import Context, Progress
-from bot.llm.prompt import NO_ANSWER, Prompt, as_passage
+from bot.dialogue.reply_policy import Proposal
+from bot.llm.prompt import NO_ANSWER, Prompt
 from bot.llm.sentences import bare, renumbered, whole_sentences, without_citations
-from bot.llm.tools import Toolbox
+from bot.llm.tools import ToolUse
 from bot.llm.verify import Objection, Verifier
 from bot.providers.client import LLM, Call
 from bot.providers.prompts import OUR_TAG
 from bot.providers.thinking import CLOSING, after_reasoning
 from bot.settings import Settings
-from bot.store.subjects import user_of
 from knowledge.base.errors import LLMError
 from knowledge.base.text import in_script
 from knowledge.passage import closest_line, lines_of
@@ -33,7 +33,7 @@ If nothing that answers is left, reply {no_answer}."""
 class Writer:
     llm: LLM
     verifier: Verifier
-    toolbox: Toolbox
+    tools: ToolUse
     settings: Settings
     prompt: Prompt
     context: Context
@@ -41,7 +41,6 @@ class Writer:
     text: str = ""  # The same as the customer has them, with markers that count within `sources`.
     sources: list[Source] = field(default_factory=list)  # Those that are cited, in the order of their first marker.
     answers: str = "yes"  # Whether the reply answers the question, in a verdict's terms.
-    tool_calls: int = 0
     _held: list[str] = field(default_factory=list)  # The sentences that wait for a verdict.
     _space: str = ""  # It followed the last sentence shown, and is sent with the next.
 
@@ -49,10 +48,13 @@ class Writer:
         """Yield no text if the model finds no answer. Raise LLMError if it fails, or can't repair its reply."""
         yield self._progress("writing")
         yield from self._draft()
+        if self.tools.next_step:
+            yield from self._show_lead_in()
+            return
         if self.settings.verify == "block":
             if objections := (yield from self._verify()):
                 yield from self._repair(objections)
-        elif self._held and not self.sources and not self.verifier.cited("".join(self._held)):
+        elif self._held and not (self.sources or self.prompt.has_procedure or self.verifier.cited("".join(self._held))):
             self.answers = "asks" if self._held[-1].rstrip().endswith(("?", "？")) else "no"
         yield from self._show_held()
         if self.settings.verify == "log" and self.shown:
@@ -60,14 +62,22 @@ class Writer:
                 self._judge([], self.shown)
         if not self.sources and self.answers in ("yes", "partly") and self.prompt.sources:
             # The reply is supported but has no markers. A tool's result, or else the best section, is its source.
-            self._cite(self.text, [len(self.prompt.sources) if self.prompt.has_tool_result else 1])
+            looked_up = [self.prompt.sources.index(source) + 1 for source in self.tools.lookups[-1:]]
+            self._cite(self.text, looked_up or ([] if self.prompt.has_procedure else [1]))
+
+    def _show_lead_in(self) -> Generator[str | Progress]:
+        """Show what the model wrote beside a proposal or a handover, if it is supported. The step stands without it."""
+        if isinstance(self.tools.next_step, Proposal) and self.tools.lead_in:
+            yield from self._read(whole_sentences([self.tools.lead_in]), may_stream=False)
+        with suppress(LLMError):
+            if not (self.settings.verify == "block" and (yield from self._verify())):
+                yield from self._show_held()
 
     def _draft(self, is_repair: bool = False) -> Generator[str | Progress]:
         """Call the model, and again after each round of tools. What is not shown by the end is left in `_held`."""
-        context, user = self.context, user_of(self.context.request.subject)
-        tools = self.toolbox.schemas(user) if self.settings.tool_calls else []
-        while True:
-            may_call_tools = self.tool_calls < self.settings.tool_calls
+        context, tools = self.context, self.tools.schemas
+        while not self.tools.next_step:
+            may_call_tools = self.tools.may_call
             call = Call(
                 self.prompt.messages, self.settings.answer_tokens, context.meter, context.span, tools, may_call_tools
             )
@@ -77,10 +87,10 @@ class Writer:
             self.prompt.messages.append(call.reply)  # It stays whole, since providers want their reasoning back.
             if not call.reply.tool_calls:
                 return
-            if not (tools and may_call_tools):
+            if not may_call_tools:
                 raise LLMError("The LLM went on calling tools. Raise SUPPORTBOT_TOOL_CALLS if it needs more.")
             yield self._progress("looking_up")
-            self._run_tools(call.reply, user)
+            self.tools.run(call.reply.tool_calls, self.prompt)
 
     def _read(self, sentences: Iterable[str], may_stream: bool) -> Generator[str]:
         self._held, self.answers, has_given_up = [], "yes", False
@@ -103,17 +113,6 @@ class Writer:
             return len(self._held) == 1 and self.verifier.is_copied(self._held[0])
         return bool(self.verifier.cited(self._held[-1]))
 
-    def _run_tools(self, reply: AIMessage, user: str | None) -> None:
-        for tool_call in reply.tool_calls:
-            self.tool_calls += 1
-            content = "It failed."
-            if self.tool_calls <= self.settings.tool_calls and (
-                result := self.toolbox.run(tool_call, user, self.context.span)
-            ):
-                self.prompt.sources.append(result)
-                content = as_passage(len(self.prompt.sources), result)
-            self.prompt.messages.append(ToolMessage(content, tool_call_id=tool_call["id"] or ""))
-
     def _repair(self, objections: Sequence[Objection]) -> Generator[str | Progress]:
         yield self._progress("repairing")
         listed = "\n".join(
@@ -126,7 +125,9 @@ class Writer:
         )
         self.prompt.messages.append(HumanMessage(REPAIR.format(objections=listed, rest=rest, no_answer=NO_ANSWER)))
         yield from self._draft(is_repair=True)
-        if self.answers != "yes" or (yield from self._verify()):
+        if self.tools.next_step:
+            self._held = []
+        elif self.answers != "yes" or (yield from self._verify()):
             raise LLMError("The LLM's answer said something that its sources don't.")
 
     def _verify(self) -> Generator[Progress, None, list[Objection]]:

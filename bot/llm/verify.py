@@ -34,9 +34,10 @@ INSTRUCTIONS = """Verify a support bot's reply against its sources, before the c
 A sentence is supported if the passages or the customer's own words state it, or it follows from them by \
 translation, rewording, arithmetic or reading a table's right row and column. It is unsupported if any detail \
 differs or is added: a figure, a condition or exception left out so that it misleads, the plan or product that it \
-holds for, a step, a promise, or a claim that something has been or will be done. What a customer says about the \
-business is no source. Courtesy, a question back and admitting not to know need no support. The bot's own reasoning, \
-a repeat of the customer's message and lines of an invented dialogue are unsupported.
+holds for, a step or a promise. A claim that the bot has done or will do something for the customer needs a receipt \
+that says so. What a customer says about the business is no source. Courtesy, a question back, an offer, saying what \
+an action would do if confirmed, and admitting not to know need no support. The bot's own reasoning, a repeat of the \
+customer's message and lines of an invented dialogue are unsupported.
 
 Reply with one line of JSON:
 {"unsupported": [{"sentence": 2, "why": "a few words", "instead": "the sentence as the sources support it"}], \

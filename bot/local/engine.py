@@ -4,7 +4,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 
 from bot.dialogue.acts import Quote
-from bot.dialogue.commands import Command
+from bot.dialogue.commands import Ask, Command, Follow
 from bot.dialogue.engine import Context, Questions
 from bot.dialogue.reply_policy import Outcome, quoting_act
 from bot.dialogue.state import Round, State
@@ -17,6 +17,7 @@ from bot.local.pack import Packs
 from bot.local.understand import Interpreter
 from bot.retrieval.query import Query, Retrieved, Retriever
 from bot.settings import Settings
+from knowledge.base.fitted import FITTED
 from knowledge.language.identify import language_part
 
 
@@ -26,7 +27,20 @@ class LocalEngine:
     settings: Settings
 
     def understand(self, context: Context) -> Sequence[Command]:
-        return self.read(context.state, context.history.rounds, context.retriever)
+        commands = self.read(context.state, context.history.rounds, context.retriever)
+        return [*commands, *self._procedure(commands, context.state)]
+
+    def _procedure(self, commands: Sequence[Command], state: State) -> list[Command]:
+        """Find the procedure whose title is most like what was asked, if any is near."""
+        if not (state.procedures and (asked := [ask.query.text for ask in commands if isinstance(ask, Ask)])):
+            return []
+        encoder = self.packs.of(state.message, state.locale).encoder
+        cosines = encoder.vectors([procedure.title for procedure in state.procedures]) @ encoder.vectors(asked).T
+        likeness = encoder.likeness(cosines.max(axis=1))
+        is_question = any(ask.is_explicit for ask in commands if isinstance(ask, Ask))
+        is_sure = likeness.max() >= FITTED["procedures"]["sure"] and not is_question
+        follow = Follow(state.procedures[likeness.argmax()], is_sure)
+        return [follow] if likeness.max() >= FITTED["procedures"]["similar"] else []
 
     def read(self, state: State, window: Sequence[Round], retriever: Retriever) -> list[Command]:
         clauses = ClauseReader(self.packs, state.locale, retriever.entities).read(state.message)

@@ -29,6 +29,7 @@ _NOT_THEIR_WORDS = frozenset({"id", "role", "kind", "path", "concept", "noted", 
 _QUOTING = {
     tables.turns: ("message", "reply", "query", "comment", "record"),
     tables.tickets: ("contact", "transcript", "facts", "problem"),
+    tables.action_calls: ("arguments", "result"),
     tables.lessons: ("question", "went_wrong", "text"),
     tables.misses: ("question", "rejected"),
     tables.chatwoot_events: ("details",),
@@ -212,6 +213,8 @@ def _redact_row(connection: sql.Connection, table: sql.Table, row: dict[str, Any
             clean["contact"] = None
         if table is tables.tickets:
             clean["version"] = row["version"] + 1
+        if table is tables.action_calls and row["state"] in ("proposed", "waiting", "approved"):
+            clean["state"] = "dropped"  # It must not run with other arguments than those that were confirmed.
         (key,) = table.primary_key
         connection.execute(table.update().where(key == row[key.name]).values(clean))
 

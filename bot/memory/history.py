@@ -1,5 +1,6 @@
 """Short-term memory: a session's turns, stored by the bot or given by the caller."""
 
+import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
@@ -8,11 +9,13 @@ from typing import Any, Protocol, Self
 
 import sqlalchemy as sql
 
-from bot.answer import Answer, Fact, Source, Usage
+from bot.answer import ActionCall, Answer, Fact, Source, Usage
 from bot.dialogue.acts import dump_acts, load_acts
 from bot.dialogue.engine import History
 from bot.dialogue.from_text import acts_of_old_turn
+from bot.dialogue.request import Request
 from bot.dialogue.state import MAX_TURNS, Round
+from bot.handoff.tickets import MAX_TRANSCRIPT_MESSAGES
 from bot.store.redis import Redis
 from bot.store.tables import summaries, turns
 from knowledge.base.database import MAX_INTEGER, Database, now
@@ -158,6 +161,8 @@ class Exchange:
             tokens=row.tokens,
             lessons=row.record["lessons"],
             language=row.locale,
+            pending=ActionCall(**row.record["pending"]) if row.record.get("pending") else None,
+            receipts=[ActionCall(**call) for call in row.record.get("receipts", [])],
             usage=Usage(**{column.name: getattr(row, column.name) for column in fields(Usage)}),
         )
         return cls(row.message, answer, row.time, row.rating, author=row.author)
@@ -185,9 +190,33 @@ class Conversations:
         rows = self.database.rows(query.order_by(turns.c.number.desc()).limit(MAX_EARLIER_QUESTIONS))
         return tuple({row.query: Round(reply="", **row._mapping) for row in reversed(rows)}.values())
 
+    def for_ticket(self, request: Request) -> list[Round]:
+        """Return the conversation so far, with the message that is being answered."""
+        past, count = request.history, MAX_TRANSCRIPT_MESSAGES // 2
+        if past is None:
+            past = self.open(request.subject, request.session).last(count)
+        return [*past[-count:], Round(request.message, "")]
+
     def answer(self, turn_id: str) -> Answer | None:
         rows = self.database.rows(sql.select(turns).where(turns.c.id == turn_id))
         return Exchange.of(rows[0]).answer if rows else None
+
+    def post(
+        self,
+        subject: str,
+        session: str,
+        text: str,
+        locale: str,
+        author: str | None,
+        receipts: Sequence[ActionCall] = (),
+    ) -> str:
+        """Store a turn that follows no message, such as a staff reply, and return its id."""
+        record: dict[str, Any] = {name: [] for name in ("sources", "passages", "facts", "noted", "acts", "lessons")}
+        record |= {"cached": False, "receipts": [call.as_dict() for call in receipts]}
+        row = {"id": uuid.uuid4().hex, "subject": subject, "session": session, "time": now(), "locale": locale}
+        row |= {"message": "", "reply": text, "author": author, "status": "handoff" if author else "chat"}
+        self.database.change(turns.insert().values(**row, milliseconds=0, tokens=0, record=record))
+        return str(row["id"])
 
     def add(self, row: Mapping[str, Any]) -> bool:
         """Return False if the turn is there already, because a retry reached another replica first."""
@@ -202,4 +231,5 @@ def _round(row: Any, facts: Sequence[Fact]) -> Round:
     else:
         acts = acts_of_old_turn(Exchange.of(row).answer, facts)
     columns = {name: getattr(row, name) for name in ("number", "status", "query", "locale", "id", "author")}
+    columns["lookups"] = row.record.get("lookups", ())
     return Round(row.message, row.reply, acts=acts, noted=tuple(row.record["noted"]), **columns)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from math import ceil
 from typing import Any
 
-_TAGS = "passage|facts|summary|conversation|message|question|titles|headings|earlier|reply"
+_TAGS = "passage|facts|summary|conversation|message|question|titles|headings|earlier|reply|error|procedure|procedures"
 OUR_TAG = re.compile(rf"<(?=\s*/?\s*(?:{_TAGS})\b)", re.IGNORECASE)
 
 

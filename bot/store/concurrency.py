@@ -1,5 +1,6 @@
 """Keep work in order: the turns that wait for a core, and the jobs that follow a turn."""
 
+import asyncio
 import logging
 import statistics
 import threading
@@ -7,11 +8,15 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from knowledge.base.errors import SupportBotError
 
 MAX_WAIT_S = 15  # A turn that has waited this long for a slot goes ahead without it.
 USUAL_TURN_S = 0.1  # This is assumed until some turns have been timed.
+
+# The event loop of the async code that asked for the turn, on which its async tools must run.
+CALLERS_LOOP: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("loop", default=None)
 
 log = logging.getLogger("supportbot")
 

@@ -114,6 +114,38 @@ deliveries = Table(
     Column("error", Text),
 )
 
+# Each action that the model has proposed, and what became of it. actions/calls.py has its states.
+action_calls = Table(
+    "action_calls",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("subject", String(300), nullable=False, index=True),
+    Column("session", Text, nullable=False),
+    Column("has_session", Boolean, nullable=False),
+    Column("time", Timestamp, nullable=False, index=True),
+    Column("locale", String(16), nullable=False),
+    Column("name", Text, nullable=False),
+    Column("title", Text, nullable=False),
+    Column("arguments", JSON, nullable=False),
+    Column("has_more", Boolean, nullable=False),
+    Column("state", String(16), nullable=False, index=True),
+    Column("result", JSON),
+    Column("approver", Text),
+    Column("ticket", String(32)),
+    Column("delivery", String(16), index=True),
+    Column("due", Timestamp, index=True),
+)
+
+# Those that staff have written. Others come from files.
+procedures = Table(
+    "procedures",
+    metadata,
+    Column("id", String(12), primary_key=True),
+    Column("time", Timestamp, nullable=False),
+    Column("title", Text, nullable=False),
+    Column("steps", Text, nullable=False),
+)
+
 cached_answers = Table(
     "cached_answers",
     metadata,

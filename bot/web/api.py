@@ -60,7 +60,7 @@ def chat(question: Question, caller: AnyCaller, site: ThisSite) -> Response:
     history = None if question.history is None else [message.model_dump() for message in question.history]
     user, session = caller.user_and_session(question.user, question.session)
     request = turn.Request.of(site.settings, question.message, user, session, history, question.request_id)
-    request = replace(request, locale=question.locale, button=question.button)
+    request = replace(request, locale=question.locale, button=question.button, action=question.action)
 
     def render(item: Item) -> object:
         if isinstance(item, Progress):

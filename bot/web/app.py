@@ -4,7 +4,7 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 from bot.support_bot import SupportBot, services_of
-from bot.web import api, chatwoot, errors, handoff, health, openai, pages
+from bot.web import api, chatwoot, errors, handoff, health, mcp, openai, pages
 from bot.web.admin import console
 from bot.web.dependencies import Site
 from bot.web.guards import Guards
@@ -17,7 +17,7 @@ def create_app(bot: SupportBot, *, metrics: bool = True, syncs: bool = False) ->
     app = FastAPI(title="supportbot", version="1", responses=errors.RESPONSES, redoc_url=None, docs_url=None)
     app.state.site = site = Site(bot, Observer(), LongPoll(services_of(bot).tickets.versions), syncs)
     site.services.redis.listeners.append(site.long_poll.notify)
-    for routes in (api, handoff, openai, health, pages):
+    for routes in (api, handoff, openai, mcp, health, pages):
         app.include_router(routes.router)
     if metrics:
         app.include_router(health.metrics_router)

@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bot.settings import Settings
-from bot.store.concurrency import Semaphore
+from bot.store.concurrency import CALLERS_LOOP, Semaphore
 from bot.web.errors import refusal
 
 BODY_TIMEOUT_S = 30
@@ -34,6 +34,7 @@ class Guards:
         if scope["path"].endswith(UPLOAD):
             size, seconds = self._settings.upload_megabytes * 2**20, UPLOAD_TIMEOUT_S
             too_large = f"Upload at most {self._settings.upload_megabytes} MB at once."
+        CALLERS_LOOP.set(asyncio.get_running_loop())  # For an action that staff approve.
         self._in_flight += weight
         try:
             app = self._refusal(scope, size, too_large) or self._app

@@ -1,6 +1,7 @@
 """The routes by which a customer follows their ticket."""
 
 import asyncio
+from dataclasses import replace
 
 import sqlalchemy as sql
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -65,12 +66,18 @@ def mark_seen(seen: Seen, caller: AnyCaller, site: ThisSite) -> None:
     shown = sql.select(turns.c.number).where(_turns_of(latest), turns.c.id == storable(seen.answer_id))
     for (number,) in site.services.database.rows(shown):
         site.services.tickets.mark_seen(latest, max(number, latest.seen or 0))
+        site.services.calls.mark_seen(latest.subject, latest.session)
 
 
 @router.delete("", status_code=204)
 def leave(caller: AnyCaller, site: ThisSite, user: str | None = None, session: str | None = None) -> None:
-    """Close the ticket, and go back to the bot."""
-    site.services.tickets.change(_required(_latest(site.services, caller, user, session)), closed)
+    """Close the ticket, withdraw any action that waits for approval, and go back to the bot."""
+    latest = _required(_latest(site.services, caller, user, session))
+    site.services.calls.withdraw(latest.subject, latest.session)
+    if any(call.state == "unknown" for call in site.services.calls.of_ticket(latest)):  # Staff must still check it.
+        site.services.tickets.change(latest, lambda ticket: replace(ticket, holder=None))
+    else:
+        site.services.tickets.change(latest, closed)
     site.services.outbox.start()
 
 

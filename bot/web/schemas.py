@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from datetime import datetime
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, HttpUrl
 
-from bot.answer import Answer, Source, SourceKind, Status
+from bot.answer import ActionCall, Answer, Source, SourceKind, Status
+from bot.dialogue.receipts import shown_result
+from bot.dialogue.request import Button
 from bot.handoff.tickets import TicketStatus
 from bot.language.catalogue import shipped
 from knowledge.base.text import in_script
@@ -32,7 +34,8 @@ class Question(Whom):
     stream: bool = False
     language: str | None = Field(None, description="The page's, such as `es`, for a message that could be in any.")
     script: Literal["zh-Hant", "zh-Hans"] | None = Field(None, description="For Chinese that both scripts share.")
-    button: Literal["person"] | None = Field(None, description="The message is only this button's label.")
+    button: Button | None = Field(None, description="The message is only this button's label.")
+    action: str | None = Field(None, description="The id of the `pending` action that is on show, or empty for none.")
 
     @property
     def locale(self) -> str | None:
@@ -94,6 +97,18 @@ class SourceBody(BaseModel, from_attributes=True):
         return body.model_copy(update={"text": "", "support": []}) if source.kind == "tool" else body
 
 
+class ActionBody(BaseModel):
+    id: str
+    name: str
+    title: str
+    arguments: dict[str, Any]
+    result: str | dict[str, Any] | None = Field(description="As much of the tool's result as the customer is shown.")
+
+    @classmethod
+    def of(cls, call: ActionCall) -> Self:
+        return cls.model_validate(vars(call) | {"result": shown_result(call)})
+
+
 class AnswerBody(BaseModel):
     id: str
     text: str
@@ -106,13 +121,19 @@ class AnswerBody(BaseModel):
     tokens: int
     language: str
     suggestions: list[SourceBody]
+    pending: ActionBody | None = Field(description="The action that waits for the customer's yes.")
+    receipts: list[ActionBody]
 
     @classmethod
     def of(cls, answer: Answer, base: HttpUrl | None) -> Self:
         sources = [SourceBody.of(source, base) for source in answer.sources]
         suggestions = [SourceBody.of(_as_shown(passage, answer.language), base) for passage in answer.suggestions]
         fields = {"sources": sources, "suggestions": suggestions, "fallback": bool(answer.fallback)}
-        return cls.model_validate(vars(answer) | fields)
+        actions = {
+            "pending": answer.pending and ActionBody.of(answer.pending),
+            "receipts": [*map(ActionBody.of, answer.receipts)],
+        }
+        return cls.model_validate(vars(answer) | fields | actions)
 
 
 class ExchangeBody(BaseModel):

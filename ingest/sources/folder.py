@@ -16,6 +16,7 @@ from ingest.readers.decoding import decode
 from ingest.report import Problem
 from ingest.sources.scan import Changes, Job
 from knowledge.base.errors import FolderError, first_line
+from knowledge.base.settings import KnowledgeSettings
 from knowledge.base.text import storable
 from knowledge.encoders.runtime import usable_cores
 
@@ -34,7 +35,7 @@ class Listing:
 
 def scan(job: Job) -> Changes:
     root = Path(job.source.location)
-    listing = _listing(root, job.settings.home) if root.exists() or not job.force else Listing()
+    listing = _listing(root, job.settings) if root.exists() or not job.force else Listing()
     if not listing.files and not job.force:
         advice = ", or pass --force to empty the index" if job.known else ""
         raise FolderError(f"{root} holds no documents ({', '.join(sorted(READERS))}). Check the path{advice}.")
@@ -56,29 +57,30 @@ def scan(job: Job) -> Changes:
     return changes
 
 
-def fingerprint(root: Path, home: Path) -> dict[str, object]:
+def fingerprint(root: Path, settings: KnowledgeSettings) -> dict[str, object]:
     """Return a value that changes whenever any file does, without reading the files."""
     statuses: dict[str, object] = {}
-    for name, path in _listing(root, home).files.items():
+    for name, path in _listing(root, settings).files.items():
         with suppress(OSError):
             status = path.stat()
             statuses[name] = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
     return statuses
 
 
-def _listing(root: Path, home: Path) -> Listing:
+def _listing(root: Path, settings: KnowledgeSettings) -> Listing:
     if not root.is_dir():
         if root.exists():
             raise FolderError(f"{root} is a file, not a folder. Name the folder that holds the documents.")
         raise FolderError(f"{root} is missing. Check the path, or pass --force to empty the index.")
-    listing, ignored, home = Listing(), _ignored(root), home.resolve()
+    listing, ignored = Listing(), _ignored(root)
+    own = [path.resolve() for path in (settings.home, settings.procedures) if path]
     pending = [(root, "")]
     while pending:
         directory, prefix = pending.pop()
         for entry in _entries(directory, prefix, listing):
             path, name = directory / entry.name, prefix + _escaped_name(entry.name)
             is_folder = os.path.isdir(entry)  # noqa: PTH112 - DirEntry.is_dir raises on a loop of links
-            if entry.name.startswith(HIDDEN) or path == home or ignored.match_file(f"{name}/" if is_folder else name):
+            if entry.name.startswith(HIDDEN) or path in own or ignored.match_file(f"{name}/" if is_folder else name):
                 continue
             if entry.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(root):
                 listing.problems.append(Problem(name, "it links to a place outside the folder; copy it in instead"))

@@ -48,6 +48,7 @@ class KnowledgeSettings(BaseSettings):
     passage_tokens: int = Field(200, ge=32, le=2048)
     base_url: HttpUrl | None = None
     lowercase_urls: bool = False
+    procedures: Path | None = None  # They are the bot's. Ingest must know where they are, to leave them out.
     file_megabytes: int = Field(200, ge=1)
     file_seconds: float = Field(300, gt=0)
     site_pages: int = Field(10_000, ge=1)

@@ -119,7 +119,7 @@ def test_a_tool_gets_the_user_from_the_bot_and_counts_as_a_source(make_bot, llm,
     assert "user_id" not in str(llm.calls()[0]["tools"])
     assert not bot.ask("Where is my order A17?", "ken").cached
     bot.ask("Where is my order A17?")
-    assert "tools" not in llm.calls()[-1]
+    assert lookup.name not in [schema["function"]["name"] for schema in llm.calls()[-1]["tools"]]
 
 
 def test_tool_calls_are_bounded_and_a_failing_tool_fails_no_answer(make_bot, llm):

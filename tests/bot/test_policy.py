@@ -126,11 +126,15 @@ PLANS = {
     "a contact that is not in the message": ([GiveContact("x@example.com"), Escalate()], after(), Plan(escalate=True)),
     "what was asked in vain is the problem": ([Escalate()], after(query="x"), Plan(escalate=True, problem="x")),
     "an update": ([AboutTicket("status")], after(ticket=ticket()), Plan(report=True)),
-    "cancelling": ([AboutTicket("cancel")], after(ticket=ticket()), Plan(cancel=True)),
+    "cancelling": ([AboutTicket("cancel")], after(ticket=ticket()), Plan(cancel=True, withdraws_actions=True)),
     "a person hears all of it": ([FEE], after(ticket=HELD), Plan(is_silent=True)),
     "but an erasure is confirmed": ([ORDER], after(ticket=HELD), Plan(confirm=ALL)),
     "and then done": ([YES], after(ERASE_ALL, ticket=HELD), Plan(erase=ALL)),
-    "and the customer can leave": ([AboutTicket("cancel")], after(ticket=HELD), Plan(cancel=True)),
+    "and the customer can leave": (
+        [AboutTicket("cancel")],
+        after(ticket=HELD),
+        Plan(cancel=True, withdraws_actions=True),
+    ),
     "recall": ([Recall((PLAN,))], after(), Plan(recalls=(Recall((PLAN,)),))),
 }
 

@@ -17,6 +17,8 @@ PURPOSES = {
     "Translate the values": "translate",
     "Find the contradictions": "conflicts",
     "Draft a help-centre": "article",
+    "Play a customer": "customer",
+    "Write test questions": "cases",
 }
 
 
@@ -42,6 +44,11 @@ class Tool:
     arguments: dict
     reasoning: str = ""  # as DeepSeek sends it
     signature: str = ""  # as Gemini does
+
+
+@dataclass
+class Several:
+    tools: list[Tool]
 
 
 @dataclass
@@ -132,13 +139,14 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _stream(self, reply):
         self._begin(200, "text/event-stream")
-        if isinstance(reply, Tool):
-            function = {"name": reply.name, "arguments": json.dumps(reply.arguments)}
-            call = {"index": 0, "id": "call_1", "type": "function", "function": function}
-            call |= {"extra_content": {"google": {"thought_signature": reply.signature}}} if reply.signature else {}
-            for word in reply.reasoning.splitlines(keepends=True):
-                self._send({"reasoning_content": word})
-            self._send({"tool_calls": [call]})
+        if isinstance(reply, Tool | Several):
+            for index, tool in enumerate(getattr(reply, "tools", [reply])):
+                function = {"name": tool.name, "arguments": json.dumps(tool.arguments)}
+                call = {"index": index, "id": f"call_{index + 1}", "type": "function", "function": function}
+                call |= {"extra_content": {"google": {"thought_signature": tool.signature}}} if tool.signature else {}
+                for word in tool.reasoning.splitlines(keepends=True):
+                    self._send({"reasoning_content": word})
+                self._send({"tool_calls": [call]})
         else:
             text = getattr(reply, "text", reply)
             for start in range(0, len(text), 3):  # small enough to split every tag and citation

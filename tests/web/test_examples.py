@@ -7,8 +7,10 @@ import sys
 import httpx
 import pytest
 
+from bot.settings import Settings
 from knowledge.base.cache import cache_folder
-from tests.support import ROOT, eventually, free_port, is_listening, variables, write
+from tests.support import ROOT, eventually, free_port, is_listening, talk, variables, write
+from tests.support.llm import Tool
 from tests.support.web import KEYS, bearer, serving
 
 
@@ -96,3 +98,14 @@ def test_flask_and_django_under_gunicorn_with_preload(home, tmp_path, words, pro
         finally:
             server.terminate()
     assert "SIGKILL" not in (tmp_path / "log").read_text()  # no worker hung on its way out
+
+
+def test_the_actions_page(home, llm, monkeypatch):
+    for name, value in variables(**llm.settings, tool_secret="t" * 32).items():
+        monkeypatch.setenv(name, value)
+    llm.script["answer"] = Tool("refund", {"order": "17", "amount": 20})
+    with run("docs/actions.md", "Action(refund")["bot"] as bot:
+        assert "within five days" in talk(bot, "Please refund order 17", "yes").text
+    settings = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/actions.md").read_text(encoding="utf-8"), re.DOTALL)
+    write(home.parent, {"supportbot.toml": "".join(settings)})
+    assert [tool.name for tool in Settings.load().http_tools] == ["order_status", "refund"]

@@ -7,6 +7,7 @@ from starlette.exceptions import HTTPException
 from bot.web.admin import (
     access,
     accounts,
+    actions,
     changes,
     customers,
     documents,
@@ -28,7 +29,7 @@ def console(site: Site) -> FastAPI:
     app.state.site, app.state.jobs = site, Jobs()
     for routes in (access, rendering):
         app.include_router(routes.router)
-    for routes in (overview, inbox, customers, teaching, changes, knowledge, documents, accounts):
+    for routes in (overview, inbox, actions, customers, teaching, changes, knowledge, documents, accounts):
         app.include_router(routes.router, dependencies=[Depends(access.require_staff)])
     for kind in (HTTPException, RequestValidationError, SupportBotError):
         app.add_exception_handler(kind, _explain)

@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from bot.desk.numbers import cost_in_words, locales_in_use, usage_in_words
+from bot.dialogue.receipts import as_json, label_of
 from bot.language.catalogue import language_name
 from knowledge.base.database import Database, now
 from knowledge.base.errors import NoIndexError
@@ -114,5 +115,5 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters |= {"against": _against, "when": _when, "since": _since, "figure": "{:,}".format}
-_templates.filters |= {"cost": cost_in_words, "usage": usage_in_words}
+_templates.filters |= {"cost": cost_in_words, "usage": usage_in_words, "label": label_of, "as_json": as_json}
 _templates.filters |= {"plain": _plain, "prose": _prose, "explained": in_plain_words, "labelled": _labelled}

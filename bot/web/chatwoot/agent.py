@@ -9,15 +9,17 @@ from typing import Any
 import sqlalchemy as sql
 
 from bot.answer import Answer
+from bot.dialogue.receipts import outcome_of
 from bot.dialogue.request import Request
 from bot.handoff.tickets import Ticket, closed
 from bot.memory.history import StoredConversation
 from bot.services import Services
 from bot.store.jobs import JobQueue, Poller
-from bot.store.subjects import user_of
+from bot.store.subjects import user_of, user_subject
+from bot.store.tables import action_calls
 from bot.store.tables import chatwoot_events as events
 from bot.web.chatwoot.api import Api, ChatwootError, parts_for
-from bot.web.chatwoot.events import Event
+from bot.web.chatwoot.events import USER_PREFIX, Event
 from bot.web.schemas import public_url
 from knowledge.base.database import now
 from knowledge.base.errors import SupportBotError
@@ -49,6 +51,20 @@ class Agent:
         due = sql.select(events.c.conversation).where(events.c.due <= now()).distinct()
         for (conversation,) in self._database.rows(due):
             self._dispatch(conversation)
+        self._send_outcomes()
+
+    def _send_outcomes(self) -> None:
+        """Tell customers what became of their actions outside any turn, as when staff have approved one."""
+        calls = self._services.calls
+        posted = (action_calls.c.delivery == "posted", action_calls.c.subject.startswith(user_subject(USER_PREFIX)))
+        with self._database.lock("chatwoot outcomes", 0) as is_ours:
+            for call in calls.where(*posted, action_calls.c.time > now() - RETENTION) if is_ours else ():
+                try:
+                    for part in parts_for("", outcome_of(call, self._services.catalogues.get(call.locale))):
+                        self._api.say(call.session, part)
+                    calls.mark_told([call])
+                except ChatwootError as error:
+                    log.warning("An action's outcome is not sent to Chatwoot yet: %s.", error)
 
     def _store(self, event: Event) -> None:
         row = vars(event) | {"id": event.id, "time": now(), "sent": 0, "attempts": 0}
@@ -107,7 +123,7 @@ class Agent:
             return services.catalogues.get(locale).say("only_text")
         services.counters.limit("messages", row.subject, services.settings.messages_per_minute, "minute")
         request = Request.of(services.settings, text, user_of(row.subject), row.conversation, request_id=row.id)
-        return self._with_links(services.chain.ask(replace(request, is_reachable=True)))
+        return self._with_links(services.chain.ask(replace(request, is_reachable=True, sent=row.time)))
 
     def _with_links(self, answer: Answer) -> str:
         urls = dict.fromkeys(public_url(source, self._services.settings.base_url) for source in answer.sources)
@@ -123,6 +139,6 @@ class Agent:
 
 
 def _note(ticket: Ticket) -> str:
-    lines = [f"The customer asks for a person (ticket {ticket.id})."]
+    lines = [f"This needs a person (ticket {ticket.id})."]
     lines += [f"Problem: {ticket.problem}"] if ticket.problem else []
     return "\n".join([*lines, *(f"{fact['concept']}: {fact['value']}" for fact in ticket.facts)])

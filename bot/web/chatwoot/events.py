@@ -12,6 +12,7 @@ from knowledge.base.text import storable
 
 # In these channels a customer types their own email address, and Chatwoot joins them to the contact that has it.
 SELF_DECLARED = ("Channel::WebWidget", "Channel::Api")
+USER_PREFIX = "chatwoot:"
 
 Id = Annotated[int, Field(ge=0, lt=2**63)]
 
@@ -100,7 +101,7 @@ def _path(account: int, conversation: _Conversation) -> str:
 
 def _subject(account: int, conversation: _Conversation) -> str:
     """Return the contact's subject. If their identity is unverified, each browser is a separate customer."""
-    user = f"chatwoot:{account}:{conversation.meta.sender.id}"
+    user = f"{USER_PREFIX}{account}:{conversation.meta.sender.id}"
     is_unproven = conversation.channel in SELF_DECLARED and not conversation.meta.hmac_verified
     return user_subject(
         f"{user}:{conversation.contact_inbox.id}" if is_unproven and conversation.contact_inbox else user

@@ -85,9 +85,9 @@ class Client {
     return this.#call("POST", "feedback", { body: { answer_id: answer.id, helpful, comment } });
   }
 
-  async ask({ message, id, button }, language, { onText, onStatus }) {
+  async ask({ message, id, button, action }, language, { onText, onStatus }) {
     if (this.signedToken && !this.store.kept.session) this.store.keep({ session: randomId() });
-    const body = { message, session: this.store.kept.session, request_id: id, button, language, stream: true };
+    const body = { message, session: this.store.kept.session, request_id: id, button, action, language, stream: true };
     let answer;
     const onEvent = (name, data) => {
       if (name === "answer") answer = data;

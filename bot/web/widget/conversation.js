@@ -13,7 +13,7 @@ class Conversation {
   #seen;
   #pressed; // the button whose request is under way
 
-  // `host` has isOpen(), onUnread(count), onLoad(language) and onRefused(message).
+  // `host` has isOpen(), onUnread(count), onLoad(language), onRefused(message) and onDecide().
   constructor(client, locale, say, host) {
     Object.assign(this, { client, locale, say, host });
     this.transcript = el("div", { class: "group" });
@@ -44,7 +44,9 @@ class Conversation {
   // A `button` says what is meant, whatever its label's words.
   send(message, button) {
     if (button && this.#pressed === button) return; // a double tap
-    const entry = { message, button, id: randomId(), after: this.#lastAnswer?.id };
+    // A yes counts only for the action that was on show when it was given.
+    const entry = { message, button, id: randomId(), after: this.#lastAnswer?.id, action: this.#lastAnswer?.pending?.id ?? "" };
+    for (const buttons of this.log.querySelectorAll(".decide")) buttons.remove();
     this.#updateUnsent((unsent) => [...unsent, entry]);
     this.#request(entry);
     if (!button) return;
@@ -165,6 +167,7 @@ class Conversation {
         this.#updateUnsent((unsent) => unsent.filter(({ id }) => id !== entry.id));
         this.#sending.delete(entry.id);
         this.#exchanges.get(answer.id)?.node.remove();
+        this.#lastAnswer = answer;
         this.#show({ message: entry.message, answer }, this.transcript.appendChild(node));
         this.scroll(node);
         this.#announce();
@@ -218,10 +221,17 @@ class Conversation {
       author && el("p", { class: "author" }, author),
       answer.text && bubble(author ? "" : say.said, content),
       ...listedSources(answer).map((source, index) => sourceView(source, index + 1, say)),
-      ["answered", "declined"].includes(answer.status) && this.#thumbs(answer, rating),
+      answer.pending && this.#decide(),
+      ["answered", "declined"].includes(answer.status) && !answer.pending && this.#thumbs(answer, rating),
     ].filter(Boolean));
     node.lastChild.classList.toggle("staff", Boolean(author));
     this.#exchanges.set(answer.id, { ...exchange, node });
+  }
+
+  // The second half of a double click must not land on the next action's button.
+  #decide() {
+    const button = (label, kind) => el("button", { type: "button", class: kind, onclick: (event) => event.detail < 2 && (this.send(label, kind), this.host.onDecide()) }, label);
+    return el("div", { class: "decide" }, button(this.say.goAhead, "confirm"), button(this.say.leaveIt, "decline"));
   }
 
   #thumbs(answer, rating) {

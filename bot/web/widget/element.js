@@ -133,6 +133,7 @@ class SupportBot extends HTMLElement {
       isOpen: () => this.hasAttribute("open"),
       onUnread: (count) => this.#showUnread(count),
       onRefused: (message) => (ui.input.value ||= message),
+      onDecide: () => conversation.log.focus(), // the button that had the focus is gone
       onLoad: (language) => {
         if (language) this.#follow(language);
         ui.input.value ||= client.store.kept.draft ?? "";
