@@ -25,6 +25,7 @@ class Fact:
     by_host: bool = False
     ended: datetime | None = None  # when it was replaced or stopped being true
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    is_signed: bool = False  # it came in the site's token, which sets it again with each message
 
 
 @dataclass(frozen=True, kw_only=True)

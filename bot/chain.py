@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from bot.actions.runner import Runner
 from bot.answer import Answer
-from bot.dialogue.engine import Engines, Progress
+from bot.dialogue.engine import Context, Engines, Progress
 from bot.dialogue.policy import decide
 from bot.dialogue.request import Request
 from bot.loader import Loader
@@ -24,6 +24,7 @@ class Chain:
     responder: Responder
     recorder: Recorder
     runner: Runner
+    read_files: Callable[[Context], Context] | None  # It needs an LLM.
     customers: Customers
     cpu: Semaphore
     start_turn: Callable[[], Span]  # It returns the root of the turn's trace.
@@ -33,6 +34,9 @@ class Chain:
             request.raise_if_stopped()
             # The window of recent turns with their acts, the customer's facts, and their ticket.
             context = self.loader.load(request, span)
+            if request.files and self.read_files and not context.state.is_held:
+                with self.cpu.released():
+                    context = self.read_files(context)
 
             # What the message asks for. A follow-up is condensed over the window into a standalone question.
             with span.child("condense", message=request.message) as step:

@@ -9,7 +9,7 @@ from bot.dialogue.acts import Quote, ReportTicket, Write
 from bot.dialogue.engine import Context, History
 from bot.dialogue.from_text import with_acts, with_confirmation
 from bot.dialogue.request import Request
-from bot.dialogue.state import MAX_TURNS, Channel, Round, State
+from bot.dialogue.state import FILES_MARK, MAX_TURNS, Channel, Round, State
 from bot.handoff.tickets import Ticket, Tickets
 from bot.language.catalogue import locale_of
 from bot.language.masking import mask_bare_password
@@ -67,6 +67,7 @@ class Loader:
             earlier=earlier,
             ticket=ticket,
             past_ticket=past_ticket,
+            files=tuple(file.as_dict() | {"text": ""} for file in request.files),  # Only an LLM reads them.
             calls=calls,
             untold=untold,
             procedures=tuple(self.procedures.all()),
@@ -132,7 +133,8 @@ class Loader:
         for turn in turns:
             locale = turn.locale or locale_of(turn.message, locale, retriever.locales)
         likely = [*filter(None, [request.locale, *(turn.locale for turn in earlier[-1:])]), *retriever.locales]
-        return (locale or likely[0]) if request.button else locale_of(request.message, locale, likely)
+        has_no_words = request.button or request.message.startswith(FILES_MARK)
+        return (locale or likely[0]) if has_no_words else locale_of(request.message, locale, likely)
 
 
 def _without_replies_from(paths: frozenset[str], history: History) -> History:

@@ -10,6 +10,7 @@ from typing import Any
 
 from bot.actions.calls import ActionCalls
 from bot.answer import ActionCall
+from bot.attachments.store import Attachments
 from bot.dialogue.acts import ReportAction, dump_acts
 from bot.dialogue.commands import Plan
 from bot.dialogue.engine import Context, History
@@ -45,6 +46,7 @@ class Recorder:
     cache: PromptCache
     background: Background
     calls: ActionCalls
+    attachments: Attachments
     confirm_minutes: float
 
     def commit(self, plan: Plan, context: Context) -> tuple[Plan, Context, Redactor]:
@@ -102,7 +104,7 @@ class Recorder:
             is_tainted = self._is_stale(context) and context.meter.usage.total > 0
             if self._is_stale(context):
                 fresh = self.loader.load(context.request, context.span)
-                context = replace(context, state=fresh.state, history=fresh.history)
+                context = replace(context, state=replace(fresh.state, files=context.state.files), history=fresh.history)
             plan = replace(plan, claims=()) if is_tainted else plan
             erased = [fact for fact in plan.erase.facts if not fact.by_host] if plan.erase else []
             if plan.erase and plan.erase.everything:
@@ -175,6 +177,9 @@ class Recorder:
         with self.database.write(about=context.request.subject):
             if self._is_stale(context) or not self.conversations.add(row):
                 return False
+            for file in () if plan.erase else context.request.files:
+                if file.data:
+                    self.attachments.put(file, context.request.subject, context.request.id)
             self.calls.mark_told([call for call in state.untold if ReportAction(call.id) in reply.acts])
             self.feedback.note_turn(row, reply.answer, context.retriever.version if reply.is_gap else None)
             if ticket := state.changed_ticket or state.ticket:
@@ -185,8 +190,10 @@ class Recorder:
 
     def _add_to_ticket(self, ticket: Ticket, reply: str, context: Context, redactor: Redactor) -> None:
         """A new ticket has the message already, and nobody need be told of the bot's reply to it."""
-        is_new = not context.state.ticket
-        messages = _messages(Round("" if is_new else context.request.message, reply), redactor)
+        request, is_new = context.request, not context.state.ticket
+        messages = _messages(
+            Round("" if is_new else request.message, reply, id=request.id, time=now().isoformat()), redactor
+        )
 
         def with_turn(ticket: Ticket) -> Ticket:
             waiting = ticket.waiting or (now() if ticket.holder else None)
@@ -226,6 +233,7 @@ def _row(
         "lessons": answer.lessons,
         "pending": fields["pending"],
         "receipts": fields["receipts"],
+        "files": redactor.json([*context.state.files]),
         "lookups": redactor.json(context.lookups),
         "cached": answer.cached,
         "is_gap": reply.is_gap,

@@ -1,6 +1,6 @@
 """The bot and its search as LangChain components."""
 
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import aclosing, closing
 from typing import Any
 
@@ -13,7 +13,6 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
 from bot.answer import Answer, passage_as_dict
 from bot.asynchronous import astream
-from bot.chain import Chain
 from bot.dialogue.request import Request
 from bot.settings import Settings
 from knowledge.base.errors import InputError
@@ -22,7 +21,9 @@ from knowledge.passage import Passage
 Question = str | Mapping[str, Any] | Sequence[BaseMessage] | PromptValue
 
 
-def runnable(chain: Chain, settings: Settings) -> Runnable[Question, AIMessageChunk]:
+def runnable(
+    stream: Callable[[Request], Generator[str | Answer]], settings: Settings
+) -> Runnable[Question, AIMessageChunk]:
     """It speaks as a chat model does, so that output parsers and the like can follow it."""
 
     def request_of(given: Question, config: RunnableConfig) -> Request:
@@ -31,11 +32,11 @@ def runnable(chain: Chain, settings: Settings) -> Runnable[Question, AIMessageCh
         return Request.of(settings, question, who.get("user"), who.get("session"), history)
 
     def respond(given: Question, config: RunnableConfig) -> Iterator[AIMessageChunk]:
-        with closing(chain.stream(request_of(given, config))) as items:
+        with closing(stream(request_of(given, config))) as items:
             yield from map(_chunk, items)
 
     async def respond_async(given: Question, config: RunnableConfig) -> AsyncIterator[AIMessageChunk]:
-        async with aclosing(astream(chain.stream, request_of(given, config))) as items:
+        async with aclosing(astream(stream, request_of(given, config))) as items:
             async for item in items:
                 yield _chunk(item)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import threading
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,8 +13,9 @@ from bot.actions.calls import ActionCalls
 from bot.actions.runner import Runner
 from bot.actions.toolbox import Toolbox
 from bot.answer import Fact
+from bot.attachments.store import Attachments
 from bot.chain import Chain
-from bot.dialogue.engine import Engine, Engines
+from bot.dialogue.engine import Context, Engine, Engines
 from bot.handoff.outbox import Outbox
 from bot.handoff.receivers import receivers_of
 from bot.handoff.tickets import Tickets
@@ -44,10 +46,11 @@ from bot.settings import Settings
 from bot.store.concurrency import Background, Semaphore
 from bot.store.counters import Counters
 from bot.store.redis import Redis
+from bot.store.saved_settings import SavedSettings
 from bot.store.tables import MIGRATIONS
 from bot.tracing import Span
 from knowledge.base.database import Database
-from knowledge.base.errors import ModelError, SettingsError
+from knowledge.base.errors import LLMError, ModelError, SettingsError
 from knowledge.encoders.runtime import usable_cores
 from knowledge.knowledge_base import KnowledgeBase
 from knowledge.language.identify import DEFAULT_LOCALE, identify
@@ -95,28 +98,18 @@ class Services:
         self.background = Background()
         self.cpu = Semaphore(2 * usable_cores())  # Half of a turn waits for the GIL.
 
-        self.budget = Budget(self.counters, settings)
         self.toolbox = Toolbox(settings) if overrides.toolbox is None else overrides.toolbox
         self.procedures = procedures or Procedures(database, settings)
-        has_tools = bool(self.toolbox or self.procedures.all())
-        self.llm = self._llm(overrides.llm or settings.llm, "llm_options", has_tools)
-        self.condense_llm = (
-            self._llm(overrides.condense_llm or settings.condense_llm, "condense_llm_options") or self.llm
-        )
-        if overrides.toolbox and not self.llm:
-            raise SettingsError("Tools need an LLM to call them. Pass llm=, or set SUPPORTBOT_LLM.")
-        self.catalogues = Catalogues(database, self.llm or self.condense_llm)
 
         receivers = receivers_of(settings, database)
         self.tickets = Tickets(database, list(receivers), self.counters, settings.tickets_per_hour, self.redis)
         self.outbox = Outbox(self.tickets, receivers)
         self.conversations = Conversations(database, self.redis)
-        self.strategy = overrides.history_strategy or self._strategy()
+        self.attachments = Attachments(database)
         self.profiles = Profiles(self._fact_store(), database, settings)
         mentions = self.knowledge_base.catalogue.mentions
         self.eraser = Eraser(database, self.profiles, self.counters, self.tickets, self._key_words, mentions, settings)
         self.customers = Customers(database, self.profiles, self.eraser, self.tickets, self.background)
-        self.feedback = Feedback(database, self.llm, self.budget, self.background)
         self.replay = Replay(LocalEngine(self.packs, settings), self.profiles)
         self.calls = ActionCalls(database)
         self.runner = Runner(
@@ -127,9 +120,51 @@ class Services:
             outbox=self.outbox,
             conversations=self.conversations,
             profiles=self.profiles,
-            catalogue_for=self.catalogues.get,
+            catalogue_for=lambda locale: self.catalogues.get(locale),
         )
-        self.chain = self._chain()
+
+        self.saved_settings = SavedSettings(database, settings)
+        self._applied: object = None
+        self._applying = threading.Lock()
+        self.refresh()
+        if overrides.toolbox and not self.llm:
+            raise SettingsError("Tools need an LLM to call them. Pass llm=, or set SUPPORTBOT_LLM.")
+
+    @property
+    def chain(self) -> Chain:
+        """The chain, with the settings as they are at this moment."""
+        self.refresh()
+        return self._current_chain
+
+    def refresh(self) -> None:
+        """If an admin has saved a setting, on any replica, build the parts that depend on it again."""
+        if (stamp := self.saved_settings.stamp()) != self._applied:
+            with self._applying:
+                self._apply(self.saved_settings.applied())
+                self._applied = stamp
+
+    def connect(self, settings: Settings) -> LLM | None:
+        """Return the model that writes answers under these settings."""
+        model, has_tools = self.overrides.llm or settings.llm, bool(self.toolbox or self.procedures.all())
+        return LLM(model, settings.llm_options, settings, self.cpu, has_tools) if model else None
+
+    def _apply(self, settings: Settings) -> None:
+        self.llm_fault = ""
+        try:
+            llm = self.connect(settings)
+        except LLMError as error:
+            if self.saved_settings.is_locked("llm"):
+                raise
+            # The console must stay up, since that is where this is corrected.
+            log.warning("Answers are quoted, since the LLM that was saved can't be used. %s", error)
+            llm, self.llm_fault, settings = None, str(error), settings.model_copy(update={"llm": None})
+        second = self.overrides.condense_llm or settings.condense_llm
+        self.condense_llm = LLM(second, settings.condense_llm_options, settings, self.cpu, False) if second else llm
+        self.settings, self.llm, self.budget = settings, llm, Budget(self.counters, settings)
+        self.catalogues = Catalogues(self.database, llm or self.condense_llm)
+        self.strategy = self.overrides.history_strategy or self._strategy()
+        self.feedback = Feedback(self.database, llm, self.budget, self.background)
+        self._current_chain = self._chain()
 
     def open_retriever(self, audiences: Collection[str] = ()) -> Retriever:
         if self.overrides.retriever is None:
@@ -208,10 +243,21 @@ class Services:
             cache=cache,
             background=self.background,
             calls=self.calls,
+            attachments=self.attachments,
             confirm_minutes=self.settings.confirm_minutes,
         )
         responder = Responder(engines, self.settings)
-        return Chain(loader, engines, responder, recorder, self.runner, self.customers, self.cpu, self._start_turn)
+        return Chain(
+            loader,
+            engines,
+            responder,
+            recorder,
+            self.runner,
+            self._file_reader(),
+            self.customers,
+            self.cpu,
+            self._start_turn,
+        )
 
     def _start_turn(self) -> Span:
         self.outbox.start()  # Threads don't survive a fork, so each turn makes sure of these.
@@ -229,8 +275,12 @@ class Services:
         understander = Understander(self.condense_llm, cache, self.settings, self.profiles.concepts)
         return [LLMEngine(self.llm, understander, self.toolbox, cache, self.settings)]
 
-    def _llm(self, model: str | BaseChatModel | None, options: str, has_tools: bool = False) -> LLM | None:
-        return LLM(model, getattr(self.settings, options), self.settings, self.cpu, has_tools) if model else None
+    def _file_reader(self) -> Callable[[Context], Context] | None:
+        if not (llm := self.llm or self.condense_llm):
+            return None
+        from bot.llm.vision import read_files
+
+        return partial(read_files, llm)
 
     def _fact_store(self) -> FactStore:
         if self.overrides.fact_storage is not None:

@@ -35,6 +35,12 @@ def _origin(text: str) -> str:
     return origin.removesuffix(":443" if origin.startswith("https") else ":80")
 
 
+def _color(text: str) -> str:
+    if not re.fullmatch(r"#[0-9a-fA-F]{6}", text):
+        raise ValueError("write the colour as in #0a7d55")
+    return text
+
+
 def _address(text: str) -> str:
     if not re.fullmatch(r"[^\s@<>,]+@[^\s@<>,]+", text):
         raise ValueError("write a bare email address")
@@ -107,7 +113,7 @@ class Settings(KnowledgeSettings):
     condense_llm: str | None = None
     condense_llm_options: dict[str, Any] = Field(default_factory=dict)
     condense_prompt: str | None = None
-    persona: str = "You are a friendly, concise customer-support agent."
+    persona: str = Field("You are a friendly, concise customer-support agent.", max_length=8000)
     answer_prompt: str | None = None
     temperature: float | None = Field(None, ge=0, le=2)
     prompt_tokens: int = Field(4000, ge=800)
@@ -169,6 +175,15 @@ class Settings(KnowledgeSettings):
     chatwoot_url: HttpUrl | None = None
     chatwoot_token: SecretStr | None = None
     chatwoot_secret: SecretStr | None = None
+
+    # The widget
+    widget_name: str | None = Field(None, max_length=60)
+    widget_color: Annotated[str, AfterValidator(_color)] | None = None
+    widget_logo: str | None = Field(None, pattern=r"^(https://|data:image/(png|jpeg);base64,)\S+$")
+    widget_welcome: str | None = Field(None, max_length=500)
+    widget_questions: tuple[Annotated[str, Field(max_length=200)], ...] = Field((), max_length=6)
+    attachment_megabytes: int = Field(10, ge=0)
+    attachments_per_hour: int = Field(30, ge=0)
 
     # The web server
     api_key: SecretStr | None = None

@@ -14,6 +14,7 @@ from bot import asynchronous
 from bot.actions.tool import Action
 from bot.actions.toolbox import Toolbox
 from bot.answer import Answer, Fact
+from bot.attachments.store import accepted, require_few
 from bot.dialogue.request import Messages, Request, checked_message, turns_of
 from bot.dialogue.state import MAX_TURNS
 from bot.language.catalogue import locale_of
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
 
 MAX_PASSAGES = 100
+
+File = bytes | Path  # A picture or a PDF.
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,6 @@ class SupportBot:
         toolbox = Toolbox(loaded, tools, actions) if tools or actions else None
         overrides = Overrides(**objects, retriever=retriever, toolbox=toolbox, callbacks=callbacks)
         self._services = services = Services(loaded, overrides)
-        self._chain, self._request = services.chain, partial(Request.of, services.settings)
         services.eraser.tidy()
         services.outbox.resume()
         services.runner.start()
@@ -110,12 +112,13 @@ class SupportBot:
         history: Messages | None = None,
         *,
         request_id: str | None = None,
+        attachments: Sequence[File] = (),
     ) -> Answer:
         """With no `session` the call stands alone, and with no `user` the visitor is anonymous.
 
         A call that is repeated with its `request_id` gets the stored answer, and is not stored again.
         """
-        return self._chain.ask(self._request(question, user, session, history, request_id))
+        return self._services.chain.ask(self._request(question, user, session, history, request_id, attachments))
 
     def stream(
         self,
@@ -125,9 +128,10 @@ class SupportBot:
         history: Messages | None = None,
         *,
         request_id: str | None = None,
+        attachments: Sequence[File] = (),
     ) -> Generator[str | Answer]:
         """Yield pieces of text that join to the answer's, then the Answer."""
-        return self._chain.stream(self._request(question, user, session, history, request_id))
+        return self._services.chain.stream(self._request(question, user, session, history, request_id, attachments))
 
     async def aask(
         self,
@@ -137,8 +141,11 @@ class SupportBot:
         history: Messages | None = None,
         *,
         request_id: str | None = None,
+        attachments: Sequence[File] = (),
     ) -> Answer:
-        return await asynchronous.aask(self._chain, self._request(question, user, session, history, request_id))
+        return await asynchronous.aask(
+            self._services.chain, self._request(question, user, session, history, request_id, attachments)
+        )
 
     def astream(
         self,
@@ -148,8 +155,11 @@ class SupportBot:
         history: Messages | None = None,
         *,
         request_id: str | None = None,
+        attachments: Sequence[File] = (),
     ) -> AsyncGenerator[str | Answer]:
-        return asynchronous.astream(self._chain.stream, self._request(question, user, session, history, request_id))
+        return asynchronous.astream(
+            self._services.chain.stream, self._request(question, user, session, history, request_id, attachments)
+        )
 
     def search(
         self, question: str, history: Messages | None = None, k: int = 4, *, user: str | None = None
@@ -217,7 +227,7 @@ class SupportBot:
         """The user and the session go in `configurable`, and the Answer's fields come in `response_metadata`."""
         from bot.runnables import runnable
 
-        return runnable(self._chain, self._services.settings)
+        return runnable(lambda request: self._services.chain.stream(request), self._services.settings)
 
     def as_retriever(self, k: int = 4) -> BaseRetriever:
         from bot.runnables import Retriever
@@ -260,6 +270,21 @@ class SupportBot:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _request(
+        self,
+        question: str,
+        user: str | None,
+        session: str | None,
+        history: Messages | None,
+        request_id: str | None,
+        attachments: Sequence[File],
+    ) -> Request:
+        settings = self._services.settings
+        require_few(attachments)
+        named = [("file", file) if isinstance(file, bytes) else (file.name, file.read_bytes()) for file in attachments]
+        files = [accepted(name, data, settings.attachment_megabytes) for name, data in named]
+        return Request.of(settings, question, user, session, history, request_id, files)
 
     def _after_jobs(self, subject: str) -> str:
         """Wait for the subject's background jobs, and return the subject."""

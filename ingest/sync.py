@@ -240,8 +240,9 @@ class _Sync:
         problems += self._access_problems(records, pages)
         problems += self._restricted_records()
         old = [record for record in records if record.path in self.known and record.path not in changes.failed]
+        empty = {path for path, (_, document) in self.fresh.items() if not document.blocks}
         return IngestReport(
-            added=[record.path for record in records if record.path not in self.known],
+            added=[record.path for record in records if record.path not in self.known and record.path not in empty],
             changed=[record.path for record in old if record.digest != self.known[record.path].digest],
             unchanged=[record.path for record in old if record.digest == self.known[record.path].digest],
             removed=sorted(changes.gone),

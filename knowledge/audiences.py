@@ -18,7 +18,7 @@ from knowledge.catalogue import Catalogue, DocumentRecord, Generation, SourceRec
 from knowledge.links import WEB
 from knowledge.passage import Audiences, audiences_from, audiences_text
 
-STAFF, EVERYONE = "staff", "everyone"
+STAFF, EVERYONE, NOBODY = "staff", "everyone", "nobody"
 # Other words that pages and people use for these two.
 _SYNONYMS = {
     STAFF: """internal, private, confidential, hidden, restricted, agent, agents, employee, employees, team, support,
@@ -51,13 +51,15 @@ def restriction_in(text: str) -> Audiences:
 
 def narrowed(audiences: Audiences, others: Audiences) -> Audiences:
     """Combine two restrictions. If no audience meets both, the page is left to staff."""
+    if NOBODY in (*audiences, *others):
+        return (NOBODY,)
     if not (audiences and others):
         return audiences or others
     return tuple(name for name in audiences if name in others) or (STAFF,)
 
 
 def may_read(readers: Iterable[str], audiences: Audiences) -> bool:
-    return not audiences or not set(audiences).isdisjoint(readers)
+    return not audiences or not (set(audiences) - {NOBODY}).isdisjoint(readers)
 
 
 def checked_rules(rules: Sequence[str]) -> list[str]:

@@ -162,14 +162,15 @@ class Runner:
                 return
             receipts = [call] if call.state == "done" else []
             turn_id = self.conversations.post(call.subject, call.session, text, call.locale, call.approver, receipts)
+            reply = Round("", text, id=turn_id, author=call.approver, time=now().isoformat())
             if call.ticket:
-                ticket = self.tickets.change(self.tickets.get(call.ticket), lambda own: self._settled(own, call, text))
+                ticket = self.tickets.change(self.tickets.get(call.ticket), lambda own: self._settled(own, call, reply))
                 if call.approver:
                     self.tickets.mail_unless_seen(ticket, turn_id)
 
-    def _settled(self, ticket: Ticket, call: ActionCall, text: str) -> Ticket:
+    def _settled(self, ticket: Ticket, call: ActionCall, reply: Round) -> Ticket:
         """A ticket that was only for this approval is closed with it, unless the customer has asked for more since."""
-        ticket = ticket.with_messages(*Round("", text, author=call.approver).messages)
+        ticket = ticket.with_messages(*reply.messages)
         turns = self.conversations.open(call.subject, call.session).rows(MAX_TRANSCRIPT_MESSAGES)
         requests = [turn for turn in turns if turn.status == "handoff" and turn.message and turn.time >= ticket.time]
         note = _note(replace(call, state="waiting"))

@@ -176,7 +176,7 @@ def actions(
 def reply(
     ticket: str,
     text: str,
-    author: Annotated[str, typer.Option(help="The name that the customer sees.")],
+    author: Annotated[str, typer.Option(help="The name that the customer sees.")] = "Support",
     home: Home = None,
     demo: Demo = False,
 ) -> None:

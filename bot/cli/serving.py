@@ -11,7 +11,7 @@ from bot.cli.app import Demo, Home, located
 from bot.cli.show import say
 from bot.services import Services
 from bot.support_bot import SupportBot, services_of
-from knowledge.base.errors import NoIndexError, SupportBotError
+from knowledge.base.errors import SupportBotError
 from knowledge.catalogue import SourceRecord
 
 log = logging.getLogger("supportbot")
@@ -32,15 +32,10 @@ def serve(
 
     with SupportBot(**located(home, demo)) as bot, server.listen(host, port) as listener, ExitStack() as stack:
         services = services_of(bot)
-        has_console = Staff(services.database, services.settings.admin_token).can_sign_in()
+        staff = Staff(services.database, services.settings.admin_token)
         if services.knowledge_base.catalogue.current():
-            bot.check()
+            bot.check(call_llm=services.saved_settings.is_locked("llm"))  # A saved one is corrected in the console.
             services.warm_up()
-        elif not has_console:
-            raise NoIndexError(
-                f"There is no index in {services.database.dialect.name} yet. Run `supportbot ingest FOLDER`, or add "
-                "documents in the console: `supportbot staff add NAME --role admin` makes an account for it."
-            )
         if watch or services.settings.sync_minutes:
             stop = threading.Event()
             watcher = threading.Thread(target=_keep_in_sync, args=(services, stop, watch))
@@ -49,8 +44,12 @@ def serve(
             stack.callback(stop.set)
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         say(f"Serving on {url}")
-        if has_console:
+        if staff.can_sign_in():
             say(f"The console is at {url}/admin")
+        else:
+            typer.echo(
+                f"To make the first admin, open this link. It works once:\n{url}/admin/setup?token={staff.invite()}"
+            )
         server.serve(bot, listener)
 
 

@@ -1,20 +1,20 @@
 """Find conversations and tickets, and show why each answer was given."""
 
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, Literal, Self
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any, Literal, Self, get_args
 
 import sqlalchemy as sql
 
-from bot.desk.numbers import first_day
+from bot.desk.numbers import OUTCOME, Outcome, first_handoffs, in_period
 from bot.memory.history import Exchange, StoredConversation
 from bot.store.subjects import user_of
-from bot.store.tables import turns
+from bot.store.tables import attachments, facts, tickets, turns
 from knowledge.base.database import MAX_INTEGER, Database
 from knowledge.base.errors import InputError, NotFoundError
 from knowledge.base.text import storable, to_simplified, to_traditional
 
-Only = Literal["answered", "declined", "handoff", "up", "down", "fallback"]
+Only = Literal["answered", "declined", "handoff", "up", "down", "fallback", "timed", "llm"]
 
 MAX_LISTED_CONVERSATIONS = 10_000
 MAX_SHOWN_TURNS = 500
@@ -31,6 +31,9 @@ class Heading:
     message: str
     status: str
     rating: int | None
+    milliseconds: int = 0
+    tokens: int = 0
+    cost: float | None = None
 
 
 @dataclass(frozen=True)
@@ -54,34 +57,73 @@ class Conversation:
     session: str
     turns: list[Explained]
 
+    @property
+    def cost(self) -> float:
+        return sum(turn.answer.usage.cost or 0 for turn in self.turns)
 
-def find_conversations(
-    database: Database,
-    search: str,
-    only: Only | None,
-    before: int | None,
-    limit: int,
-    days: int | None,
-    language: str | None,
-) -> list[Heading]:
+
+@dataclass(frozen=True)
+class Selection:
+    search: str = ""
+    only: Only | None = None
+    days: int | None = None
+    language: str | None = None
+    day: date | None = None  # In UTC.
+    outcome: Outcome | None = None
+    is_of_messages: bool = False  # Each turn is listed, as the numbers count them, and not each conversation.
+
+
+def find(database: Database, selection: Selection, before: int | None, limit: int) -> list[Heading]:
+    listed = _numbers_of(database, selection).subquery()
+    newest = sql.select(listed.c.number).order_by(listed.c.number.desc())
+    newest = newest.where(listed.c.number < max(0, min(before, MAX_INTEGER))) if before else newest
+    numbers = [row[0] for row in database.rows(newest.limit(min(checked_limit(limit), MAX_LISTED_CONVERSATIONS)))]
+    return [
+        Heading(
+            *(row.id, row.number, user_of(row.subject), row.time, row.message or row.reply, row.status, row.rating),
+            *(row.milliseconds, row.tokens, row.cost),
+        )
+        for row in database.rows(sql.select(turns).where(turns.c.number.in_(numbers)).order_by(turns.c.number.desc()))
+    ]
+
+
+def count(database: Database, selection: Selection) -> int:
+    return int(
+        database.rows(sql.select(sql.func.count()).select_from(_numbers_of(database, selection).subquery()))[0][0]
+    )
+
+
+def known_by(database: Database, search: str) -> sql.Select[Any]:
+    """Select the customers who have a current fact with those words, such as an email address or a corrected name."""
+    return sql.select(facts.c.subject).where(facts.c.ended.is_(None), containing(database, search, facts.c.value))
+
+
+def _numbers_of(database: Database, selection: Selection) -> sql.Select[Any]:
+    period = in_period(selection.days, selection.language)
     conditions = {
         None: sql.true(),
         "up": turns.c.rating == 1,
         "down": turns.c.rating == -1,
         "fallback": turns.c.fallback.is_not(None),
+        "timed": turns.c.status.in_(["answered", "declined"]),
+        "llm": turns.c.tokens > 0,
     }
-    texts = (turns.c.message, turns.c.reply, turns.c.comment, user_in(turns.c.subject))
-    wanted = [conditions.get(only, turns.c.status == only), containing(database, search, *texts)]
-    wanted += [turns.c.time >= first_day(days)] if days else []
-    wanted += [turns.c.locale == language] if language else []
-    last = sql.func.max(turns.c.number)
-    newest = sql.select(last).where(*wanted).group_by(turns.c.subject, turns.c.session).order_by(last.desc())
-    newest = newest.having(last < max(0, min(before, MAX_INTEGER))) if before else newest
-    numbers = [row[0] for row in database.rows(newest.limit(min(checked_limit(limit), MAX_LISTED_CONVERSATIONS)))]
-    return [
-        Heading(row.id, row.number, user_of(row.subject), row.time, row.message or row.reply, row.status, row.rating)
-        for row in database.rows(sql.select(turns).where(turns.c.number.in_(numbers)).order_by(turns.c.number.desc()))
-    ]
+    if selection.is_of_messages:
+        conditions["handoff"] = turns.c.number.in_(first_handoffs(period))
+    wanted = [period, conditions.get(selection.only, turns.c.status == selection.only)]
+    if search := selection.search.strip():
+        said = containing(database, search, turns.c.message, turns.c.reply, turns.c.comment, user_in(turns.c.subject))
+        ticketed = sql.select(tickets.c.subject).where(containing(database, search, tickets.c.id, tickets.c.contact))
+        said |= turns.c.id.in_(sql.select(attachments.c.turn).where(containing(database, search, attachments.c.name)))
+        wanted.append(said | turns.c.subject.in_(known_by(database, search)) | turns.c.subject.in_(ticketed))
+    if selection.day:
+        start = datetime.combine(selection.day, time(), UTC)
+        wanted += [turns.c.time >= start, turns.c.time < start + timedelta(days=1)]
+    if selection.is_of_messages:
+        return sql.select(turns.c.number).where(*wanted)
+    newest = sql.select(sql.func.max(turns.c.number).label("number")).where(*wanted)
+    newest = newest.group_by(turns.c.subject, turns.c.session)
+    return newest.having(OUTCOME.in_([get_args(Outcome).index(selection.outcome)])) if selection.outcome else newest
 
 
 def conversation_of(database: Database, turn_id: str) -> Conversation:

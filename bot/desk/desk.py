@@ -11,7 +11,7 @@ from typing import Any, get_args
 from bot.answer import ActionCall
 from bot.desk import articles, conflicts, conversations, evaluation, inbox, numbers, outdated, preview, teaching
 from bot.desk.conflicts import ListedConflict
-from bot.desk.conversations import Conversation, Heading, Only, checked_limit
+from bot.desk.conversations import Conversation, Heading, Only, Selection, checked_limit
 from bot.desk.evaluation import Evaluation
 from bot.desk.gaps import Gap, Gaps
 from bot.desk.inbox import TicketState
@@ -20,7 +20,7 @@ from bot.desk.outdated import Outdated
 from bot.desk.preview import Preview
 from bot.desk.staff import Staff, checked_name
 from bot.desk.teaching import ReviewedLesson
-from bot.handoff.tickets import Ticket, closed
+from bot.handoff.tickets import Ticket
 from bot.lessons.book import Kind, Lesson
 from bot.memory.history import Exchange
 from bot.procedures import Procedure
@@ -62,7 +62,7 @@ class Desk:
     ) -> list[Heading]:
         """List conversations, the newest first. `search` looks in messages, replies, comments and user ids."""
         days, language = days and _checked(days), language and storable(language)
-        return conversations.find_conversations(self._services.database, search, only, before, limit, days, language)
+        return conversations.find(self._services.database, Selection(search, only, days, language), before, limit)
 
     def conversation(self, answer_id: str) -> Conversation:
         """Return the conversation that an answer belongs to, each turn with its reasons."""
@@ -74,26 +74,42 @@ class Desk:
 
     def tickets(self, search: str = "", *, closed: bool = False, limit: int = 50, offset: int = 0) -> list[TicketState]:
         """List tickets, the longest wait first."""
-        return inbox.find_tickets(self._services.database, search, closed, limit, offset)
+        return inbox.find_tickets(self._services.database, inbox.Filter(search, closed), limit, offset)
 
-    def reply(self, ticket_id: str, text: str, *, author: str | None = None) -> Exchange:
-        """Write to the customer. From then on the bot says nothing there, until it is handed back or closed."""
+    def reply(self, ticket_id: str, text: str, *, author: str | None = None, seen: int | None = None) -> Exchange:
+        """Write to the customer. From then on the bot says nothing there, until it is handed back or closed.
+
+        `seen` is the ticket's version as the writer last read it. If it has changed since, nothing is sent.
+        """
         author = self._author if author is None else checked_name(author)
         with self._recorded(f"Replied to ticket {ticket_id}", author):
-            return inbox.reply(self._services, ticket_id, text, author)
+            return inbox.reply(self._services, ticket_id, text, author, self._author, seen)
 
-    def hand_back(self, ticket_id: str) -> Ticket:
+    def note(self, ticket_id: str, text: str) -> None:
+        """Leave a note for colleagues. The customer never sees it."""
+        inbox.note(self._services, ticket_id, text, self._author)
+
+    def assign(self, ticket_id: str, name: str | None) -> Ticket:
+        with self._recorded(f"Assigned ticket {ticket_id}"):
+            return inbox.assign(self._services, ticket_id, name, self._author)
+
+    def set_contact(self, ticket_id: str, contact: str) -> Ticket:
+        with self._recorded(f"Corrected the contact of ticket {ticket_id}"):
+            return inbox.set_contact(self._services, ticket_id, contact)
+
+    def hand_back(self, ticket_id: str, *, seen: int | None = None) -> Ticket:
         """Let the bot answer again. The ticket stays open."""
         with self._recorded(f"Handed ticket {ticket_id} back to the bot"):
-            return self._services.tickets.change(self._services.tickets.get(ticket_id), inbox.handed_back)
+            return inbox.changed(self._services, ticket_id, inbox.handed_back, (self._author, "handed_back", ""), seen)
 
-    def close_ticket(self, ticket_id: str) -> Ticket:
+    def close_ticket(self, ticket_id: str, *, seen: int | None = None) -> Ticket:
         with self._recorded(f"Closed ticket {ticket_id}"):
-            return self._services.tickets.change(self._services.tickets.get(ticket_id), closed)
+            return inbox.close(self._services, ticket_id, self._author, seen)
 
-    def reopen_ticket(self, ticket_id: str) -> Ticket:
+    def reopen_ticket(self, ticket_id: str, *, as_it_was: bool = False) -> Ticket:
+        """It joins the queue, or with `as_it_was` gets back its holder and its place."""
         with self._recorded(f"Reopened ticket {ticket_id}"):
-            return inbox.reopen(self._services, self._services.tickets.get(ticket_id))
+            return inbox.reopen(self._services, ticket_id, self._author, as_it_was)
 
     def actions(self) -> list[ActionCall]:
         """List the actions that customers have confirmed and that wait for approval, the oldest first."""
@@ -201,7 +217,10 @@ class Desk:
         edits = {name: value for name, value in edits.items() if value is not None}
         if lesson.kind == "avoid" and kind in (None, "avoid") and (text or "").strip():  # The text is the right answer.
             edits |= {"kind": "answer"} | ({"path": None} if path in (None, lesson.path) else {})
-        return self._approved(replace(lesson, **edits))
+        edited = replace(lesson, **edits)
+        # A change of wordings alone says nothing of whether the text is still right.
+        is_reworded = lesson.status == "approved" and bool(edits) and edits.keys() <= {"question", "excluded"}
+        return self._approved(edited, keeps_flag=is_reworded)
 
     def delete_lesson(self, lesson_id: str) -> None:
         with self._recorded("Deleted a lesson"):
@@ -216,10 +235,11 @@ class Desk:
         progress: Progress = silent,
         headers: Mapping[str, str] | None = None,
         drafts: bool = False,
+        files: Mapping[str, bytes] | None = None,
     ) -> Preview:
         """Show how the most asked questions would be answered after a sync of a folder, an address or every source.
 
-        No LLM is called and nothing is published.
+        With `files`, it is after they are uploaded. No LLM is called and nothing is published.
         """
         settings = self._services.settings
         if folder is None and (headers or drafts):
@@ -229,7 +249,8 @@ class Desk:
         )
         if folder and (headers or sources[0].kind == "site"):
             settings = with_headers(settings, str(folder), headers or {})
-        return preview.preview(self._services, sources, settings, _checked(days), checked_limit(limit), progress)
+        edits = preview.Edits([uploads.SOURCE] if files else sources, settings, files or {})
+        return preview.preview(self._services, edits, _checked(days), checked_limit(limit), progress)
 
     def outdated(self, *, limit: int | None = None) -> list[Outdated]:
         return outdated.outdated(self._services, limit)
@@ -247,8 +268,8 @@ class Desk:
             call = self._services.runner.decide(action_id, approves, self._author)
         return self._services.runner.follow_up(call)
 
-    def _approved(self, lesson: Lesson) -> Lesson:
-        lesson = teaching.approve(self._services, replace(lesson, author=self._author))
+    def _approved(self, lesson: Lesson, keeps_flag: bool = False) -> Lesson:
+        lesson = teaching.approve(self._services, replace(lesson, author=self._author), keeps_flag)
         for duplicate in teaching.duplicates_of(self._services, lesson):
             log.warning("Lesson %s answers that question too, and only one is used. Delete the other.", duplicate.id)
         self._staff.record(self._author, "Taught a lesson")

@@ -14,7 +14,7 @@ import sqlalchemy as sql
 from bot.answer import Answer
 from bot.desk.dry_run import dry_run
 from bot.dialogue.request import Request
-from bot.lessons.book import knowledge_version
+from bot.lessons.book import PATH_PREFIX, knowledge_version
 from bot.services import Services
 from bot.store.tables import misses, turns
 from knowledge.base.database import Database, now
@@ -68,6 +68,7 @@ class Gaps:
     def refresh(self) -> None:
         """Group the new questions, then close the gaps that are now covered. Both results are stored."""
         with self.services.database.lock("gaps"):
+            self._reopen()
             self._group()
             version = knowledge_version(
                 self.services.knowledge_base.generation().token, self.services.lessons.approved()
@@ -76,6 +77,15 @@ class Gaps:
                 with dry_run(self.services) as services:
                     for question in questions:
                         self._settle(question, services.chain.ask(Request.of(services.settings, question)), version)
+
+    def _reopen(self) -> None:
+        """A question is open again once the page that covered it has gone."""
+        database, pages = self.services.database, self.services.knowledge_base.catalogue.documents()
+        covering = [
+            row.nearest for row in database.rows(sql.select(misses.c.nearest).where(misses.c.covered).distinct())
+        ]
+        for gone in (path for path in covering if path and path not in pages and not path.startswith(PATH_PREFIX)):
+            database.change(misses.update().filter_by(nearest=gone).values(covered=False, checked="", nearest=None))
 
     def _open(self) -> sql.ColumnElement[bool]:
         return ~misses.c.covered & (misses.c.time > now() - timedelta(days=self.days))

@@ -1,36 +1,30 @@
 """Tickets as staff work them: who has waited longest, what it is about, and a person's part in the conversation."""
 
-import re
+import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 import sqlalchemy as sql
 
-from bot.answer import Answer
-from bot.concepts import AUDIENCE
-from bot.desk.conversations import Conversation, Explained, checked_limit, containing, conversation_in, user_in
-from bot.desk.dry_run import dry_run
-from bot.dialogue.request import Messages, Request
-from bot.handoff.tickets import CUSTOMER, ERASED, Ticket
-from bot.language.catalogue import catalogue_for
+from bot.desk.conversations import checked_limit, containing, known_by, user_in
+from bot.desk.staff import Staff, id_of
+from bot.desk.teaching import repeats
+from bot.desk.teamwork import NoteKind, Viewers, add_note, checked_text, notes_on, require_seen, thread_of
+from bot.dialogue.state import MAX_TURNS, Round
+from bot.handoff.tickets import CUSTOMER, ERASED, Ticket, closed
 from bot.language.contacts import contacts_in
-from bot.language.masking import mask_cards
-from bot.lessons.book import Lesson
-from bot.llm.sentences import without_citations
-from bot.memory.facts import audiences_of
 from bot.memory.history import Exchange, StoredConversation
 from bot.services import Services
-from bot.store.subjects import user_of, user_subject
-from bot.store.tables import deliveries, tickets, turns
-from knowledge.audiences import STAFF, Access, may_read, narrowed
+from bot.store.subjects import user_of
+from bot.store.tables import attachments, deliveries, notes, tickets, turns
 from knowledge.base.database import Database, now
-from knowledge.base.errors import InputError
-from knowledge.base.text import fold, storable, whole_words
+from knowledge.base.errors import InputError, NotFoundError
+from knowledge.base.text import storable
 from knowledge.language.identify import identify
-from knowledge.passage import Passage
 
 # How the keys of a transcript's JSON are spelt, which a search must not find.
-_KEYS = ('{"role": "user", "content": ', '{"role": "assistant", "content": ', '"author": ')
-_REFERENCE = re.compile(r"[A-Za-z-]*\d{5,}")  # Such as an order number.
+_KEYS = ('{"role": "user", "content": ', '{"role": "assistant", "content": ', '"author": ', '{"concept": ', '"value": ')
 
 
 @dataclass(frozen=True)
@@ -42,21 +36,18 @@ class TicketState:
 
 
 @dataclass(frozen=True)
-class Summary:
-    """What a person needs before replying, in the customer's words."""
-
-    problem: str | None
-    answered: list[tuple[str, str]]  # each question with the page that the bot gave
-    unanswered: list[str]
-    complaints: list[str]
+class Filter:
+    search: str = ""
+    closed: bool | None = False  # None is for both.
+    assignee: str | None = None  # An empty name is for the tickets that nobody has.
 
 
-def find_tickets(database: Database, search: str, closed: bool, limit: int, offset: int) -> list[TicketState]:
+def find_tickets(database: Database, wanted: Filter, limit: int, offset: int) -> list[TicketState]:
     """List open tickets by the longest wait, with those that need no reply last. List closed tickets newest first."""
     same_session = (turns.c.subject == tickets.c.subject) & (turns.c.session == tickets.c.session)
     a_turn = sql.select(turns.c.id).where(same_session).limit(1).scalar_subquery()
-    order = [tickets.c.closed.desc()] if closed else [tickets.c.waiting.is_(None), tickets.c.waiting, tickets.c.time]
-    query = sql.select(tickets, a_turn).where(_matching(database, search, closed)).order_by(*order, tickets.c.id)
+    order = [tickets.c.closed.is_not(None), tickets.c.closed.desc(), tickets.c.waiting.is_(None), tickets.c.waiting]
+    query = sql.select(tickets, a_turn).where(_matching(database, wanted)).order_by(*order, *tickets.c["time", "id"])
     states = []
     for *fields, turn_id in database.rows(query.limit(checked_limit(limit)).offset(checked_limit(offset))):
         ticket = Ticket(**dict(zip(tickets.c.keys(), fields, strict=True)))
@@ -64,42 +55,74 @@ def find_tickets(database: Database, search: str, closed: bool, limit: int, offs
     return states
 
 
-def count_tickets(database: Database, search: str = "", closed: bool = False) -> int:
-    query = sql.select(sql.func.count()).select_from(tickets).where(_matching(database, search, closed))
+def count_tickets(database: Database, wanted: Filter) -> int:
+    query = sql.select(sql.func.count()).select_from(tickets).where(_matching(database, wanted))
     return int(database.rows(query)[0][0])
+
+
+def waiting_for(database: Database, name: str) -> list[str]:
+    """Return a mark for each ticket that waits for this person or for anyone. It changes when a new wait begins."""
+    is_theirs = tickets.c.assignee.is_(None) | (tickets.c.assignee == name)
+    query = sql.select(*tickets.c["id", "waiting"]).where(_matching(database, Filter()), is_theirs)
+    return [f"{row.id} {row.waiting}" for row in database.rows(query.where(tickets.c.waiting.is_not(None)))]
 
 
 def delivery_of(database: Database, ticket: Ticket) -> str:
     rows = database.rows(sql.select(deliveries).filter_by(ticket=ticket.id))
-    if failed := [row.error for row in rows if row.error]:
-        return f"Not delivered yet: {failed[0]}"
+    if failed := [row for row in rows if row.error]:
+        return f"Not delivered{'' if failed[0].is_refused else ' yet'}: {failed[0].error}"
     rows = [row for row in rows if row.receiver != CUSTOMER]
     if any(row.due and (row.due <= now() or row.attempts) for row in rows):
         return "Not delivered yet: being sent"
-    return f"Delivered by {' and '.join(sorted({row.receiver for row in rows}))}" if rows else "Stored here only"
+    means = " and ".join(sorted({row.receiver for row in rows}))
+    return f"The team was told by {means}" if means else "Stored here only"
 
 
-def reply(services: Services, ticket_id: str, text: str, author: str) -> Exchange:
+def reply(services: Services, ticket_id: str, text: str, author: str, signed_in: str, seen: int | None) -> Exchange:
     """Store a staff reply as a turn with no message, so that erasure, export and retention cover it."""
-    text, max_characters = mask_cards(storable(text).replace("\r\n", "\n").strip()), services.settings.longest_message
-    if not 0 < len(text) <= max_characters:
-        raise InputError(f"Write a reply of 1 to {max_characters:,} characters.")
-    ticket = services.tickets.get(ticket_id)
-    conversation = StoredConversation(services.database, ticket.subject, ticket.session)
-
-    def answered(ticket: Ticket) -> Ticket:
+    text = checked_text(text, services.settings.longest_message, "reply")
+    with services.database.write(about=services.tickets.get(ticket_id).subject):
+        ticket = services.tickets.get(ticket_id)
+        conversation = StoredConversation(services.database, ticket.subject, ticket.session)
+        last = next((turn for turn in reversed(conversation.rows(MAX_TURNS)) if turn.author), None)
+        if seen not in (None, ticket.version) and last and (last.author, last.reply) == (author, text):
+            return Exchange.of(last)  # This is the second click of two.
         _require_open(ticket)
-        return replace(
-            ticket.with_messages({"role": "assistant", "content": text, "author": author}), holder=author, waiting=None
-        )
-
-    with services.database.write(about=ticket.subject):
-        ticket = services.tickets.change(ticket, answered)
+        require_seen(ticket, seen)
         locale = next((past.locale for past in conversation.last(1)), None) or identify(text)
-        services.tickets.mail_unless_seen(
-            ticket, services.conversations.post(ticket.subject, ticket.session, text, locale, author)
-        )
+        turn_id = services.conversations.post(ticket.subject, ticket.session, text, locale, author)
+        ticket = ticket.with_messages(*Round("", text, id=turn_id, author=author, time=now().isoformat()).messages)
+        taker = signed_in if any(name == signed_in for name in _staff_names(services)) else None
+        answered = replace(ticket, holder=author, waiting=None, assignee=ticket.assignee or taker)
+        services.tickets.mail_unless_seen(services.tickets.change(ticket, lambda _: answered), turn_id)
+        _, offered = Viewers(services.database).own(ticket, signed_in)
+        services.feedback.cite([line for line in offered if repeats(text, line[2])], turn_id, ticket.subject)
         return Exchange.of(conversation.rows(1)[0])
+
+
+def changed(
+    services: Services,
+    ticket_id: str,
+    edit: Callable[[Ticket], Ticket],
+    event: tuple[str, NoteKind, str] | None = None,
+    seen: int | None = None,
+) -> Ticket:
+    """Change a ticket unless it has changed since it was `seen`. An `event` has its author, its kind and its text."""
+    with services.database.write(about=services.tickets.get(ticket_id).subject):
+        ticket = services.tickets.get(ticket_id)
+        if (edited := edit(ticket)) == ticket and ticket.subject != ERASED:
+            return ticket
+        require_seen(ticket, seen)
+        edited = services.tickets.change(ticket, lambda _: edited)
+        if event:
+            add_note(services.database, ticket, *event)
+        return edited
+
+
+def close(services: Services, ticket_id: str, author: str, seen: int | None) -> Ticket:
+    ticket = services.tickets.get(ticket_id)
+    before = json.dumps([ticket.holder, ticket.waiting and ticket.waiting.isoformat()])  # For an undo.
+    return changed(services, ticket_id, closed, (author, "closed", before), seen)
 
 
 def handed_back(ticket: Ticket) -> Ticket:
@@ -107,109 +130,84 @@ def handed_back(ticket: Ticket) -> Ticket:
     return replace(ticket, holder=None, waiting=None)
 
 
-def reopen(services: Services, ticket: Ticket) -> Ticket:
-    with services.database.write(about=ticket.subject):
+def reopen(services: Services, ticket_id: str, author: str, as_it_was: bool) -> Ticket:
+    def reopened(ticket: Ticket) -> Ticket:
         if (other := services.tickets.latest(ticket.subject, ticket.session)) and not other.closed:
             raise InputError(f"This conversation has an open ticket already, {other.id}. Go on with that one.")
-        return services.tickets.change(ticket, lambda current: replace(current, closed=None, waiting=now()))
+        closings = [note.text for note in notes_on(services.database, ticket) if note.kind == "closed" and as_it_was]
+        holder, waiting = json.loads(closings[-1]) if closings else (None, now().isoformat())
+        if facts := services.profiles.current(ticket.subject):  # They may have been corrected since it was closed.
+            ticket = ticket.with_facts(facts)
+        return replace(ticket, closed=None, holder=holder, waiting=datetime.fromisoformat(waiting) if waiting else None)
+
+    return changed(services, ticket_id, reopened, (author, "reopened", ""))
 
 
-def summary_of(ticket: Ticket, conversation: Conversation) -> Summary:
-    asked = [turn for turn in conversation.turns if turn.answer.query]
-    return Summary(
-        ticket.problem,
-        [
-            (turn.message, turn.answer.sources[0].label)
-            for turn in asked
-            if turn.answer.sources and not turn.answer.receipts
-        ],
-        [turn.message for turn in asked if turn.answer.status == "declined"],
-        [turn.comment for turn in conversation.turns if turn.comment],
-    )
+def assign(services: Services, ticket_id: str, name: str | None, author: str) -> Ticket:
+    """A conversation that a person holds goes with the ticket, or back to the queue if nobody takes it."""
+    known = {id_of(own): own for own in _staff_names(services)}
+    if name and id_of(name) not in known:
+        raise NotFoundError(f"Nobody on the staff is called {storable(name)}.")
+    assignee = known[id_of(name)] if name else None
+
+    def assigned(ticket: Ticket) -> Ticket:
+        if ticket.holder and ticket.assignee != assignee:
+            ticket = replace(ticket, holder=assignee, waiting=ticket.waiting or (None if assignee else now()))
+        return replace(ticket, assignee=assignee)
+
+    return changed(services, ticket_id, assigned, (author, "assigned", assignee or ""))
 
 
-def draft_for(services: Services, ticket: Ticket) -> Answer | None:
-    """Draft a reply from the documents: to the customer's last question or message, or else to their problem.
-
-    It may rest on staff pages too.
-    """
-    said = [message["content"] for message in ticket.transcript if message["role"] == "user"]
-    facts = {fact["concept"]: fact["value"] for fact in ticket.facts if fold(fact["concept"]) != AUDIENCE}
-    facts[AUDIENCE] = ", ".join([STAFF, *audiences_of(services.profiles.current(ticket.subject))])
-    asked = [turn.answer.query for turn in conversation_in(services.database, ticket.subject, ticket.session).turns]
-    last = said[-1:] if ticket.holder else [*filter(None, asked)][-1:]
-    for question in dict.fromkeys(filter(None, [*last, ticket.problem])):
-        answer = try_out(services, question, [], facts, may_propose=False).answer
-        is_remark = ticket.holder and question != ticket.problem and not re.search("[?？]", question)
-        if answer.sources or (answer.suggestions and not is_remark):  # any remark is near some page
-            return answer
-    return None
+def note(services: Services, ticket_id: str, text: str, author: str) -> None:
+    """A note gives the ticket a new version, so that it holds back a colleague who hasn't read it."""
+    text, ticket = checked_text(text, services.settings.longest_message, "note"), services.tickets.get(ticket_id)
+    with services.database.write(about=ticket.subject):
+        services.tickets.change(ticket, lambda own: replace(own, version=own.version + 1), quietly=True)
+        add_note(services.database, ticket, author, "note", text)
 
 
-def internal_sources(services: Services, ticket: Ticket, draft: Answer) -> list[Passage]:
-    """Return the passages behind a draft that the ticket's customer may not read."""
-    readers, pages = audiences_of(services.profiles.current(ticket.subject)), services.knowledge_base.access.pages()
-    resting_on = {lesson.as_source().path: lesson.path or "" for lesson in services.lessons.approved()}
-
-    def is_internal(passage: Passage) -> bool:
-        page = pages.get(resting_on.get(passage.path, passage.path), Access())
-        return not may_read(readers, narrowed(page.audiences, passage.audiences))
-
-    return list(filter(is_internal, [*draft.sources, *draft.suggestions]))
-
-
-def as_reply(draft: Answer) -> str:
-    """Return the draft without the markers of its sources, or the bot's offer to read on."""
-    return without_citations(draft.text).replace(catalogue_for(draft.language).say("cut"), "").strip()
+def set_contact(services: Services, ticket_id: str, contact: str) -> Ticket:
+    """The fact that the old contact came from is corrected with it."""
+    ticket, contact = services.tickets.get(ticket_id), storable(contact).strip()
+    if not (kind := next((kind for kind, found in contacts_in(contact) if found[0] == contact), None)):
+        raise InputError("Write an email address or a phone number.")
+    for fact in services.profiles.own(ticket.subject):
+        if fact.value == ticket.contact and not fact.is_signed:
+            services.customers.remember(ticket.subject, kind, contact, corrects=fact.id, locked=fact.by_host)
+    return changed(services, ticket_id, lambda own: replace(own, contact=contact))
 
 
-def lesson_from(ticket: Ticket, conversation: Conversation, place: int) -> tuple[Lesson, str]:
-    """Make a lesson of the staff reply at `place` in the transcript. Also return why it needs review, or ""."""
-    if not (0 <= place < len(ticket.transcript) and ticket.transcript[place].get("author")):
-        raise InputError("That reply is no longer on the ticket. Reload the page.")
-    asked = {turn.message for turn in conversation.turns if turn.answer.query}
-    earlier, candidates = ticket.transcript[:place], [ticket.problem] if ticket.problem else []
-    for number, message in enumerate(earlier):
-        is_held = any(before.get("author") for before in earlier[:number])
-        is_on_ticket = any(ticket.id in before["content"] for before in earlier[:number])
-        if message["role"] == "user" and (is_held or (is_on_ticket and message["content"] in asked)):
-            candidates = [*([] if earlier[number - 1].get("author") else candidates), message["content"]]
-    question = " ".join("".join(candidates[-1:]).split())
-    whole = f"{question}\n{ticket.transcript[place]['content']}"
-    known = [ticket.id, ticket.contact, user_of(ticket.subject)]
-    known += [part for fact in ticket.facts if fact["concept"] != "plan" for part in _parts(fact)]
-    personal = [value for value in known if value and re.search(whole_words(re.escape(fold(value))), fold(whole))]
-    personal += [match[0] for _, match in contacts_in(question)] + _REFERENCE.findall(whole)
-    lesson = Lesson(id="new", question=question, text=ticket.transcript[place]["content"])
-    if personal:
-        return lesson, f"Any customer may get a lesson. Take out this one's own: {', '.join(dict.fromkeys(personal))}."
-    return lesson, "" if len({*candidates}) == 1 else "Check that this is the question that the reply answers."
+def mail_again(services: Services, ticket_id: str, turn_id: str) -> None:
+    with services.database.write(about=(ticket := services.tickets.get(ticket_id)).subject):
+        if not any(entry.turn == turn_id and entry.delivery == "refused" for entry in thread_of(services, ticket)):
+            raise InputError("That reply is being mailed already.")
+        services.tickets.mail_again(ticket, turn_id)
+    services.outbox.start()
 
 
-def _parts(fact: dict[str, str]) -> list[str]:
-    return fact["value"].split() if fact["concept"] == "name" else [fact["value"]]
+def _staff_names(services: Services) -> list[str]:
+    return [member.name for member in Staff(services.database, None).members()]
 
 
-def try_out(
-    services: Services, question: str, history: Messages, facts: dict[str, str], may_propose: bool = True
-) -> Explained:
-    """Run a turn that is not stored. No tool is called, and an action is at most proposed."""
-    rehearsal = services.toolbox.rehearsed({}, with_lookups=False) if may_propose else None
-    with dry_run(services, with_llm=True, rehearsal=rehearsal) as trial:
-        for concept, value in facts.items():
-            trial.profiles.set(user_subject("trial"), concept, value, vouched=True, locked=fold(concept) == AUDIENCE)
-        request = Request.of(trial.settings, question[: trial.settings.longest_message], "trial", "trial", history)
-        answer = trial.chain.ask(request)
-        return replace(conversation_in(trial.database, request.subject, request.session).turns[-1], answer=answer)
-
-
-def _matching(database: Database, search: str, closed: bool) -> sql.ColumnElement[bool]:
-    said: sql.ColumnElement[str] = sql.cast(tickets.c.transcript, sql.Text)
+def _matching(database: Database, wanted: Filter) -> sql.ColumnElement[bool]:
+    said: sql.ColumnElement[str] = sql.cast(tickets.c.transcript, sql.Text).concat(sql.cast(tickets.c.facts, sql.Text))
     for key in _KEYS:
         said = sql.func.replace(said, key, "")
-    texts = (tickets.c.id, user_in(tickets.c.subject), tickets.c.contact, said)
-    is_listed = (tickets.c.closed.is_not(None) == closed) & (tickets.c.subject != ERASED)
-    return is_listed & containing(database, search, *texts)
+    texts = (tickets.c.id, user_in(tickets.c.subject), tickets.c.contact, tickets.c.problem, said)
+    is_found = containing(database, wanted.search, *texts)
+    if wanted.search.strip():
+        noted = sql.select(notes.c.ticket).where(
+            notes.c.kind == "note", containing(database, wanted.search, notes.c.text)
+        )
+        sent = sql.select(attachments.c.subject).where(containing(database, wanted.search, attachments.c.name))
+        is_found |= tickets.c.subject.in_(sent)
+        is_found |= tickets.c.id.in_(noted) | tickets.c.subject.in_(known_by(database, wanted.search))
+    conditions = [tickets.c.subject != ERASED, is_found]
+    if wanted.closed is not None:
+        conditions.append(tickets.c.closed.is_not(None) if wanted.closed else tickets.c.closed.is_(None))
+    if wanted.assignee is not None:
+        conditions.append(tickets.c.assignee == (wanted.assignee or None))
+    return sql.and_(*conditions)
 
 
 def _require_open(ticket: Ticket) -> None:

@@ -3,17 +3,24 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from itertools import dropwhile
+from statistics import median
+from typing import Any, Literal
 
 import sqlalchemy as sql
 
 from bot.answer import Answer
-from bot.store.tables import turns
+from bot.store.tables import action_calls, tickets, turns
 from knowledge.base.database import Database, now
 
 BUCKET_MS = 20
+
+Outcome = Literal["handed_off", "rated_down", "rated_up", "declined", "unknown"]
+_SIGNS = [turns.c.status == "handoff", turns.c.rating == -1, turns.c.rating == 1, turns.c.status == "declined"]
+# Of a conversation's turns: the place of its outcome among those above.
+OUTCOME = sql.func.min(sql.case(*zip(_SIGNS, range(len(_SIGNS)), strict=True), else_=len(_SIGNS)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,10 +55,59 @@ class Numbers:
     by_day: dict[str, Tally]  # in UTC
     by_language: dict[str, Tally]
     conversations: Outcomes
+    cost_per_day: float = 0
+    cost_per_conversation: float = 0
+    first_reply_s: int | None = None  # from a ticket's opening to a person's first reply, at the median
+    actions_done: int = 0
+
+
+@dataclass(frozen=True)
+class FirstReply:
+    ticket: str
+    problem: str | None
+    opened: datetime
+    seconds: int
 
 
 def first_day(days: int) -> datetime:
     return (now() - timedelta(days=days - 1)).replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+def in_period(days: int | None, language: str | None) -> sql.ColumnElement[bool]:
+    return sql.and_(
+        True, *([turns.c.time >= first_day(days)] if days else []), *([turns.c.locale == language] if language else [])
+    )
+
+
+def first_handoffs(period: sql.ColumnElement[bool]) -> sql.Select[Any]:
+    """Giving a contact, or asking again, is no second handoff."""
+    first = sql.select(sql.func.min(turns.c.number)).where(period, turns.c.status == "handoff")
+    return first.group_by(turns.c.subject, turns.c.session).correlate(None)
+
+
+def first_replies(database: Database, days: int, language: str | None) -> list[FirstReply]:
+    """Return the tickets of the period that a person has replied to, the slowest first."""
+    replies = (
+        (turns.c.subject == tickets.c.subject) & (turns.c.session == tickets.c.session) & turns.c.author.is_not(None)
+    )
+    first = sql.select(sql.func.min(turns.c.time)).where(
+        replies, in_period(None, language), turns.c.time >= tickets.c.time
+    )
+    first = first.where(tickets.c.closed.is_(None) | (turns.c.time <= tickets.c.closed))
+    query = sql.select(*tickets.c["id", "problem", "time"], first.scalar_subquery()).where(
+        tickets.c.time >= first_day(days)
+    )
+    found = [
+        FirstReply(row.id, row.problem, row.time, round((row[3] - row[2]).total_seconds()))
+        for row in database.rows(query)
+        if row[3]
+    ]
+    return sorted(found, key=lambda reply: -reply.seconds)
+
+
+def done_actions(days: int, language: str | None) -> sql.ColumnElement[bool]:
+    in_language = action_calls.c.locale == language if language else sql.true()
+    return (action_calls.c.state == "done") & (action_calls.c.time >= first_day(days)) & in_language
 
 
 def cost_in_words(cost: float) -> str:
@@ -74,8 +130,7 @@ def locales_in_use(database: Database) -> list[str]:
 
 
 def numbers(database: Database, days: int, language: str | None) -> Numbers:
-    first = first_day(days)
-    wanted = (turns.c.time >= first) & (turns.c.locale == language if language else sql.true())
+    first, wanted = first_day(days), in_period(days, language)
     keys = [
         sql.cast(sql.func.date(turns.c.time), sql.String).label("day"),
         turns.c.locale,
@@ -91,20 +146,25 @@ def numbers(database: Database, days: int, language: str | None) -> Numbers:
         sql.func.coalesce(sql.func.sum(turns.c.cost), 0).label("cost"),
     ]
     groups = database.rows(sql.select(*keys, *sums).where(wanted).group_by(*keys))
-    # Giving a contact, or asking again, is no second handoff.
-    first_asked = sql.select(sql.func.min(turns.c.number)).where(wanted, turns.c.status == "handoff")
-    handoffs = sql.select(*keys[:2]).where(turns.c.number.in_(first_asked.group_by(turns.c.subject, turns.c.session)))
+    handoffs = sql.select(*keys[:2]).where(turns.c.number.in_(first_handoffs(wanted)))
     groups += [(day, locale, "handed off", 0, 1, 0, 0, 0, 0, 0) for day, locale in database.rows(handoffs)]
     by_day: dict[str, list[Any]] = {str((first + timedelta(days=day)).date()): [] for day in range(days)}
     by_language = defaultdict(list)
     for group in groups:
         by_day.setdefault(group[0], []).append(group)
         by_language[group[1]].append(group)
+    total, outcomes = _tally(groups), _outcomes(database, wanted)
+    waits = [reply.seconds for reply in first_replies(database, days, language)]
+    days_in_use = len(list(dropwhile(lambda rows: not rows, by_day.values())))
     return Numbers(
-        _tally(groups),
+        total,
         {day: _tally(rows) for day, rows in by_day.items()},
         {locale: _tally(rows) for locale, rows in sorted(by_language.items())},
-        _outcomes(database, wanted),
+        outcomes,
+        cost_per_day=total.cost / (days_in_use or 1),
+        cost_per_conversation=total.cost / (sum(astuple(outcomes)) or 1),
+        first_reply_s=round(median(waits)) if waits else None,
+        actions_done=database.rows(sql.select(sql.func.count()).where(done_actions(days, language)))[0][0],
     )
 
 
@@ -140,8 +200,6 @@ def _quantile(times: Counter[int], share: float) -> int | None:
 
 
 def _outcomes(database: Database, wanted: sql.ColumnElement[bool]) -> Outcomes:
-    signs = [turns.c.status == "handoff", turns.c.rating == -1, turns.c.rating == 1, turns.c.status == "declined"]
-    first_sign = sql.func.min(sql.case(*zip(signs, range(len(signs)), strict=True), else_=len(signs))).label("sign")
-    each = sql.select(first_sign).where(wanted).group_by(turns.c.subject, turns.c.session).subquery()
+    each = sql.select(OUTCOME.label("sign")).where(wanted).group_by(turns.c.subject, turns.c.session).subquery()
     counts = dict(database.rows(sql.select(each.c.sign, sql.func.count()).group_by(each.c.sign)))
-    return Outcomes(*(counts.get(sign, 0) for sign in range(len(signs) + 1)))
+    return Outcomes(*(counts.get(sign, 0) for sign in range(len(_SIGNS) + 1)))

@@ -20,7 +20,7 @@ from bot.store.tables import citations, grounds, turns
 from knowledge.base.database import now
 from knowledge.base.text import figures_in, storable
 from knowledge.catalogue import batches
-from knowledge.passage import LIST_ITEM, Passage, table_cells, units_of
+from knowledge.passage import LIST_ITEM, SECTION_SEPARATOR, Passage, table_cells, units_of
 
 MAX_UNSPLIT_CHARACTERS = 200  # A longer sentence may be split between passages, at a place that an edit can move.
 
@@ -70,7 +70,7 @@ def outdated(services: Services, limit: int | None) -> list[Outdated]:
                 user_of(row.subject),
                 next(contacts, None),
                 row.time,
-                row.message,
+                row.message or row.reply,
                 ground.path,
                 ground.text,
                 new,
@@ -120,6 +120,8 @@ class _Pages:
 
     def still_say(self, path: str, section: str, line: str) -> bool:
         passages, wanted = self._around(path, section), _bare(line)
+        if line in _headings(passages):
+            return True
         if any(
             wanted in map(_bare, _lines(passage.text)) for passage in passages if wanted[:12] in _bare(passage.text)
         ):
@@ -132,6 +134,7 @@ class _Pages:
             if path in self._pages
             else []
         )
+        lines += _headings(self.at(path))
         if cells := _cells(line):  # rows are all alike, but for their first cell
             lines = [candidate for candidate in lines if _cells(candidate)[:1] == cells[:1]]
         return next(iter(get_close_matches(line, lines, 1, 0.5)), None)
@@ -142,6 +145,10 @@ class _Pages:
             passage for page in self._pages.values() for passage in page if passage.section == section
         ]
         return [passage for passage in page if passage.section == section] or page
+
+
+def _headings(passages: Sequence[Passage]) -> list[str]:
+    return [heading for passage in passages for heading in passage.heading.split(SECTION_SEPARATOR)]
 
 
 @lru_cache(maxsize=20_000)

@@ -1,6 +1,6 @@
 """Replay past questions against edited documents, before they are published."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -18,6 +18,7 @@ from bot.services import Services
 from bot.store.backup import copy_tables
 from bot.store.tables import turns
 from ingest.report import Problem, Progress
+from ingest.sources import uploads
 from ingest.sync import sync
 from knowledge.base.database import Database, now
 from knowledge.base.settings import EMBEDDED, KnowledgeSettings
@@ -45,10 +46,16 @@ class Preview:
     problems: list[Problem]
 
 
+@dataclass(frozen=True)
+class Edits:
+    sources: Sequence[SourceRecord]  # to sync
+    settings: KnowledgeSettings
+    files: Mapping[str, bytes]  # to upload first
+
+
 def preview(
     live: Services,
-    sources: Sequence[SourceRecord],
-    settings: KnowledgeSettings,
+    edits: Edits,
     days: int,
     limit: int,
     progress: Progress,
@@ -58,11 +65,12 @@ def preview(
     query = query.where(turns.c.query.is_not(None), turns.c.time > now() - timedelta(days=days))
     asked = live.database.rows(query.order_by(sql.func.count().desc(), sql.func.max(turns.c.time).desc()).limit(limit))
     with (
-        _copied(live, settings) as (knowledge_base, apart),
+        _copied(live, edits.settings) as (knowledge_base, apart),
         dry_run(live) as old,
         dry_run(live, knowledge_base) as new,
     ):
-        reports = [sync(source, apart, False, progress, guarded=False) for source in sources]
+        uploads.save(apart, edits.files)
+        reports = [sync(source, apart, False, progress, guarded=False) for source in edits.sources]
         published, draft = live.knowledge_base.catalogue.documents(), knowledge_base.catalogue.documents()
         edited = sorted(path for path in published | draft if published.get(path) != draft.get(path))
         changes = []

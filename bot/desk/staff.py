@@ -14,7 +14,7 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 from pydantic import SecretStr
 
-from bot.store.tables import actions, sign_ins, staff
+from bot.store.tables import actions, sign_ins, staff, tickets
 from knowledge.base.database import Database, now
 from knowledge.base.errors import InputError, NotFoundError
 from knowledge.base.text import storable
@@ -78,7 +78,33 @@ class Staff:
         self._change(name, staff.update().values(password=_hashed(password)))
 
     def remove(self, name: str) -> None:
-        self._change(name, staff.delete())
+        """Their tickets go back to the queue, and the bot speaks in them again."""
+        with self.database.write() as connection:
+            for theirs in (member.name for member in self.members() if id_of(member.name) == id_of(name)):
+                is_theirs = (tickets.c.holder == theirs) | (tickets.c.assignee == theirs)
+                released = {"holder": None, "assignee": None, "version": tickets.c.version + 1}
+                waiting = sql.func.coalesce(tickets.c.waiting, sql.literal(now(), tickets.c.waiting.type))
+                connection.execute(
+                    tickets.update().where(is_theirs, tickets.c.closed.is_(None)).values(**released, waiting=waiting)
+                )
+            self._change(name, staff.delete())
+
+    def invite(self) -> str:
+        """Return a token with which the first admin can be made, for as long as nobody can sign in."""
+        token = secrets.token_urlsafe(32)
+        self.database.change(sign_ins.insert().values(digest=_invitation(token), member=None, time=now()))
+        return token
+
+    def is_invited(self, token: str) -> bool:
+        alive = (sign_ins.c.digest == _invitation(token)) & (sign_ins.c.time > now() - SIGN_IN_LIFETIME)
+        return not self.can_sign_in() and bool(self.database.rows(sql.select(sign_ins).where(alive)))
+
+    def add_first_admin(self, token: str, name: str, password: str) -> Member:
+        with self.database.write(about="staff") as connection:
+            if not self.is_invited(token):
+                raise NotFoundError("This link has been used, or has expired.")
+            connection.execute(sign_ins.delete())
+            return self.add(name, password, "admin")
 
     def knows(self, name: str, password: str) -> bool:
         """Whether the password is right. An unknown name takes as long to refuse as a wrong password."""
@@ -133,6 +159,10 @@ class Staff:
 
 def id_of(name: str) -> str:
     return " ".join(storable(name).casefold().split())
+
+
+def _invitation(token: str) -> str:
+    return hashlib.sha256(ascii(("invitation", token)).encode()).hexdigest()
 
 
 def _checked_role(role: Role) -> Role:

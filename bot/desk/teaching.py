@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from itertools import product
 from typing import get_args
 
 from bot.lessons.book import Kind, Lesson
@@ -13,7 +14,8 @@ from knowledge.base.database import now
 from knowledge.base.errors import InputError
 from knowledge.base.text import figures_in, storable
 from knowledge.language.identify import identify
-from knowledge.passage import Passage, units_of
+from knowledge.language.terms import terms
+from knowledge.passage import Passage, lines_of, units_of
 from knowledge.search import Search, search
 
 MAX_LESSON_CHARACTERS = 4000  # The limit applies to its question and its text separately.
@@ -24,7 +26,7 @@ class ReviewedLesson(Lesson):
     flagged: bool  # the passage that it rests on has changed or gone
 
 
-def approve(services: Services, lesson: Lesson) -> Lesson:
+def approve(services: Services, lesson: Lesson, keeps_flag: bool = False) -> Lesson:
     """Check and save a lesson as approved. It loses its link to the customer whose turn it was drafted from."""
     question, text = (storable(field).replace("\r\n", "\n").strip() for field in (lesson.question, lesson.text))
     path, excluded = (
@@ -42,7 +44,9 @@ def approve(services: Services, lesson: Lesson) -> Lesson:
     if lesson.kind in ("prefer", "avoid") and not lesson.path:
         raise InputError(f"Choose the page to {lesson.kind}.")
     rests_on = []
-    if not lesson.path and (repeated := _repeated_by(services, lesson)):
+    if keeps_flag:
+        rests_on = lesson.rests_on
+    elif not lesson.path and (repeated := _repeated_by(services, lesson)):
         lesson, rests_on = replace(lesson, path=repeated.path), [repeated.text]
     elif lesson.path:
         if lesson.path not in services.knowledge_base.catalogue.documents():
@@ -82,12 +86,14 @@ def outdated_lines(lesson: Lesson, page: Sequence[Passage]) -> dict[str, str | N
     """Map each sentence of the lesson that repeats a figure which its page has lost to what the page says now."""
     current = [line for passage in page for unit in units_of(passage.text) for line in unit.lines]
     successors: dict[str, str | None] = {}
+    headings = " ".join(dict.fromkeys(passage.heading for passage in page))
     for was in (
         line for text in lesson.rests_on for unit in units_of(text) for line in unit.lines if line not in current
     ):
         new = next(iter(get_close_matches(was, current, 1, 0.5)), None)
         for sentence in lesson.as_source().support:
-            if _figures_shared(sentence, was) - _figures_shared(sentence, new or "\n".join(current)):
+            is_lost = _figures_shared(sentence, was) - _figures_shared(sentence, new or "\n".join(current))
+            if is_lost and _is_about(f"{lesson.wordings[0]} {sentence}", sentence, f"{headings} {was}"):
                 successors[sentence] = new
     return successors
 
@@ -97,7 +103,28 @@ def _repeated_by(services: Services, lesson: Lesson) -> Passage | None:
     if not figures_in(lesson.text):
         return None
     hits = search(services.knowledge_base.snapshot(), Search(f"{lesson.wordings[0]} {lesson.text}"), 4)
-    return next((hit.passage for hit in hits if _figures_shared(lesson.text, hit.passage.text)), None)
+    for passage in (hit.passage for hit in hits):
+        for sentence, line in product(lines_of(lesson.text), lines_of(passage.text)):
+            asked = f"{lesson.wordings[0]} {sentence}"
+            if _figures_shared(sentence, line) and _is_about(asked, sentence, f"{passage.heading} {line}"):
+                return passage
+    return None
+
+
+def repeats(reply: str, line: str) -> bool:
+    """Whether a reply still says what a line does, after whatever editing: its figures, and most of its words."""
+    return set(figures_in(line)) <= set(figures_in(reply)) and 2 * len(_words(line) & _words(reply)) >= len(
+        _words(line)
+    )
+
+
+def _is_about(asked: str, sentence: str, line: str) -> bool:
+    """The same figure ties nothing together: a mug and a plan may both cost $14. Most words must be shared too."""
+    return any(2 * len(_words(own) & _words(line)) > len(_words(own)) for own in (sentence, asked))
+
+
+def _words(text: str) -> set[str]:
+    return {term for term in terms(text) if not figures_in(term)}
 
 
 def _figures_shared(text: str, source: str) -> set[str]:

@@ -62,6 +62,10 @@ def decide(commands: Sequence[Command], state: State) -> Plan:
         plan = _plan([*_of(Note, others), Ask(Query(state.message, state.locale))], state)
     else:
         plan = _plan(others or ([Chat("okay")] if follow else []), state)
+    if plan.questions and not procedure and any(not file["text"] for file in state.files):
+        # Words that go with an unread file may be only its caption. They get an answer if one is sure, and no decline.
+        questions = tuple(replace(ask, may_be_talk=ask.may_be_talk or not ask.is_explicit) for ask in plan.questions)
+        plan = replace(plan, questions=questions, chat=(*plan.chat, "statement"))
     procedure = procedure if plan.questions and not plan.escalate else None
     ends = bool(state.procedure) and (plan.escalate or follow == Follow(None))
     return replace(plan, drop=state.pending, procedure=procedure, ends_procedure=ends)
@@ -200,7 +204,7 @@ def _claims(commands: Sequence[Command], state: State, escalate: bool) -> tuple[
 
 def _problem(commands: Sequence[Command], questions: Sequence[Ask], state: State, escalate: bool) -> str | None:
     """Return what a person is wanted for, if this turn tells."""
-    if _of(Forget, commands):
+    if _of(Forget, commands) or state.is_only_files:
         return None
     asks, recent = [ask for ask in questions if ask.follows != "pick"], state.turns[-PROBLEM_TURNS:]
     if ticket := state.ticket:

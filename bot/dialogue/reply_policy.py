@@ -151,6 +151,8 @@ def closing_acts(plan: Plan, outcomes: Sequence[Outcome], state: State) -> list[
             acts.append(Recite("recalled", _ids(ask.fallback_facts)))
     acts += [_decline(index, plan, outcomes) for index in missed if not outcomes[index].act]
     acts += [Say("pages_language") for index in missed if outcomes[index].needs_translating]
+    has_unread = any(not file["text"] for file in state.files)
+    acts += [Say("unread_files")] if has_unread else []
     acts += _earlier_acts(state) if plan.resume else []
     acts += _ticket_acts(plan, state)
     acts += _action_acts(plan, outcomes, state)
@@ -168,8 +170,8 @@ def closing_acts(plan: Plan, outcomes: Sequence[Outcome], state: State) -> list[
         acts += [Say("pick")] if is_first_shown and first.suggestions[1:] else _way_out(state)
     if "contact_details" in plan.chat and Say("pick") not in acts and not plan.confirm:
         acts += _way_out(state)
-    if _is_left_undone(plan, outcomes):
-        acts = [*(act for act in acts if act != Say("pick")), *_way_out(state)]
+    if _is_left_undone(plan, outcomes) or (has_unread and not (plan.confirm or plan.ask_about)):
+        acts = [*(act for act in acts if act not in (Say("pick"), OfferPerson())), *_way_out(state)]
     if acts or any(outcome.act for outcome in outcomes) or (opening_acts(plan, state) and not _is_overdue(plan, state)):
         return list(dict.fromkeys(acts))
     return _small_talk(plan, state)
@@ -303,15 +305,16 @@ def _ticket_acts(plan: Plan, state: State) -> list[Act]:
     elif plan.waive_contact:
         acts = [Say("no_contact")]
     else:
-        added = {"contact_added": plan.contact, "problem_added": plan.problem}
-        acts = [ReportTicket(key, ticket.id) for key, value in added.items() if value]
+        added = "contact_added" if plan.contact else "problem_added"
+        acts = [ReportTicket(added, ticket.id)] if plan.contact or plan.problem else []
     is_still_needed = ticket.waiting and ticket is not state.past_ticket
     return acts + _missing_details(ticket, plan, state) if is_still_needed and not plan.ask_about else acts
 
 
 def _ticket_status(ticket: Ticket) -> list[Act]:
     if ticket.closed or not ticket.waiting:
-        return [ReportTicket("ticket_closed" if ticket.closed else "ticket_answered", ticket.id)]
+        key = "ticket_closed" if ticket.closed else "ticket_answered" if ticket.has_had_reply else "ticket_handed_back"
+        return [ReportTicket(key, ticket.id)]
     return [ReportTicket("ticket_waiting", ticket.id), PromiseReply()]
 
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, Self
 
-from bot.dialogue.state import Round
+from bot.attachments.store import Attachment, require_few
+from bot.dialogue.state import FILES_MARK, Round
 from bot.language.masking import mask_bare_password, mask_secrets
 from bot.settings import Settings
 from bot.store.subjects import checked_id, subject_of, user_of
@@ -34,6 +35,7 @@ class Request:
     action: str | None = (
         None  # the id of the action that was on show when it was sent, or "" for none, if that is known
     )
+    files: Sequence[Attachment] = ()
     sent: datetime = field(default_factory=now)
     address: str | None = None  # of an anonymous visitor on the web, for limits
     locale: str | None = None  # of the page that it came from, for a message that could be in any language
@@ -50,7 +52,11 @@ class Request:
         session: str | None = None,
         history: Messages | None = None,
         request_id: str | None = None,
+        files: Sequence[Attachment] = (),
     ) -> Self:
+        require_few(files)
+        if files and not question.strip():
+            question = f"{FILES_MARK} {', '.join(file.name for file in files)}"
         message = checked_message(question, settings.longest_message)
         key = uuid.uuid4().hex if request_id is None else checked_id("request", request_id)
         # A call without a session gets one of its own, which is the same for a retry.
@@ -62,6 +68,7 @@ class Request:
             session=name,
             id=_digest(user and subject, session and name, key, message),  # never that of another customer's call
             history=None if history is None else turns_of(history, settings.longest_message),
+            files=files,
             has_session=session is not None,
             has_request_id=request_id is not None,
         )

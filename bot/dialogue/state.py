@@ -16,6 +16,9 @@ MAX_TURNS = 12  # that the state holds, whatever the history strategy keeps in m
 PROCEDURE_TURNS = 6  # after which a procedure that no message has gone on with has ended
 SUGGESTION_TURNS = 3  # for which a suggested page can be picked by its number
 
+FILES_MARK = "📎"  # It starts a message that has only files.
+
+File = dict[str, str]  # An attachment's id, name and media type, and the text that was read in it.
 ActType = TypeVar("ActType", bound=Act)
 
 
@@ -34,12 +37,20 @@ class Round:
     id: str = ""
     author: str | None = None  # the staff member who wrote the reply, if one did
     lookups: Sequence[dict[str, Any]] = ()  # the tools' results, as sources, if a procedure was under way
+    files: Sequence[File] = ()
+    time: str = ""  # in ISO's form, if it is known
+
+    @property
+    def said(self) -> str:
+        """The message, with what was read in its files."""
+        return _with_files(self.message, self.files)
 
     @property
     def messages(self) -> list[dict[str, str]]:
         """The turn as a ticket's transcript holds it."""
         reply = {"role": "assistant", "content": self.reply} | ({"author": self.author} if self.author else {})
-        return [{"role": "user", "content": self.message}, reply]
+        stamp = {"time": self.time, "turn": self.id}
+        return [{"role": "user", "content": self.message} | stamp, reply | stamp]
 
     def act(self, kind: type[ActType]) -> ActType | None:
         """Return the reply's last act of that kind."""
@@ -87,9 +98,19 @@ class State:
     calls: tuple[ActionCall, ...] = ()  # the conversation's actions, the oldest first
     untold: tuple[ActionCall, ...] = ()  # those whose outcome the customer has not seen, from any session
     procedures: tuple[Procedure, ...] = ()  # all that there are
+    files: tuple[File, ...] = ()  # the message's
     # These two are what the turn itself has stored, once its plan is committed.
     learned: Learned = field(default_factory=Learned)
     changed_ticket: Ticket | None = None
+
+    @property
+    def said(self) -> str:
+        """The message, with what was read in its files."""
+        return _with_files(self.message, self.files)
+
+    @property
+    def is_only_files(self) -> bool:
+        return bool(self.files) and self.message.startswith(FILES_MARK)
 
     @property
     def last(self) -> Round:
@@ -150,3 +171,9 @@ class State:
 
     def facts_by_id(self, ids: tuple[str, ...]) -> tuple[Fact, ...]:
         return tuple(fact for fact in self.facts if fact.id in ids)
+
+
+def _with_files(message: str, files: Sequence[File]) -> str:
+    return "\n".join(
+        [message, *(f"(Their file {file['name']} shows: {file['text']})" for file in files if file["text"])]
+    )

@@ -4,12 +4,13 @@ import logging
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import sqlalchemy as sql
 
-from bot.handoff.receivers import DeliveryError, Receiver
+from bot.handoff.receivers import DeliveryError, Receiver, RefusedError
 from bot.handoff.tickets import Tickets
 from bot.store.jobs import JobQueue, Poller
 from bot.store.tables import deliveries
@@ -52,6 +53,12 @@ class Outbox:
             _with_timeout(partial(self._receivers[row.receiver], row.id, row.event, self._tickets.get(row.ticket)))
         except NotFoundError:  # It was erased meanwhile.
             pass
+        except RefusedError as error:
+            log.warning("A reply on ticket %s is not mailed: %s.", row.ticket, error)
+            with self._database.write(), suppress(NotFoundError):
+                self._queue.update(row, due=None, error=str(error), is_refused=True)
+                self._tickets.back_to_staff(self._tickets.get(row.ticket))
+            return True
         except DeliveryError as error:
             pause = self._queue.postpone(row, error=str(error))
             log.warning("Ticket %s is not delivered: %s. The next try is in %d s.", row.ticket, error, pause)

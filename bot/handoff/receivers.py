@@ -4,7 +4,6 @@ import base64
 import hashlib
 import hmac
 import json
-import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,13 +21,15 @@ from knowledge.base.database import Database
 
 TIMEOUT_S = 10
 
-log = logging.getLogger("supportbot")
-
 Receiver = Callable[[str, str, Ticket], None]  # takes the delivery's id, the event and the ticket
 
 
 class DeliveryError(Exception):
     """Its message is stored and logged, so it holds no address or secret."""
+
+
+class RefusedError(DeliveryError):
+    """The customer's address is no good, so another try would not help."""
 
 
 def receivers_of(settings: Settings, database: Database) -> dict[str, Receiver]:
@@ -65,7 +66,7 @@ def _post(settings: Settings, delivery_id: str, event: str, ticket: Ticket) -> N
 
 
 def _mail_staff(settings: Settings, delivery_id: str, event: str, ticket: Ticket) -> None:
-    news = {"ticket.updated": " has news", "ticket.closed": " is closed"}.get(event, "")
+    news = "" if event == "ticket.opened" else " is closed" if ticket.closed else " is open, and has news"
     headers = {"To": ", ".join(settings.ticket_to), "Subject": f"Ticket {ticket.id}{news}"}
     if ticket.contact and EMAIL.fullmatch(ticket.contact):
         headers["Reply-To"] = ticket.contact
@@ -75,7 +76,9 @@ def _mail_staff(settings: Settings, delivery_id: str, event: str, ticket: Ticket
 def _mail_customer(settings: Settings, database: Database, turn_id: str, _event: str, ticket: Ticket) -> None:
     """Mail an unread staff reply. The mail holds nothing else, since anyone can give any address."""
     unseen = sql.select(turns).where(turns.c.id == turn_id, turns.c.number > (ticket.seen or 0))
-    for turn in database.rows(unseen) if EMAIL.fullmatch(ticket.contact or "") else ():
+    for turn in database.rows(unseen):
+        if not EMAIL.fullmatch(ticket.contact or ""):
+            raise RefusedError("the ticket has no email address any more")
         say = partial(catalogue_for(turn.locale).say, author=turn.author, id=ticket.id)
         headers = {"To": ticket.contact or "", "Subject": say("mail_subject"), "Reply-To": settings.ticket_to[0]}
         _mail(settings, turn_id, headers, f"{turn.reply}\n\n{say('mail_ending')}")
@@ -107,8 +110,7 @@ def _mail(settings: Settings, delivery_id: str, headers: dict[str, str], text: s
     except OSError as error:
         refused = error.recipients.values() if isinstance(error, smtplib.SMTPRecipientsRefused) else ()
         if refused and all(code >= 500 for code, _ in refused) and headers["To"] not in ", ".join(settings.ticket_to):
-            log.warning("The mail server refuses a customer's address for good, so a reply is not mailed.")
-            return
+            raise RefusedError("the mail server refuses the customer's address") from error
         reason = f"{type(error).__name__} {getattr(error, 'smtp_code', '')}".strip()
         raise DeliveryError(f"the mail server did not take it ({reason})") from error
 

@@ -27,6 +27,7 @@ TicketStatus = Literal["waiting", "with_person", "with_bot", "closed"]
 WEBHOOK, MAILBOX, CUSTOMER = "webhook", "email", "customer"  # the receivers
 ERASED = "erased:"  # The subject of a ticket whose customer has been erased.
 MAX_TRANSCRIPT_MESSAGES = 400
+STAMP = ("time", "turn")
 SEEING_S = 10  # a reply that no widget has shown by then is mailed
 GATHERING_S = 120  # A customer's messages within this time are gathered into one mail to staff.
 
@@ -53,6 +54,19 @@ class Ticket:
     waiting: datetime | None = field(default_factory=now)  # since when a person owes the customer a reply
     seen: int | None = None  # the number of the last turn that a widget has shown
     version: int = 0  # grows with each change
+    assignee: str | None = None  # whose job it is
+    # The `time` and the `turn` of each of the transcript's last messages. Receivers get the transcript without them.
+    stamps: list[dict[str, str]] | None = None
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        """The transcript, with the stamps that are known."""
+        stamps = [*[{}] * len(self.transcript), *(self.stamps or [])][len(self.stamps or []) :]
+        return [message | stamp for message, stamp in zip(self.transcript, stamps, strict=True)]
+
+    @property
+    def has_had_reply(self) -> bool:
+        return any("author" in message for message in self.transcript)
 
     @property
     def state(self) -> TicketStatus:
@@ -60,7 +74,7 @@ class Ticket:
 
     def as_dict(self) -> dict[str, Any]:
         """Return the ticket as a receiver gets it."""
-        names = ("id", "session", "contact", "transcript", "facts", "problem", "state", "holder", "version")
+        names = ("id", "session", "contact", "transcript", "facts", "problem", "state", "holder", "assignee", "version")
         return {name: getattr(self, name) for name in names} | {
             "user": user_of(self.subject),
             "time": self.time.isoformat(),
@@ -79,8 +93,12 @@ class Ticket:
         return replace(self, problem="\n".join(filter(None, [self.problem, note])), waiting=self.waiting or now())
 
     def with_messages(self, *messages: dict[str, str]) -> Self:
-        said = [*self.transcript, *(message for message in messages if message["content"])]
-        return replace(self, transcript=said[-MAX_TRANSCRIPT_MESSAGES:])
+        said = [*self.messages, *(message for message in messages if message["content"])][-MAX_TRANSCRIPT_MESSAGES:]
+        return replace(
+            self,
+            transcript=[{key: value for key, value in message.items() if key not in STAMP} for message in said],
+            stamps=[{key: message[key] for key in STAMP if message.get(key)} for message in said],
+        )
 
 
 @dataclass(frozen=True)
@@ -159,7 +177,7 @@ class Tickets:
         open_tickets = self._where(tickets.c.subject == subject, tickets.c.closed.is_(None)) if self.receivers else []
         for ticket in open_tickets:
             self.database.change(deliveries.delete().filter_by(ticket=ticket.id))
-            self.change(ticket, lambda current: replace(closed(current), transcript=[], facts=[], **blank))
+            self.change(ticket, lambda current: replace(closed(current), transcript=[], stamps=None, facts=[], **blank))
         return len(open_tickets)
 
     def join(self, anonymous: Ticket | None, subject: str, session: str) -> None:
@@ -167,7 +185,7 @@ class Tickets:
         if anonymous and not anonymous.closed and (existing := self.latest(subject, session)) and not existing.closed:
             self.change(
                 existing,
-                lambda current: replace(current.with_messages(*anonymous.transcript), waiting=current.waiting or now()),
+                lambda current: replace(current.with_messages(*anonymous.messages), waiting=current.waiting or now()),
             )
             self.change(anonymous, closed)
 
@@ -179,12 +197,22 @@ class Tickets:
         if CUSTOMER in self.receivers and EMAIL.fullmatch(ticket.contact or ""):
             self._announce(ticket, "ticket.replied", CUSTOMER, 0 if ticket.seen is None else SEEING_S, turn_id)
 
+    def mail_again(self, ticket: Ticket, turn_id: str) -> None:
+        self.database.change(deliveries.delete().filter_by(id=turn_id, ticket=ticket.id, receiver=CUSTOMER))
+        self._announce(ticket, "ticket.replied", CUSTOMER, 0, turn_id)
+
+    def back_to_staff(self, ticket: Ticket) -> None:
+        """Put the ticket in the queue again, and reopen it unless its conversation has a newer one."""
+        with self.database.write(about=ticket.subject):
+            if (latest := self.latest(ticket.subject, ticket.session)) and latest.id == ticket.id:
+                self.change(ticket, lambda own: replace(own, closed=None, waiting=own.waiting or now()))
+
     def _tell(self, before: Ticket, ticket: Ticket) -> None:
         """A webhook hears of every change. A mailbox hears of what staff must act on, and not of each message."""
         event = "ticket.closed" if ticket.closed and not before.closed else "ticket.updated"
         if WEBHOOK in self.receivers:
             self._announce(ticket, event, WEBHOOK)
-        is_news = (ticket.contact, ticket.problem) != (before.contact, before.problem) or event == "ticket.closed"
+        is_news = (ticket.contact, ticket.problem) != (before.contact, before.problem) or ticket.closed != before.closed
         has_written = ticket.waiting and ticket.transcript != before.transcript
         if MAILBOX in self.receivers and (is_news or has_written):
             self._announce(ticket, event, MAILBOX, 0 if is_news else GATHERING_S)

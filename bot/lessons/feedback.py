@@ -1,12 +1,12 @@
 """What turns leave for staff to learn from: ratings, gaps, draft lessons, and the lines that answers rested on."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from bot.answer import Answer
+from bot.answer import Answer, Source
 from bot.lessons.book import Lesson
 from bot.providers.budget import Budget
 from bot.providers.client import LLM
@@ -14,9 +14,10 @@ from bot.providers.prompts import as_data, json_in, truncate
 from bot.store.concurrency import Background
 from bot.store.tables import citations, grounds, lessons, misses, turns
 from bot.tracing import Span
-from knowledge.base.database import Database
+from knowledge.base.database import Database, now
 from knowledge.base.errors import LLMError, NotFoundError
-from knowledge.base.text import storable
+from knowledge.base.text import figures_in, storable
+from knowledge.passage import SECTION_SEPARATOR
 
 MAX_GAP_CHARACTERS = 400  # Of a question that is kept as a gap in the documents.
 
@@ -35,15 +36,7 @@ class Feedback:
 
     def note_turn(self, row: Mapping[str, Any], answer: Answer, gap_in: str | None) -> None:
         """Call it in the transaction that stores the turn. `gap_in` is the version of the knowledge that fell short."""
-        # A tool's result is the customer's own, and no document can outdate it.
-        sources = [source for source in answer.sources if source.kind != "tool"]
-        lines = sorted({(source.path, source.section, line) for source in sources for line in source.support})
-        by_digest = {hashlib.sha256(repr(line).encode()).hexdigest()[:32]: line for line in lines}
-        told = {"turn": row["id"], "subject": row["subject"], "time": row["time"]}
-        # In one order, or two commits could deadlock.
-        rows = (dict(zip(grounds.c.keys(), [digest, *line], strict=True)) for digest, line in by_digest.items())
-        self.database.add_new(grounds, *rows)
-        self.database.add_new(citations, *(told | {"ground": digest} for digest in by_digest))
+        self.cite(grounds_of(answer.sources, answer.text), row["id"], row["subject"])
         if gap_in is not None:
             seen = {"checked": gap_in, "rejected": "".join(passage.text for passage in answer.passages[:1])}
             self.database.change(misses.insert().values(_miss_of(row) | seen))
@@ -51,6 +44,15 @@ class Feedback:
             self.database.change(
                 lessons.update().where(lessons.c.id.in_(answer.lessons)).values(uses=lessons.c.uses + 1)
             )
+
+    def cite(self, lines: Iterable[Sequence[str]], turn_id: str, subject: str) -> None:
+        """Record that a turn rests on these lines, each given with its page's path and its section."""
+        by_digest = {hashlib.sha256(repr(tuple(line)).encode()).hexdigest()[:32]: line for line in lines}
+        told = {"turn": turn_id, "subject": subject, "time": now()}
+        # In one order, or two commits could deadlock.
+        rows = (dict(zip(grounds.c.keys(), [digest, *by_digest[digest]], strict=True)) for digest in sorted(by_digest))
+        self.database.add_new(grounds, *rows)
+        self.database.add_new(citations, *(told | {"ground": digest} for digest in by_digest))
 
     def rate(self, subject: str, turn_id: str, helpful: bool, comment: str = "") -> None:
         """A later verdict replaces an earlier one. A second thumb down keeps the comment, unless it brings its own."""
@@ -96,6 +98,17 @@ class Feedback:
             id=draft.id, status="draft", question=draft.question, went_wrong=draft.went_wrong
         )
         self.database.change(untouched.values(**better, kind="guidance", text=instead))
+
+
+def grounds_of(sources: Iterable[Source], reply: str | None = None) -> list[tuple[str, str, str]]:
+    """Return the lines that an answer rests on. A heading is one if it has a figure that the reply gives."""
+    lines = set()
+    for source in sources:
+        headings = source.heading.split(SECTION_SEPARATOR) if source.kind == "document" else []
+        priced = [own for own in headings if set(figures_in(own)) & set(figures_in(own if reply is None else reply))]
+        # A tool's result is the customer's own, and no document can outdate it.
+        lines |= {(source.path, source.section, line) for line in [*source.support, *priced] if source.kind != "tool"}
+    return sorted(lines)
 
 
 def _draft(row: Any) -> Lesson:

@@ -95,7 +95,7 @@ def build_prompt(plan: Plan, found: Retrieved, context: Context, settings: Setti
     # Old citations point to passages that are no longer there.
     turns = [
         (
-            as_data("message", truncate(turn.message, MAX_EARLIER_TOKENS)),
+            as_data("message", truncate(turn.said, MAX_EARLIER_TOKENS)),
             truncate(without_citations(turn.reply), MAX_EARLIER_TOKENS * (2 if procedure else 1)),
         )
         for turn in context.history.rounds
@@ -148,7 +148,7 @@ def _records(state: State, room: int) -> list[Source]:
 
 
 def _customer(question: str, context: Context, facts: Sequence[Fact], room: int) -> str:
-    message = context.state.message
+    message = context.state.said
     parts = {
         "facts": truncate("\n".join(f"- {fact.concept}: {truncate(fact.value, 60)}" for fact in facts), room // 8),
         "summary": truncate(context.history.summary, room // 8),

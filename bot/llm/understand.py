@@ -136,6 +136,8 @@ class Understander:
     def understand(self, context: Context) -> list[Command] | None:
         """Return None if the call fails or nothing can be made of its reply."""
         state = context.state
+        if state.is_only_files and state.said == state.message:  # There is nothing to understand.
+            return None
         facts = shortlist(state.message, state.facts, MAX_FACTS)
         prompt = self._prompt(context, facts)
         cached = self.cache.get(key := self.cache.key(self.llm.name, prompt))
@@ -147,7 +149,9 @@ class Understander:
             log.warning("A message was understood without the LLM. %s", error)
             return None
         found = self._commands(Reading.model_validate(json_in(reply) or {}), state, facts)
-        if found and not cached and not (state.turns or state.facts):  # Any other prompt won't come again.
+        if (
+            found and not cached and not (state.turns or state.facts or state.files)
+        ):  # Any other prompt won't come again.
             context.to_cache.append({"key": key, "text": reply, "sources": []})
         return found or None
 
@@ -176,14 +180,14 @@ class Understander:
         if state.procedure:
             earlier.append(f"Procedure {state.procedures.index(state.procedure) + 1} is under way.")
         said = [
-            f"Customer: {_both_ends(turn.message, 120)}\nBot: {_both_ends(turn.reply, 160)}" for turn in history.rounds
+            f"Customer: {_both_ends(turn.said, 120)}\nBot: {_both_ends(turn.reply, 160)}" for turn in history.rounds
         ]
         parts: dict[str, Sequence[str]] = {
             "headings": within(headings, room // (10 if has_all_titles else 3)),
             "facts": within(known[::-1], room // 10)[::-1],
             "earlier": within(earlier[::-1], room // 12)[::-1],
             "conversation": within([*said[::-1], truncate(history.summary, 150)], room // 4)[::-1],
-            "message": [_both_ends(state.message, room // 4)],
+            "message": [_both_ends(state.said, room // 4)],
         }
         content = "\n".join(as_data(tag, text) for tag, lines in parts.items() if (text := "\n".join(lines).strip()))
         return f"{system}\n\n{titles}" if has_all_titles else system, f"{content}\nNow write the JSON."

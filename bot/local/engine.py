@@ -4,7 +4,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 
 from bot.dialogue.acts import Quote
-from bot.dialogue.commands import Ask, Command, Follow
+from bot.dialogue.commands import Ask, Chat, Command, Follow
 from bot.dialogue.engine import Context, Questions
 from bot.dialogue.reply_policy import Outcome, quoting_act
 from bot.dialogue.state import Round, State
@@ -20,6 +20,8 @@ from bot.settings import Settings
 from knowledge.base.fitted import FITTED
 from knowledge.language.identify import language_part
 
+MAX_SEEN_CHARACTERS = 400  # Of a file's text, that are searched for.
+
 
 @dataclass(frozen=True)
 class LocalEngine:
@@ -27,6 +29,9 @@ class LocalEngine:
     settings: Settings
 
     def understand(self, context: Context) -> Sequence[Command]:
+        if (state := context.state).is_only_files:
+            seen = " ".join(file["text"] for file in state.files).strip()[:MAX_SEEN_CHARACTERS]
+            return [Ask(Query(seen, state.locale), is_explicit=False) if seen else Chat("aside")]
         commands = self.read(context.state, context.history.rounds, context.retriever)
         return [*commands, *self._procedure(commands, context.state)]
 

@@ -1,5 +1,6 @@
 """Forget a fact or a whole customer, export what is held about one, and expire what is old."""
 
+import base64
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -24,12 +25,17 @@ from knowledge.language.terms import STOP_WORDS, words
 
 TIDYING_INTERVAL_S = 3600
 SUBSCRIBER_DIGITS = 8  # the end of a phone number, which is the same with any prefix
-_NOT_THEIR_WORDS = frozenset({"id", "role", "kind", "path", "concept", "noted", "lessons", "author", "acts"})
+_NOT_THEIR_WORDS = frozenset(
+    {"id", "role", "kind", "path", "concept", "noted", "lessons", "author", "acts", "media_type"}
+)
 # Where a forgotten value may stand. What is derived from it in other words is dropped instead.
 _QUOTING = {
     tables.turns: ("message", "reply", "query", "comment", "record"),
     tables.tickets: ("contact", "transcript", "facts", "problem"),
     tables.action_calls: ("arguments", "result"),
+    tables.notes: ("text",),
+    tables.viewers: ("draft",),
+    tables.attachments: ("name", "text"),
     tables.lessons: ("question", "went_wrong", "text"),
     tables.misses: ("question", "rejected"),
     tables.chatwoot_events: ("details",),
@@ -111,7 +117,13 @@ class Eraser:
         """Their values leave the transcripts too, or the next prompt's history would bring them back."""
         with self.database.write(about=subject) as connection:
             single = {fact.concept for fact in facts if not self.profiles.concept(fact.concept).multiple}
-            earlier = [old for old in self.profiles.own(subject, history=True) if old.ended and old.concept in single]
+            ended = [old for old in self.profiles.own(subject, history=True) if old.ended]
+            earlier = [old for old in ended if old.concept in single]
+            for fact in (chain := [*facts]):  # A correction ends the value before it at its own time.
+                chain += [
+                    old for old in ended if (old.concept, old.ended) == (fact.concept, fact.time) and old not in chain
+                ]
+            earlier = [*dict.fromkeys([*earlier, *chain[len(facts) :]])]
             turns = connection.execute(tables.turns.select().filter_by(subject=subject)).all()
             redactor = self._redactor([*facts, *earlier], turns)
             for table in _QUOTING:
@@ -158,11 +170,7 @@ class Eraser:
                 query = sql.select(*columns).where(table.c.subject == subject).order_by(*table.primary_key)
                 held[table.name] = [dict(row) for row in connection.execute(query).mappings()]
         return {
-            name: [
-                {key: value.isoformat() if isinstance(value, datetime) else value for key, value in row.items()}
-                for row in rows
-            ]
-            for name, rows in held.items()
+            name: [{key: _for_json(value) for key, value in row.items()} for row in rows] for name, rows in held.items()
         }
 
     def _redactor(self, facts: Sequence[Fact], turns: Sequence[Any]) -> Redactor:
@@ -191,6 +199,12 @@ def personal_tables() -> list[sql.Table]:
     """Return any table with a subject, so that a new one can't be overlooked. Facts go through their store."""
     found = [table for table in reversed(tables.metadata.sorted_tables) if "subject" in table.c]
     return [table for table in found if table is not tables.facts]
+
+
+def _for_json(value: object) -> object:
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    return value.isoformat() if isinstance(value, datetime) else value
 
 
 def _recitals(turn: Any, facts: Sequence[Fact]) -> list[str]:

@@ -157,13 +157,13 @@ class Profiles:
             raise InputError(f"This bot doesn't read the scope {scope!r}. Choose from: {', '.join(self._scopes)}.")
         where = self._scopes[scope] if scope else self._scope_of(concept)
         fact = Fact(concept=concept, value=value, quote="", subject=subject, scope=where, by_host=locked)
-        fact = replace(fact, time=as_of or fact.time)
+        fact = replace(fact, time=as_of or fact.time, is_signed=vouched)
         with self._database.write(about=subject):
             siblings = [old for old in self.own(subject) if fold(old.concept) == fold(concept)]
             for old in siblings:
                 if (old.value, old.scope, old.by_host) == (value, where, locked):
-                    if as_of and as_of > old.time:
-                        self.store.save([replace(old, time=as_of)])
+                    if vouched:
+                        self.store.save([replace(old, time=max(old.time, as_of or old.time), is_signed=True)])
                     return old
             single = not self.concept(concept).multiple
             ended = [

@@ -146,6 +146,7 @@ class Exchange:
     time: datetime
     rating: int | None  # 1 or -1.
     author: str | None = field(default=None, kw_only=True)  # The staff member who replied, if one did.
+    attachments: list[dict[str, str]] = field(default_factory=list, kw_only=True)  # Each with id, name and media_type.
 
     @classmethod
     def of(cls, row: Any) -> Self:
@@ -165,7 +166,9 @@ class Exchange:
             receipts=[ActionCall(**call) for call in row.record.get("receipts", [])],
             usage=Usage(**{column.name: getattr(row, column.name) for column in fields(Usage)}),
         )
-        return cls(row.message, answer, row.time, row.rating, author=row.author)
+        return cls(
+            row.message, answer, row.time, row.rating, author=row.author, attachments=row.record.get("files", [])
+        )
 
 
 @dataclass(frozen=True)
@@ -195,7 +198,7 @@ class Conversations:
         past, count = request.history, MAX_TRANSCRIPT_MESSAGES // 2
         if past is None:
             past = self.open(request.subject, request.session).last(count)
-        return [*past[-count:], Round(request.message, "")]
+        return [*past[-count:], Round(request.message, "", id=request.id, time=now().isoformat())]
 
     def answer(self, turn_id: str) -> Answer | None:
         rows = self.database.rows(sql.select(turns).where(turns.c.id == turn_id))
@@ -231,5 +234,5 @@ def _round(row: Any, facts: Sequence[Fact]) -> Round:
     else:
         acts = acts_of_old_turn(Exchange.of(row).answer, facts)
     columns = {name: getattr(row, name) for name in ("number", "status", "query", "locale", "id", "author")}
-    columns["lookups"] = row.record.get("lookups", ())
+    columns |= {name: row.record.get(name, ()) for name in ("lookups", "files")} | {"time": row.time.isoformat()}
     return Round(row.message, row.reply, acts=acts, noted=tuple(row.record["noted"]), **columns)

@@ -20,9 +20,10 @@ from knowledge.publisher import Publisher, new_collection
 
 log = logging.getLogger("supportbot")
 
-# A restore must not revive a sign-in that has been ended since.
+# A restore must not revive a sign-in that has been ended since, and a backup holds no key.
+LEFT_OUT = ("sign_ins", "saved_keys", "sync_jobs")
 TABLES = [
-    table for part in (documents, conversations) for table in part.metadata.sorted_tables if table.name != "sign_ins"
+    table for part in (documents, conversations) for table in part.metadata.sorted_tables if table.name not in LEFT_OUT
 ]
 
 

@@ -44,10 +44,12 @@ class Poller:
     def __init__(self, name: str, poll: Callable[[], None]) -> None:
         self._name, self._poll = name, poll
         self._thread: threading.Thread | None = None
-        self._guard, self._stopping = threading.Lock(), threading.Event()
+        self._guard, self._stopping, self._woken = threading.Lock(), threading.Event(), threading.Event()
 
-    def start(self) -> None:
+    def start(self, at_once: bool = False) -> None:
         """Start the thread unless it is running. It doesn't survive a fork, so call this whenever there is work."""
+        if at_once:
+            self._woken.set()
         with self._guard:
             if not (self._thread and self._thread.is_alive()):
                 self._stopping.clear()
@@ -57,13 +59,16 @@ class Poller:
     def stop(self, timeout: float) -> None:
         """Poll once more, so that a short-lived process does its own jobs. What is left waits in the database."""
         self._stopping.set()
+        self._woken.set()
         if self._thread:
             self._thread.join(timeout)
 
     def _run(self) -> None:
         is_stopping = False
         while not is_stopping:
-            is_stopping = self._stopping.wait(POLL_S)
+            self._woken.wait(POLL_S)
+            self._woken.clear()
+            is_stopping = self._stopping.is_set()
             try:
                 self._poll()
             except StoreError as error:

@@ -15,6 +15,7 @@ from sqlalchemy import (
     String,
     Table,
     Text,
+    false,
 )
 
 from knowledge.base.database import Timestamp
@@ -76,6 +77,7 @@ facts = Table(
     Column("time", Timestamp, nullable=False, index=True),
     Column("by_host", Boolean, nullable=False),
     Column("ended", Timestamp),
+    Column("is_signed", Boolean, nullable=False, server_default=false()),
 )
 
 members = Table(
@@ -97,6 +99,8 @@ tickets = Table(
     Column("holder", Text),
     Column("waiting", Timestamp),
     Column("seen", Integer),
+    Column("assignee", Text),
+    Column("stamps", JSON),
     Column("version", Integer, nullable=False, server_default="0"),
 )
 
@@ -112,6 +116,7 @@ deliveries = Table(
     Column("attempts", Integer, nullable=False),
     Column("due", Timestamp, index=True),  # empty once it is delivered
     Column("error", Text),
+    Column("is_refused", Boolean, nullable=False, server_default=false()),  # for good, by the mail server
 )
 
 # Each action that the model has proposed, and what became of it. actions/calls.py has its states.
@@ -268,6 +273,74 @@ sign_ins = Table(
     Column("digest", String(64), primary_key=True),  # of the cookie and the credential that it was given for
     Column("member", String(200)),  # empty for the admin token
     Column("time", Timestamp, nullable=False),
+)
+
+# What staff write or do on a ticket, which its customer never sees.
+notes = Table(
+    "notes",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("subject", String(300), nullable=False, index=True),
+    Column("ticket", String(32), nullable=False, index=True),
+    Column("time", Timestamp, nullable=False),
+    Column("author", Text, nullable=False),
+    Column("kind", String(16), nullable=False),
+    Column("text", Text, nullable=False),
+)
+
+# Who has had a ticket open and when, with the reply that they have not sent yet.
+viewers = Table(
+    "viewers",
+    metadata,
+    Column("id", String(64), primary_key=True),
+    Column("subject", String(300), nullable=False, index=True),
+    Column("ticket", String(32), nullable=False, index=True),
+    Column("name", Text, nullable=False),
+    Column("time", Timestamp, nullable=False, index=True),
+    Column("typed", Timestamp),
+    Column("draft", Text),
+    Column("grounds", JSON),
+)
+
+# Customers' pictures and PDFs. One with no turn has not been sent yet.
+attachments = Table(
+    "attachments",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("subject", String(300), nullable=False, index=True),
+    Column("time", Timestamp, nullable=False, index=True),
+    Column("turn", String(32), index=True),
+    Column("name", Text, nullable=False),
+    Column("media_type", String(32), nullable=False),
+    Column("text", Text, nullable=False),
+    Column("data", LargeBinary(2**31 - 1), nullable=False),
+)
+
+# What an admin has set in the console.
+saved_settings = Table(
+    "saved_settings",
+    metadata,
+    Column("name", String(64), primary_key=True),
+    Column("time", Timestamp, nullable=False),
+    Column("value", JSON, nullable=False),
+)
+
+# The LLM's key, if it was set there. No backup holds this table.
+saved_keys = Table(
+    "saved_keys", metadata, Column("vendor", String(300), primary_key=True), Column("value", Text, nullable=False)
+)
+
+# The syncs that were started in the console.
+sync_jobs = Table(
+    "sync_jobs",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("time", Timestamp, nullable=False),
+    Column("task", JSON, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("stage", JSON),
+    Column("results", JSON),
+    Column("ended", Timestamp),
 )
 
 # Who did what. It names no customer, so it outlives their erasure.

@@ -6,8 +6,10 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
+from bot.attachments.store import require_few
 from bot.dialogue import request as turn
 from bot.dialogue.engine import Progress
+from bot.dialogue.state import MAX_TURNS
 from bot.language.catalogue import shipped
 from bot.memory.erasure import Erased
 from bot.memory.history import StoredConversation
@@ -40,10 +42,8 @@ def adopt_session(adoption: Adoption, caller: AnyCaller, site: ThisSite) -> None
     services, earlier = site.services, session_of(adoption.token)
     visitor, session = subject_of(None, earlier), checked_id("session", adoption.session)
     services.customers.catch_up(visitor)
-    is_recent = any(
-        row.time > now() - MAX_IDLE_TIME for row in StoredConversation(services.database, visitor, earlier).rows(1)
-    )
-    if not is_recent and not ((ticket := services.tickets.latest(visitor, earlier)) and not ticket.closed):
+    turns = StoredConversation(services.database, visitor, earlier).rows(MAX_TURNS)
+    if not any(turn.message and turn.time > now() - MAX_IDLE_TIME for turn in turns):
         raise NotFoundError("That session has no conversation under way.")
     with services.customers.session_lock(visitor, earlier), services.database.write():
         if end_visit(services, adoption.token):
@@ -59,7 +59,12 @@ def chat(question: Question, caller: AnyCaller, site: ThisSite) -> Response:
         raise HTTPException(403, "Only a backend, with the API key, may send a history.")
     history = None if question.history is None else [message.model_dump() for message in question.history]
     user, session = caller.user_and_session(question.user, question.session)
-    request = turn.Request.of(site.settings, question.message, user, session, history, question.request_id)
+    require_few(question.attachments)
+    files = [
+        site.services.attachments.get(own, caller.subject(question.user, question.session))
+        for own in question.attachments
+    ]
+    request = turn.Request.of(site.settings, question.message, user, session, history, question.request_id, files)
     request = replace(request, locale=question.locale, button=question.button, action=question.action)
 
     def render(item: Item) -> object:

@@ -1,13 +1,12 @@
 """Put the web app together."""
 
 from fastapi import FastAPI
-from fastapi.middleware.cors import CORSMiddleware
 
 from bot.support_bot import SupportBot, services_of
-from bot.web import api, chatwoot, errors, handoff, health, mcp, openai, pages
+from bot.web import api, attachments, chatwoot, errors, handoff, health, mcp, openai, pages
 from bot.web.admin import console
 from bot.web.dependencies import Site
-from bot.web.guards import Guards
+from bot.web.guards import Guards, LiveCors
 from bot.web.long_poll import LongPoll
 from bot.web.observing import Observer, Observing
 
@@ -17,7 +16,7 @@ def create_app(bot: SupportBot, *, metrics: bool = True, syncs: bool = False) ->
     app = FastAPI(title="supportbot", version="1", responses=errors.RESPONSES, redoc_url=None, docs_url=None)
     app.state.site = site = Site(bot, Observer(), LongPoll(services_of(bot).tickets.versions), syncs)
     site.services.redis.listeners.append(site.long_poll.notify)
-    for routes in (api, handoff, openai, mcp, health, pages):
+    for routes in (api, attachments, handoff, openai, mcp, health, pages):
         app.include_router(routes.router)
     if metrics:
         app.include_router(health.metrics_router)
@@ -26,14 +25,7 @@ def create_app(bot: SupportBot, *, metrics: bool = True, syncs: bool = False) ->
     app.mount("/admin", console(site))
     errors.handle_in(app)
     # The middleware that is added last is the outermost.
-    app.add_middleware(Guards, settings=site.settings, cpu=site.services.cpu)
-    app.add_middleware(
-        CORSMiddleware,
-        allow_origins=site.settings.allowed_origins,
-        allow_methods=["GET", "POST", "DELETE"],
-        allow_headers=["Authorization", "Content-Type"],
-        expose_headers=["Retry-After"],
-        max_age=7200,
-    )
+    app.add_middleware(Guards, services=site.services)
+    app.add_middleware(LiveCors, services=site.services)
     app.add_middleware(Observing, observer=site.observer)
     return app

@@ -1,7 +1,9 @@
 """OpenAI's chat protocol, so that existing front ends work unchanged."""
 
+import base64
 import re
 import time
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Response
@@ -9,6 +11,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 from bot.answer import Answer
+from bot.attachments.store import accepted, require_few
 from bot.dialogue.engine import Progress
 from bot.dialogue.request import Request
 from bot.web.dependencies import ThisSite
@@ -34,8 +37,28 @@ _CHORES = {
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])
 
 
+class Link(BaseModel):
+    url: str = ""
+
+
+class File(BaseModel):
+    filename: str = "file"
+    file_data: str = ""
+
+
 class Part(BaseModel):
+    type: str = "text"
     text: str = ""
+    image_url: Link | str = ""
+    file: File = File()
+
+    def as_file(self) -> tuple[str, bytes]:
+        """The server fetches no address, so a file must come within the request."""
+        given = self.file.file_data or (self.image_url if isinstance(self.image_url, str) else self.image_url.url)
+        with suppress(ValueError):
+            if data := base64.b64decode("".join(given.rpartition("base64,")[2].split()), validate=True):
+                return self.file.filename if self.file.file_data else "picture", data
+        raise InputError("Send a picture or a PDF as a data: address in Base64. No other kind of content is read.")
 
 
 class ChatMessage(BaseModel):
@@ -44,7 +67,11 @@ class ChatMessage(BaseModel):
 
     @property
     def text(self) -> str:
-        return "\n".join(part.text for part in self.content) if isinstance(self.content, list) else self.content or ""
+        return (
+            "\n".join(part.text for part in self.content if part.text)
+            if isinstance(self.content, list)
+            else self.content or ""
+        )
 
 
 class StreamOptions(BaseModel):
@@ -88,7 +115,10 @@ def complete(
         raise InputError("The last message must be the user's.")
     history = [{"role": message.role, "content": message.text} for message in earlier]
     user = completion.user or completion.safety_identifier or x_openwebui_user_id or None
-    request = Request.of(site.settings, chore_reply or last.text, user, None, history, idempotency_key)
+    parts = [part for part in last.content if part.type != "text"] if isinstance(last.content, list) else []
+    require_few(parts)
+    files = [accepted(*part.as_file(), site.settings.attachment_megabytes) for part in parts if not chore_reply]
+    request = Request.of(site.settings, chore_reply or last.text, user, None, history, idempotency_key, files)
     head = {"id": f"chatcmpl-{request.id}", "created": int(time.time()), "model": MODEL}
     opening = {"role": "assistant"}
 

@@ -31,6 +31,7 @@ class Question(Whom):
     message: str
     history: list[Message] | None = Field(None, description="In place of the stored turns. Only with the API key.")
     request_id: str | None = Field(None, description="A retry with the same id gets the stored answer.")
+    attachments: list[str] = Field([], description="The ids of files that this customer has sent to `/v1/attachments`.")
     stream: bool = False
     language: str | None = Field(None, description="The page's, such as `es`, for a message that could be in any.")
     script: Literal["zh-Hant", "zh-Hans"] | None = Field(None, description="For Chinese that both scripts share.")
@@ -136,7 +137,14 @@ class AnswerBody(BaseModel):
         return cls.model_validate(vars(answer) | fields | actions)
 
 
+class AttachmentBody(BaseModel):
+    id: str
+    name: str
+    media_type: str
+
+
 class ExchangeBody(BaseModel):
+    attachments: list[AttachmentBody]
     message: str
     answer: AnswerBody
     time: datetime

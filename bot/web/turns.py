@@ -62,7 +62,7 @@ def apply_signed_facts(services: Services, caller: Caller) -> None:
 def _outranks(fact: Fact, value: str, as_of: datetime | None) -> bool:
     """Whether a token's value need not be stored. A token's time is in whole seconds."""
     if fact.value == value:
-        return not as_of or fact.time >= as_of
+        return fact.is_signed and (not as_of or fact.time >= as_of)
     return bool(as_of and fact.time >= as_of + timedelta(seconds=1))
 
 

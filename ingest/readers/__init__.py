@@ -51,6 +51,8 @@ def checked(document: Document) -> Document:
     """Refuse a document that is too long, and add a warning to one that is empty."""
     if sum(len(block.text) for block in document.blocks) > MAX_CHARACTERS:
         raise UnreadableError(f"it holds more than {MAX_CHARACTERS:,} characters; split it")
+    if [block.kind for block in document.blocks] == ["heading"]:  # A title alone answers nothing.
+        document.blocks.clear()
     if not document.blocks and not document.warnings:
         document.warnings.append("it holds no text")
     return document

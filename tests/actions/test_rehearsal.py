@@ -7,7 +7,7 @@ import yaml
 
 from bot import SupportBotError
 from bot.desk import Desk
-from bot.desk.inbox import try_out
+from bot.desk.drafting import try_out
 from bot.support_bot import services_of
 from tests.support import command
 from tests.support.llm import Tool

@@ -1,15 +1,11 @@
 import base64
-import email
-import email.policy
 import hmac
 import json
 import ssl
-from contextlib import contextmanager
 from datetime import datetime
 
 import pytest
 import trustme
-from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 from standardwebhooks import Webhook
 
@@ -18,7 +14,8 @@ from bot.desk import Desk
 from bot.handoff.hours import expected_wait
 from bot.language.catalogue import catalogue_for
 from bot.settings import Settings
-from tests.support import command, eventually, free_port, readable_in, talk
+from tests.support import command, eventually, readable_in, talk
+from tests.support.mail import mail_server
 
 
 def tickets(bot):
@@ -85,7 +82,7 @@ def test_a_webhook_that_is_down_gets_the_ticket_after_a_restart_signed_and_with_
     assert "Not delivered yet: the webhook answered 503" in Desk(make_bot()).tickets()[0].delivery
     webhook.status = 200
     desk = Desk(make_bot(**webhook.settings))
-    eventually(lambda: desk.tickets()[0].delivery == "Delivered by webhook")
+    eventually(lambda: desk.tickets()[0].delivery == "The team was told by webhook")
     (_, first, _), *_, (_, headers, body) = webhook.received
     signature = hmac.digest(
         b"w" * 32, f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body, "sha256"
@@ -113,23 +110,6 @@ def test_the_webhook_follows_the_conversation_and_its_specifications_library_ver
         "content": "It is refunded.",
         "author": "Dana",
     }
-
-
-class Mailbox(list):
-    async def handle_DATA(self, _server, _session, envelope):
-        self.append((envelope.rcpt_tos, email.message_from_bytes(envelope.content, policy=email.policy.default)))
-        return "250 OK"
-
-
-@contextmanager
-def mail_server(scheme="smtp", **options):
-    server = Controller(mailbox := Mailbox(), "127.0.0.1", free_port(), ready_timeout=60, **options)
-    server.start()
-    try:
-        url = f"{scheme}://{'bot:p%40ss@' * bool(options)}127.0.0.1:{server.port}"
-        yield mailbox, {"smtp_url": url, "ticket_from": "bot@example.com", "ticket_to": "help@example.com"}
-    finally:
-        server.stop()
 
 
 def test_a_ticket_goes_by_mail_and_the_customers_text_stays_in_its_body(make_bot):

@@ -1,6 +1,7 @@
 import re
 
 import httpx
+import lxml.html
 import pytest
 from playwright.sync_api import expect
 
@@ -9,7 +10,7 @@ from ingest import ingest_folder
 from tests.support import command, edit, talk, values
 from tests.support.browser import PHONE, click, faults_of, go, say, sign_in, staff_page
 from tests.support.llm import citing
-from tests.support.web import ADMIN_TOKEN, signed
+from tests.support.web import ADMIN_TOKEN, Console, bearer, signed
 
 
 def test_from_a_gap_to_a_lesson_and_from_a_price_edit_to_those_who_were_told(serve, new_page, docs, home):
@@ -41,26 +42,25 @@ def test_from_a_gap_to_a_lesson_and_from_a_price_edit_to_those_who_were_told(ser
     expect(staff.locator("del, ins")).to_have_text(["$59", "$65"])
     staff.reload()
     expect(staff.locator("del, ins")).to_have_text(["$59", "$65"])
+    expect(staff.get_by_text("To publish, copy the edits")).to_be_visible()
     ingest_folder(docs, home)
     go(staff, "Outdated")
     expect(staff.get_by_role("table").get_by_role("link")).to_have_text(["cy", "ann"])
     with staff.expect_download() as download:
         staff.get_by_role("link", name="Download as CSV").click()
     assert download.value.path().read_text(encoding="utf-8").count("$65") == 2
-    staff.get_by_text("Done", exact=True).first.click()
+    staff.get_by_text("Deal with it").first.click()
     click(staff, "Mark as done")
     expect(staff.get_by_role("table").get_by_role("link")).to_have_text(["ann"])
-    for user in ("ann", "cy"):
-        client.bot.forget(user)
     go(staff, "Preview")
-    expect(staff.get_by_text("Answers that differ: 0")).to_be_visible()
+    expect(staff.get_by_text("have changed since the last preview")).to_be_visible()
 
 
 def test_staff_read_a_conversation_correct_a_fact_and_erase_the_customer(serve, new_page):
     client, trap = serve(), "<img src=x>"
     talk(client.bot, "I live in Gent", f"Do you sell {trap}?", "agent please", user=trap)
     staff = staff_page(new_page, client)
-    expect(staff.get_by_text("1 asked for a person")).to_be_visible()
+    expect(staff.get_by_text("1 went to a person")).to_be_visible()
     go(staff, "Inbox")
     staff.get_by_role("table").get_by_role("link").click()
     expect(staff.get_by_role("log")).to_contain_text(trap)
@@ -73,16 +73,19 @@ def test_staff_read_a_conversation_correct_a_fact_and_erase_the_customer(serve, 
     staff.get_by_label("location").fill("Ghent")
     click(staff, "Correct and lock")
     expect(staff.get_by_text("and locked")).to_be_visible()
+    with staff.expect_navigation():
+        staff.get_by_label("location").press("Enter")
+    expect(staff.get_by_text("and locked")).to_be_visible()
     talk(client.bot, "I live in Oslo", user=trap)
     assert values(client.bot, trap) == ["Ghent"]
-    click(staff, "Correct")
+    click(staff, "Correct and unlock")
     expect(staff.get_by_text("The customer can change it")).to_be_visible()
     talk(client.bot, "I live in Oslo", user=trap)
     assert values(client.bot, trap) == ["Oslo"]
     staff.get_by_text("Erase this customer").click()
     staff.get_by_role("button", name="Erase for good").click()
     go(staff, "Conversations")
-    expect(staff.get_by_text("No conversation matches")).to_be_visible()
+    expect(staff.get_by_text("There are no conversations yet")).to_be_visible()
     go(staff, "Staff")
     expect(staff.get_by_role("row").first).to_contain_text("Admin tokenErased a customer")
 
@@ -95,7 +98,8 @@ def test_a_lesson_is_saved_tried_narrowed_and_deleted(serve, new_page):
     staff = staff_page(new_page, client)
     go(staff, "Gaps")
     staff.get_by_role("link", name="Write a lesson").click()
-    expect(staff.get_by_label("Question")).to_have_value("\n".join(wordings))
+    expect(staff.get_by_label("Question")).to_have_value(wordings[0])
+    staff.get_by_label(wordings[1]).check()
     staff.get_by_role("textbox", name="Text").fill("They are free.")
     click(staff, "Save and use")
     staff.get_by_role("link", name=wordings[0]).click()
@@ -124,7 +128,7 @@ def test_numbers_are_by_the_languages_in_use_and_lead_to_their_conversations(ser
     expect(staff.get_by_label("Language").locator("option")).to_have_text(choices)
     staff.get_by_label("Language").select_option("Spanish")
     click(staff, "Show")
-    staff.get_by_role("link", name="Declined").click()
+    staff.get_by_role("link", name="Declined messages").click()
     expect(staff.get_by_role("table").get_by_role("link")).to_have_text([spanish])
     expect(staff.get_by_label("Language").locator("option")).to_have_text(choices)
 
@@ -173,6 +177,7 @@ def test_every_page_is_accessible_and_in_plain_words(serve, new_page, docs, home
     ingest_folder(docs, home)
     paths = ["", "tickets", f"tickets/{ticket}", "conversations", f"conversations/{answer.id}", "gaps", "lessons"]
     paths += [f"lessons/{lesson}", "outdated", "documents", "documents/one?path=memberships/prices.md", "staff"]
+    paths += ["settings", "procedures", "conflicts", "replies", "actions", "tickets?view=approval"]
     for path in [*paths, "account", "nowhere"]:
         assert staff.goto(f"{client.base_url}/admin/{path}").ok == (path != "nowhere")
         check()
@@ -194,3 +199,37 @@ def test_it_is_off_without_a_token_and_closed_to_strangers_and_other_sites(serve
     lesson["csrf"] = csrf
     assert client.post("/admin/lessons/new", data=lesson, headers={"Origin": "https://shop.example"}).status_code == 403
     assert client.post("/admin/lessons/new", data=lesson).status_code == 303
+
+
+def test_every_number_opens_a_list_of_just_that_many(serve):
+    client = serve()
+    for user, messages in enumerate([["What is the lost bike fee?"] * 2, ["Who is your CEO?"], ["agent please", "hi"]]):
+        client.bot.rate(talk(client.bot, *messages, user=str(user)).id, bool(user), str(user))
+    Desk(client.bot).reply(Desk(client.bot).tickets()[0].ticket.id, "Hello")
+    console = Console(client)
+    numbers = lxml.html.fromstring(console.get("/").text)
+
+    def rows_behind(link):
+        page = lxml.html.fromstring(console.get(link.get("href").removeprefix("/admin")).text)
+        return len(page.xpath("//main//tr[td//a]"))
+
+    counts = numbers.xpath("//a[@class='key' or @class='card'][not(contains(@href, 'replies'))]")
+    assert len(counts) == 12
+    for link in counts:
+        assert rows_behind(link) == int(re.search(r"\d+", link.text_content())[0]), link.text_content()
+    assert [rows_behind(link) for link in numbers.xpath("//a[contains(@href, 'replies')]")] == [1]
+
+
+def test_erasing_a_corrected_fact_takes_both_values_and_a_signed_one_says_where_it_is_from(serve):
+    client = serve()
+    answer, console = talk(client.bot, "I live in Gent"), Console(client)
+    facts = f"/conversations/{answer.id}/facts"
+    fact = next(fact for fact in client.bot.facts("ken") if fact.value == "Gent")
+    console.post(facts, action="note", fact_id=fact.id, concept=fact.concept, value="Bruges")
+    console.post(
+        facts, action="erase", fact_id=next(own.id for own in client.bot.facts("ken") if own.value == "Bruges")
+    )
+    assert not re.search("Gent|Bruges", console.get(f"/conversations/{answer.id}").text)
+
+    client.post("/v1/chat", json={"message": "hello"}, headers=bearer(signed("ken", facts={"plan": "Plus"})))
+    assert "Change it there" in console.post(facts, action="save", concept="plan", value="Basic").text

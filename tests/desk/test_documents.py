@@ -6,6 +6,7 @@ from bot.desk.outdated import as_csv
 from ingest import ingest_folder
 from tests.support import command, edit, talk, write
 from tests.support.llm import citing
+from tests.support.web import Console
 
 KAYAKS = {"kayaks.md": "# Kayaks\n\nYou can rent a kayak at the harbour for $15 an hour."}
 
@@ -101,3 +102,48 @@ def test_no_cell_of_the_csv_can_be_a_formula(bot, desk, docs, home):
     ingest_folder(docs, home)
     (row,) = csv.DictReader(io.StringIO(as_csv(desk.outdated()).removeprefix("\ufeff")))
     assert (row["user"], row["question"][:15]) == ("'=cmd|x", "'@SUM(1);'=1+1 ")
+
+
+def test_a_gap_opens_again_when_the_page_that_closed_it_goes(bot, desk, docs, home):
+    bot.ask("Can I rent a kayak?", "a")
+    ingest_folder(write(docs, KAYAKS), home)
+    assert desk.gaps() == []
+    (docs / "kayaks.md").unlink()
+    ingest_folder(docs, home)
+    assert [gap.questions for gap in desk.gaps()] == [["Can I rent a kayak?"]]
+
+
+def test_outdated_follows_a_heading_and_a_lesson_that_repeats_the_page_but_not_an_equal_price(bot, desk, docs, home):
+    pages = {
+        "solo.md": "# Solo plan\n\nThe Solo plan costs $14 a month.",
+        "tours.md": "# Tours\n\n## Canal tour: $22\n\nThe canal tour leaves from the harbour each morning.",
+    }
+    ingest_folder(write(docs, pages), home)
+    desk.teach("Do you sell mugs?", "Yes, a mug costs $14.")
+    lesson = desk.teach("What is your cheapest plan?", "The Solo plan costs $14 a month.")
+    for user, question in [
+        ("mug", "Do you sell mugs?"),
+        ("plan", lesson.question),
+        ("tour", "How much is the canal tour?"),
+    ]:
+        bot.ask(question, user)
+    edit(docs / "solo.md", "$14", "$16")
+    edit(docs / "tours.md", "$22", "$25")
+    ingest_folder(docs, home)
+    assert sorted(entry.user for entry in desk.outdated()) == ["plan", "tour"]
+    desk.approve(lesson.id, question=f"{lesson.question}\nWhich plan costs least?")
+    assert [own.id for own in desk.lessons() if own.flagged] == [lesson.id]
+
+
+def test_outdated_names_a_customer_whom_staff_sent_the_bots_draft(serve, docs, home):
+    client = serve()
+    console, desk = Console(client), Desk(client.bot)
+    for user in ("told", "other"):
+        talk(client.bot, "Can I rent a kayak?", "I want a person", user=user)
+    ingest_folder(write(docs, KAYAKS), home)
+    for state, text in zip(desk.tickets(), ["Hello! You can rent a kayak for $15 an hour.", "Call us."], strict=True):
+        assert "$15" in console.get(f"/tickets/{state.ticket.id}/draft").text
+        console.post(f"/tickets/{state.ticket.id}/reply", text=text, author="Dana")
+    edit(docs / "kayaks.md", "$15", "$18")
+    ingest_folder(docs, home)
+    assert [entry.user for entry in desk.outdated()] == ["told"]

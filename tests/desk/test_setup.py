@@ -1,5 +1,7 @@
 """Running the bot with no terminal: documents and staff in the console."""
 
+import re
+
 import httpx
 import pytest
 from playwright.sync_api import expect
@@ -7,12 +9,11 @@ from playwright.sync_api import expect
 from bot.desk.staff import Staff
 from bot.store.tables import turns
 from bot.support_bot import services_of
-from tests.support import eventually, readable_in
+from tests.support import eventually, free_port, readable_in
 from tests.support.browser import click, go, staff_page
 from tests.support.sites import Site, page
-from tests.support.web import Console
+from tests.support.web import PASSWORD, Console
 
-PASSWORD = "a long password"
 KAYAKS = b"# Kayaks\n\nA kayak costs $30 a day."
 
 
@@ -35,8 +36,9 @@ def test_a_newcomer_goes_from_no_documents_to_the_tag(serve, new_page, tmp_path)
     click(staff, "Ask")
     expect(staff.get_by_role("article")).to_contain_text("$30")
     assert not services_of(client.bot).database.rows(turns.select())
-    go(staff, "Documents")
+    go(staff, "Settings")
     expect(staff.locator("pre")).to_have_text(f'<script src="{client.base_url}/widget.js" defer></script>')
+    go(staff, "Documents")
     staff.get_by_role("link", name="Kayaks").click()
     staff.get_by_text("Delete this file").click()
     click(staff, "Delete for good")
@@ -102,3 +104,65 @@ def test_guessing_is_limited(serve):
 @pytest.mark.parametrize("path", ["/tickets/%00", "/lessons/%00", "/documents/one?path=%00", f"/tickets?page={10**30}"])
 def test_a_strange_address_gets_a_page(serve, path):
     assert Console(serve()).get(path).status_code in (404, 422)
+
+
+def test_each_job_has_its_own_result_and_outlasts_a_restart(serve, bot):
+    services, down = services_of(bot), f"http://127.0.0.1:{free_port()}/help/"
+    with services.database.lock("sync jobs"):  # Meanwhile no job can start.
+        first = serve(private_sites=True)
+        console = Console(first)
+        console.post("/documents/site", address=down)
+        console.post("/documents/upload", files=[("files", ("kayaks.md", KAYAKS)), ("files", ("empty.md", b""))])
+        assert console.get("/documents").text.count("Waiting its turn") == 2
+        first.bot.close()
+    console = Console(serve(private_sites=True))
+    eventually(lambda: "1 added" in console.get("/documents").text)
+    assert re.search(rf'notice bad" role="status">\s*{down}', console.get("/documents").text)
+
+
+def test_before_the_first_document_each_page_says_what_to_do(serve, tmp_path):
+    console = Console(serve(home=tmp_path / "empty"))
+    for path in (
+        "tickets",
+        "conversations",
+        "gaps",
+        "outdated",
+        "lessons",
+        "procedures",
+        "conflicts",
+        "preview",
+        "try",
+    ):
+        page = console.get(f"/{path}")
+        assert (page.status_code, "didn't work" in page.text) == (200, False), path
+    assert "/admin/documents" in console.get("/try").text.partition("<h1>")[2]
+
+
+def test_a_file_is_previewed_published_and_taken_out_again(serve, new_page):
+    client = serve()
+    client.bot.ask("How much is a kayak?", "ken")
+    staff = staff_page(new_page, client)
+    go(staff, "Preview")
+    staff.locator("[type=file]").set_input_files({"name": "kayaks.md", "mimeType": "text/plain", "buffer": KAYAKS})
+    click(staff, "Run the preview")
+    expect(staff.get_by_role("article")).to_contain_text("$30")
+    assert "$30" not in client.bot.ask("How much is a kayak?").text
+    click(staff, "Publish these files")
+    expect(staff.get_by_text("1 added")).to_be_visible()
+    assert "$30" in client.bot.ask("How much is a kayak?").text
+    staff.goto(f"{client.base_url}/admin/documents/one?path=uploaded/kayaks.md")
+    click(staff, "Take this page out")
+    expect(staff.get_by_text("Taken out")).to_be_visible()
+    assert "$30" not in client.bot.ask("How much is a kayak?").text
+
+
+def test_a_suggestion_can_be_picked_under_try(serve, new_page, never_sure):
+    staff = staff_page(new_page, serve())
+    go(staff, "Try")
+    staff.get_by_label("Your question").fill("What does a plan cost?")
+    click(staff, "Ask")
+    title = staff.get_by_role("article").get_by_role("listitem").first.inner_text().partition(" › ")[0]
+    staff.get_by_label("Your next message").fill("2")
+    click(staff, "Ask")
+    expect(staff.get_by_role("article").last).to_contain_text(title)
+    expect(staff.get_by_text("replied from it")).to_be_visible()

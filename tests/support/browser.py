@@ -1,5 +1,6 @@
-"""Chromium, as it is installed on the machine."""
+"""Chromium and Firefox, as they are installed on the machine."""
 
+import re
 import shutil
 
 import pytest
@@ -10,6 +11,11 @@ from tests.support import require
 from tests.support.web import ADMIN_TOKEN
 
 PHONE = {"width": 340, "height": 620}
+TABS = {
+    "Insights": ["Numbers", "Conversations", "Gaps", "Outdated"],
+    "Knowledge": ["Documents", "Lessons", "Procedures", "Conflicts", "Preview", "Try"],
+    "Settings": ["Staff"],
+}
 
 expect.set_options(timeout=30_000)
 
@@ -19,9 +25,16 @@ def chromium():
 
 
 @pytest.fixture(scope="module")  # while it lives, its event loop keeps asyncio.run out of this thread
-def browser():
+def browser(request):
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=require(chromium(), "Chromium"))
+        if getattr(request, "param", "chromium") == "chromium":
+            yield playwright.chromium.launch(executable_path=require(chromium(), "Chromium"))
+        else:  # This channel drives an ordinary Firefox, by WebDriver BiDi.
+            program = require(shutil.which("firefox-esr") or shutil.which("firefox"), "Firefox")
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=program)
+
+
+in_both_browsers = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True, scope="module")
 
 
 @pytest.fixture
@@ -31,14 +44,15 @@ def new_page(browser):
 
     def open_page(url, beside=None, **options):
         pages.append(beside.context.new_page() if beside else browser.new_context(**options).new_page())
-        pages[-1].on("pageerror", faults.append)
+        pages[-1].on("pageerror", lambda fault: faults.append(fault))
         pages[-1].goto(str(url))
         return pages[-1]
 
     yield open_page
     for page in pages:
         page.context.close()
-    assert not faults
+    # Firefox reports a blocked request as if a script had failed.
+    assert not [fault for fault in faults if not re.match("The (Same Origin Policy|page’s settings)", fault.message)]
 
 
 def say(page, message):
@@ -63,7 +77,11 @@ def staff_page(new_page, client, name=None, password=None, **options):
 
 
 def go(page, section):
-    page.get_by_role("navigation").get_by_role("link", name=section).click()
+    """Open a page of the console as a person would, by its group and then its tab."""
+    group = next((group for group, tabs in TABS.items() if section in tabs), section)
+    page.get_by_role("navigation", name="Sections").get_by_role("link", name=group).click()
+    if group != section:
+        page.get_by_role("navigation", name=group).get_by_role("link", name=section).click()
 
 
 def click(page, name):
@@ -77,4 +95,5 @@ def faults_of(page):
         (rule["id"], rule["nodes"][0]["html"]) for rule in violations if rule["impact"] in ("serious", "critical")
     ]
     beyond = "all => all.filter(one => one.getBoundingClientRect().right > innerWidth).map(one => one.outerHTML)"
-    return faults + page.locator("a, button, input, select, textarea, summary").evaluate_all(beyond)
+    controls = ":is(a, button, input, select, textarea, summary):not(table[tabindex] *)"  # Such a table scrolls.
+    return faults + page.locator(controls).evaluate_all(beyond)

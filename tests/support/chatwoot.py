@@ -6,7 +6,9 @@ import time
 from collections import defaultdict
 from itertools import count
 
-from fastapi import FastAPI, Header, HTTPException
+from fastapi import FastAPI, Header, HTTPException, Response
+
+from tests.support.files import photo
 
 TOKEN, SECRET = "token-of-the-bot", "secret-of-the-bot"
 CONVERSATION = "/api/v1/accounts/1/conversations/{number}"
@@ -37,6 +39,10 @@ class Chatwoot:
             admit(api_access_token)
             self.statuses[number] = body.get("status", "resolved")
             return {}
+
+        @self.app.get("/rails/active_storage/blobs/{name}")
+        def blob(name: str):
+            return Response(photo() if name.endswith(".jpg") else b"OggS")
 
         @self.app.get(CONVERSATION)
         def show():

@@ -19,6 +19,7 @@ PURPOSES = {
     "Draft a help-centre": "article",
     "Play a customer": "customer",
     "Write test questions": "cases",
+    "Describe the picture": "picture",
 }
 
 
@@ -72,6 +73,7 @@ class ScriptedLLM(ThreadingHTTPServer):
             "reflect": "",
             "verify": {"unsupported": [], "answers": "yes"},
             "translate": "{}",
+            "picture": "NO_PICTURE",
             "conflicts": {"contradictions": []},
         }
         self.requests = []
@@ -122,7 +124,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         system = body["messages"][0]["content"]
         purpose = next((name for opening, name in PURPOSES.items() if system.startswith(opening)), "answer")
-        prompt = "\n".join(message["content"] or "" for message in body["messages"])
+        prompt = "\n".join(str(message["content"] or "") for message in body["messages"])
         self.server.requests.append(body | {"purpose": purpose, "prompt": prompt, "key": self.headers["authorization"]})
         reply = self.server.script[purpose]
         reply = reply.pop(0) if isinstance(reply, list) else reply

@@ -22,6 +22,7 @@ from tests.support import SUPPORTBOT, eventually, variables
 API_KEY = "key-of-the-backend"
 JWT_SECRET = "s" * 32
 ADMIN_TOKEN = "token-of-the-staff"
+PASSWORD = "a long password"
 KEYS = {"api_key": API_KEY, "jwt_secret": JWT_SECRET, "admin_token": ADMIN_TOKEN}
 
 

@@ -247,3 +247,10 @@ def test_the_log_is_json_without_words_or_tokens_and_the_metrics_count(home, tmp
     text = (tmp_path / "log").read_text()
     assert {"/v1/chat", "/v1/facts"} <= {json.loads(line).get("route") for line in text.splitlines()}
     assert not any(secret in text for secret in ("lost bike", token, "ken-the-user", API_KEY))
+
+
+def test_the_person_buttons_words_do_not_change_the_conversations_language(serve):
+    client, session = serve(), {"session": "s1", "language": "zh-Hant"}
+    client.post("/v1/chat", json=session | {"message": "谢谢"})
+    answer = client.post("/v1/chat", json=session | {"message": "我要轉接專人", "button": "person"}).json()
+    assert (answer["status"], answer["language"], "工单" in answer["text"]) == ("handoff", "zh-Hans", True)

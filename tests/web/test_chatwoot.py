@@ -91,3 +91,16 @@ def test_a_reply_is_no_template_and_fits_its_channel(connect, docs, home):
     assert "contact.email" in reply and "{{" not in reply
     parts = list(parts_for("Channel::Instagram", text := "A step to take. " * 200))
     assert max(map(len, parts)) <= 1000 and " ".join(parts) == text.strip()
+
+
+def test_a_photo_is_fetched_from_chatwoot_alone_and_reaches_the_model(connect, llm):
+    chatwoot = connect(**llm.settings)
+    llm.script["picture"] = "A bent wheel."
+
+    def with_file(name):
+        url = f"https://elsewhere.invalid/rails/active_storage/blobs/{name}"
+        return chatwoot.message(1, None) | {"attachments": [{"data_url": url}]}
+
+    assert "can't read" not in replies_to(chatwoot, with_file("wheel.jpg"))[0]
+    assert "A bent wheel" in llm.prompt("understand")
+    assert "can't read" in replies_to(chatwoot, with_file("voice.ogg"))[0]

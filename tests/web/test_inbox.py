@@ -8,13 +8,11 @@ from playwright.sync_api import expect
 
 from bot import SupportBotError
 from bot.desk import Desk
-from bot.desk.inbox import draft_for
+from bot.desk.drafting import draft_for
 from bot.support_bot import services_of
 from tests.support import command, eventually, readable_in, talk, values
 from tests.support.browser import click, go, say, sign_in, staff_page
-from tests.support.web import server_process, signed
-
-PASSWORD = "a long password"
+from tests.support.web import PASSWORD, server_process, signed
 
 
 def reply(staff, text):
@@ -48,13 +46,16 @@ def test_two_replies_each_way_across_two_processes(home, new_page):
         say(customer, "Got it, thank you")
         expect(staff.get_by_role("log")).to_contain_text("Got it")
 
+        staff.reload()  # What has only just arrived would hold the next step back.
         click(staff, "Hand back to the bot")
         expect(customer.get_by_text("You're back with the bot")).to_be_visible()
         expect(say(customer, "What is the lost bike fee?")).to_contain_text("$400")
+        staff.reload()
         click(staff, "Close")
         expect(staff.get_by_text("Nobody is waiting")).to_be_visible()
+        expect(customer.get_by_text("Your request is closed")).to_be_visible()
         click(staff, "Undo")
-        expect(customer.get_by_text("Waiting for a person")).to_be_visible()
+        expect(customer.get_by_text("You're back with the bot")).to_be_visible()
 
 
 def test_the_inbox_is_paged_with_the_longest_wait_first(serve, new_page):

@@ -1,5 +1,6 @@
 import json
 import threading
+from datetime import timedelta
 
 import pytest
 from fastapi import FastAPI
@@ -7,13 +8,18 @@ from fastapi.responses import HTMLResponse
 from playwright.sync_api import expect
 
 from bot.desk import Desk
+from bot.store.tables import turns
+from bot.support_bot import services_of
 from ingest import ingest_folder
+from knowledge.base.database import now
 from tests.support import values, write
-from tests.support.browser import PHONE, click, faults_of, say, sign_in
+from tests.support.browser import PHONE, click, faults_of, in_both_browsers, say, sign_in
 from tests.support.llm import Endless, citing
 from tests.support.web import serving, signed
 
 FEE = "What is the lost bike fee?"
+
+pytestmark = in_both_browsers
 
 
 def send(page, message):
@@ -169,7 +175,7 @@ def test_an_unsure_reply_shows_its_section_and_other_pages_as_cards_that_open_in
     expect(opening).to_be_visible()
     assert opening.text_content().split()[0] in others[-1].text
     expect(card.get_by_role("link", name="Open the page")).to_be_hidden()
-    page.on("request", requests.append)
+    page.on("request", lambda request: requests.append(request))
     opening.click()
     expect(card.get_by_role("link", name="Open the page")).to_be_visible()
     assert not faults_of(page)
@@ -214,13 +220,6 @@ def test_a_simplified_customer_on_a_traditional_page_stays_simplified_and_a_doub
     desk = Desk(client.bot)
     turns = desk.conversation(desk.conversations()[0].id).turns
     assert [turn.answer.language for turn in turns] == ["zh-Hans"] * 3
-
-
-def test_the_person_buttons_words_do_not_change_the_conversations_language(serve):
-    client, session = serve(), {"session": "s1", "language": "zh-Hant"}
-    client.post("/v1/chat", json=session | {"message": "谢谢"})
-    answer = client.post("/v1/chat", json=session | {"message": "我要轉接專人", "button": "person"}).json()
-    assert (answer["status"], answer["language"], "工单" in answer["text"]) == ("handoff", "zh-Hans", True)
 
 
 def test_an_arabic_conversation_is_translated_once_and_runs_from_right_to_left(serve, new_page, llm):
@@ -286,7 +285,15 @@ def test_text_from_customers_and_documents_stays_text(serve, new_page, docs, hom
 
 def test_a_failed_message_can_be_sent_again(serve, new_page):
     page = new_page(serve().base_url)
-    page.route("**/v1/chat", lambda route: (route.fetch(), route.abort()), times=1)
+    page.evaluate("""() => {  // The next message arrives, but its reply is lost.
+        const real = fetch;
+        fetch = async (url, options) => {
+            const response = await real(url, options);
+            if (!url.endsWith("/v1/chat")) return response;
+            fetch = real;
+            throw new TypeError(await response.text());
+        };
+    }""")
     say(page, "What is the lost bike fee?").get_by_role("button", name="Try again").click()
     expect(page.get_by_role("log")).to_contain_text("$400")
     page.reload()
@@ -343,14 +350,14 @@ def test_the_owner_is_told_why_the_widget_or_the_reference_is_not_working(serve,
 
 
 @pytest.mark.parametrize(("locale", "person"), [("zh-TW", "轉接專人"), ("zh-CN", "转人工")])
-def test_chinese_on_a_phone_with_an_input_method(serve, new_page, locale, person):
+def test_chinese_on_a_phone_with_an_input_method(serve, browser, new_page, locale, person):
     page = new_page(serve().base_url, locale=locale, viewport=PHONE)
     assert page.get_by_role("dialog").bounding_box() == {"x": 0, "y": 0, "width": 340, "height": 620}
     page.get_by_role("textbox").focus()
-    page.context.new_cdp_session(page).send(
-        "Input.imeSetComposition", {"text": "退", "selectionStart": 1, "selectionEnd": 1}
-    )
-    page.keyboard.press("Enter")
+    if browser.browser_type.name == "chromium":  # Only it lets a test use its input method.
+        composition = {"text": "退", "selectionStart": 1, "selectionEnd": 1}
+        page.context.new_cdp_session(page).send("Input.imeSetComposition", composition)
+        page.keyboard.press("Enter")
     expect(page.locator(".customer")).to_have_count(0)
     page.get_by_role("button", name=person).click()
     expect(page.get_by_role("log")).to_contain_text("工單" if locale == "zh-TW" else "工单")
@@ -373,7 +380,9 @@ def test_one_tag_on_another_site_by_keyboard_in_its_colour_with_no_other_request
         expect(page.get_by_role("textbox")).to_be_focused()
         expect(say(page, "What is the lost bike fee?")).to_contain_text("$400")
         expect(page.locator("header")).to_have_css("color", "rgb(0, 0, 0)")
-        expect(page.get_by_role("dialog")).to_have_css("background-color", "rgb(27, 29, 34)")
+        is_dark = page.evaluate("matchMedia('(prefers-color-scheme: dark)').matches")  # Firefox can't be told to be.
+        background = "rgb(27, 29, 34)" if is_dark else "rgb(255, 255, 255)"
+        expect(page.get_by_role("dialog")).to_have_css("background-color", background)
         page.reload()
         expect(page.get_by_role("log")).to_contain_text("$400")
         page.get_by_role("textbox").press("Escape")
@@ -382,3 +391,88 @@ def test_one_tag_on_another_site_by_keyboard_in_its_colour_with_no_other_request
             url.startswith(bot_url)
             for url in page.evaluate("performance.getEntriesByType('resource').map(one => one.name)")
         )
+
+
+def test_on_a_shared_computer_an_old_chat_or_another_customers_never_passes_to_the_next(serve, new_page):
+    client = serve()
+    page = new_page(client.base_url)
+    say(page, "I'm Odile and I want a person, my email is odile@example.com")
+    page.get_by_role("textbox").fill("half a thought")
+    services_of(client.bot).database.change(turns.update().values(time=now() - timedelta(days=20)))
+    page.add_init_script("const real = Date.now; Date.now = () => real() + 2 * 3600e3")
+    page.reload()
+    sign_in(page, signed("ken"))
+    expect(say(page, "I live in Ghent")).to_contain_text("Ghent")
+    expect(page.locator(".customer")).to_have_count(1)
+
+    page.reload()  # Ken goes on, on a page with no token, and Ann is the next to sign in.
+    say(page, "My phone number is +32 470 12 34 56")
+    page.get_by_role("textbox").fill("and my card")
+    sign_in(page, signed("ann"))
+    expect(page.get_by_role("textbox")).to_be_empty()
+    expect(say(page, FEE)).to_contain_text("$400")
+    expect(page.locator(".customer")).to_have_count(1)
+    assert (values(client.bot), values(client.bot, "ann")) == (["Ghent"], [])
+    assert [state.user for state in Desk(client.bot).tickets()] == [None]
+
+
+def test_a_staff_reply_shows_over_the_memory_panel_and_on_a_reopened_ticket(serve, new_page):
+    client = serve()
+    page, desk = new_page(client.base_url), Desk(client.bot)
+    say(page, "I want a person")
+    ticket = desk.tickets()[0].ticket.id
+    click(page, "What I remember about you")
+    desk.reply(ticket, "Hello from Dana")
+    expect(page.get_by_text("Hello from Dana")).to_be_visible()
+    desk.close_ticket(ticket)
+    page.reload()
+    expect(page.get_by_text("Hello from Dana")).to_be_visible()
+    desk.reopen_ticket(ticket)
+    desk.reply(ticket, "One more thing")
+    expect(page.get_by_text("One more thing")).to_be_visible()
+
+
+def test_a_message_over_the_limit_outlasts_a_reload(serve, new_page):
+    page = new_page(serve(longest_message=100).base_url)
+    say(page, long := "and so on " * 20 + "etc")
+    expect(page.get_by_role("textbox")).to_have_value(long)
+    page.reload()
+    expect(page.get_by_role("textbox")).to_have_value(long)
+
+
+def test_on_a_phone_back_closes_the_panel_and_stays_on_the_page(serve, new_page):
+    page = new_page(url := f"{serve().base_url}/", viewport=PHONE)
+    expect(page.get_by_role("dialog")).to_be_visible()
+    page.evaluate("history.back()")
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    assert page.url == url
+
+
+@pytest.mark.parametrize("answer", ["Yes", "No"])
+def test_a_visitors_chat_from_another_tab_passes_on_only_if_the_customer_says_it_is_theirs(serve, new_page, answer):
+    client = serve()
+    say(first := new_page(client.base_url), "I live in Ghent")
+    page = new_page(client.base_url, beside=first)
+    first.close()
+    sign_in(page, signed("ken"))
+    expect(page.get_by_text("Was that you?")).to_be_visible()
+    assert (values(client.bot), page.locator(".customer").count(), faults_of(page)) == ([], 0, [])
+    click(page, answer)
+    say(page, "hello")
+    expect(page.locator(".customer")).to_have_count(2 if answer == "Yes" else 1)
+    assert values(client.bot) == (["Ghent"] if answer == "Yes" else [])
+
+
+def test_a_visitor_can_end_the_chat_and_leave_nothing_in_any_tab(serve, new_page):
+    client = serve()
+    page = new_page(client.base_url)
+    say(page, "I live in Ghent")
+    other = new_page(client.base_url, beside=page)
+    other.get_by_role("textbox").fill("half a thought")
+    click(page, "End chat")
+    click(page, "Yes")
+    expect(other.get_by_role("textbox")).to_be_empty()
+    expect(page.locator(".customer")).to_have_count(0)
+    expect(say(page, "I'm Pia. Where do I live?")).not_to_contain_text("Ghent")
+    sign_in(other, signed("ken"))  # That tab was typed in, but not in Pia's chat.
+    expect(other.get_by_text("Was that you?")).to_be_visible()

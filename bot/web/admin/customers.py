@@ -1,13 +1,18 @@
 """The console's pages about customers: their conversations and facts."""
 
+from datetime import date
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Form, Query, Request, Response
 
-from bot.desk.conversations import Only
+from bot.desk.conversations import Only, Selection, count, find
+from bot.desk.desk import MAX_DAYS
+from bot.desk.numbers import Outcome
 from bot.web.admin.access import ADMINS_ONLY, Field, Me, TheDesk
 from bot.web.admin.rendering import ROWS_PER_PAGE, download, language_choices, page, redirect
 from bot.web.dependencies import ThisSite
+from knowledge.base.errors import InputError
+from knowledge.base.text import fold, storable
 
 router = APIRouter()
 
@@ -15,25 +20,28 @@ router = APIRouter()
 @router.get("/conversations")
 def conversations(
     request: Request,
-    desk: TheDesk,
     site: ThisSite,
     q: str = "",
     only: Only | Literal[""] = "",
-    days: int = 0,
+    outcome: Outcome | Literal[""] = "",
+    days: Annotated[int, Query(ge=0, le=MAX_DAYS)] = 0,
+    day: date | Literal[""] = "",
     language: str = "",
+    messages: bool = False,
     before: int | None = None,
 ) -> Response:
-    headings = desk.conversations(
-        q, only=only or None, before=before, limit=ROWS_PER_PAGE + 1, days=days, language=language
-    )
-    filters = {"q": q, "only": only, "days": days, "language": language}
+    database = site.services.database
+    selection = Selection(q, only or None, days, storable(language), day or None, outcome or None, messages)
+    headings = find(database, selection, before, ROWS_PER_PAGE + 1)
+    filters = {"q": q, "only": only, "outcome": outcome, "days": days, "day": day, "language": language}
     return page(
         request,
         "conversations",
         headings=headings[:ROWS_PER_PAGE],
         has_more=len(headings) > ROWS_PER_PAGE,
-        filters=filters,
-        languages=language_choices(site.services.database),
+        total=count(database, selection) if before or len(headings) > ROWS_PER_PAGE else len(headings),
+        filters=filters | {"messages": messages},
+        languages=language_choices(request, database),
     )
 
 
@@ -69,6 +77,8 @@ def change_fact(
         services.customers.forget_facts(
             subject, [fact for fact in services.profiles.own(subject) if fact.id == fact_id]
         )
+    elif any(fact.is_signed and fold(fact.concept) == fold(concept.strip()) for fact in services.profiles.own(subject)):
+        raise InputError("Your site sends that fact with each message. Change it there.")
     else:
         services.customers.remember(subject, concept, value, corrects=fact_id, locked=action == "save")
     site.staff.record(me.name, f"{'Erased' if action == 'erase' else 'Set'} a fact about a customer")

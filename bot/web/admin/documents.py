@@ -1,7 +1,6 @@
 """The console's pages about the documents: where they come from, and what the bot has read of each."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Annotated, Literal
 from urllib.parse import urlencode
@@ -10,16 +9,14 @@ from fastapi import APIRouter, Form, Request, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
+from bot.desk.staff import Member
+from bot.desk.sync_jobs import SyncJobs
 from bot.web.admin.access import ADMINS_ONLY, Field, Me, TheDesk
-from bot.web.admin.jobs import Jobs, TheJobs
 from bot.web.admin.rendering import ROWS_PER_PAGE, PageNumber, page, redirect
 from bot.web.dependencies import Site, ThisSite
-from ingest.readers import READERS
-from ingest.report import IngestReport, Progress
 from ingest.sources import uploads
 from ingest.sources.naming import source_at
 from ingest.sources.web import require_public
-from ingest.sync import remove, sync, sync_each
 from ingest.watch import REMOTE, next_sync
 from knowledge.base.errors import InputError, NotFoundError, SourceError
 from knowledge.base.text import fold, storable
@@ -29,9 +26,8 @@ router = APIRouter(prefix="/documents", dependencies=ADMINS_ONLY)
 
 
 @router.get("")
-def documents(request: Request, site: ThisSite, jobs: TheJobs, q: str = "", number: PageNumber = 1) -> Response:
-    job = jobs.last.get("sync")
-    is_running = job and not job.is_done_soon()  # asked first, so that a finished sync never shows older documents
+def documents(request: Request, site: ThisSite, q: str = "", number: PageNumber = 1) -> Response:
+    jobs = _jobs(request).recent()  # They are read first, so that a finished sync never shows older documents.
     catalogue, pages = site.services.knowledge_base.catalogue, site.pages()
     sources, records = catalogue.sources(), catalogue.documents()
     access = site.services.knowledge_base.access.pages()
@@ -46,8 +42,9 @@ def documents(request: Request, site: ThisSite, jobs: TheJobs, q: str = "", numb
     return page(
         request,
         "documents",
-        job=job,
-        is_running=is_running,
+        jobs=jobs,
+        is_running=any(job.results is None for job in jobs),
+        has_llm=bool(site.services.llm),
         sources=sources,
         due={source.id: next_sync(source, site.settings) for source in sources if site.syncs and source.kind in REMOTE},
         access=access,
@@ -59,7 +56,6 @@ def documents(request: Request, site: ThisSite, jobs: TheJobs, q: str = "", numb
         number=number,
         has_more=len(paths) > number * ROWS_PER_PAGE,
         settings=site.settings,
-        suffixes=sorted(READERS),
     )
 
 
@@ -90,7 +86,7 @@ def set_audience(
     request: Request,
     desk: TheDesk,
     path: Field,
-    choice: Annotated[Literal["own", "everyone", "staff", "named"], Form()],
+    choice: Annotated[Literal["own", "everyone", "staff", "named", "nobody"], Form()],
     names: Field = "",
     shown: Field = "",
 ) -> Response:
@@ -100,9 +96,7 @@ def set_audience(
 
 
 @router.post("/site")
-def add_site(
-    request: Request, site: ThisSite, jobs: TheJobs, me: Me, address: Field = "", audience: Field = ""
-) -> Response:
+def add_site(request: Request, site: ThisSite, me: Me, address: Field = "", audience: Field = "") -> Response:
     address = address.strip() if "://" in address else f"https://{address.strip()}"
     source = (
         source_at(address, site.settings, audience=audience.strip() or None)
@@ -116,55 +110,57 @@ def add_site(
             require_public(source.location)
     except SourceError as error:
         raise InputError(str(error)) from error
-    site.staff.record(me.name, f"Added the site {source.location}")
-    return start_sync(request, site, jobs, replace(source, options=source.options | {"public": True}))
+    site.staff.record(me.name, f"Started reading the site {source.location}")
+    return start_sync(request, replace(source, options=source.options | {"public": True}))
 
 
 @router.post("/upload")
-async def upload(request: Request, site: ThisSite, jobs: TheJobs, me: Me) -> Response:
-    """The route declares no form field, because FastAPI would then read the files before checking the sign-in."""
-    given = [
-        field for field in (await request.form()).getlist("files") if isinstance(field, UploadFile) and field.filename
-    ]
-    if not (files := {str(file.filename): await file.read() for file in given}):
+async def upload(request: Request, site: ThisSite, me: Me) -> Response:
+    if not (files := await uploaded_files(request)):
         raise InputError("Choose a file to upload.")
-    await run_in_threadpool(uploads.save, site.settings, files)
-    await run_in_threadpool(site.staff.record, me.name, f"Uploaded {len(files)} file{'s' if len(files) > 1 else ''}")
-    return start_sync(request, site, jobs, uploads.SOURCE)
+    return await run_in_threadpool(publish_files, request, site, me, files)
 
 
 @router.post("/delete")
-def delete_upload(request: Request, site: ThisSite, jobs: TheJobs, me: Me, path: Field) -> Response:
+def delete_upload(request: Request, site: ThisSite, me: Me, path: Field) -> Response:
     uploads.delete(site.settings, path)
     site.staff.record(me.name, f"Deleted the file {storable(path).removeprefix(uploads.PREFIX)}")
-    return start_sync(request, site, jobs, uploads.SOURCE)
+    return start_sync(request, uploads.SOURCE)
 
 
 @router.post("/sync")
-def sync_all(request: Request, site: ThisSite, jobs: TheJobs, force: Annotated[bool, Form()] = False) -> Response:
-    return _start(request, site, jobs, lambda progress: sync_each(site.settings, force, progress))
+def sync_all(request: Request, force: Annotated[bool, Form()] = False) -> Response:
+    _jobs(request).add(None, force)
+    return redirect(request, "/documents")
 
 
 @router.post("/remove")
-def remove_source(request: Request, site: ThisSite, jobs: TheJobs, me: Me, source: Field) -> Response:
+def remove_source(request: Request, site: ThisSite, me: Me, source: Field) -> Response:
     match = next((record for record in site.services.knowledge_base.catalogue.sources() if record.id == source), None)
     if not match:
         raise NotFoundError("That source has been removed already.")
     site.staff.record(me.name, f"Removed the source {match.location}")
-    return _start(request, site, jobs, lambda _: [remove(match, site.settings)])
-
-
-def start_sync(request: Request, site: Site, jobs: Jobs, source: SourceRecord) -> Response:
-    return _start(request, site, jobs, lambda progress: [sync(source, site.settings, False, progress)])
-
-
-def _start(request: Request, site: Site, jobs: Jobs, work: Callable[[Progress], Iterable[IngestReport]]) -> Response:
-    def run(progress: Progress) -> list[IngestReport]:
-        reports = list(work(progress))
-        if any(report.passages for report in reports):
-            progress("Getting ready", 0, 0)
-            site.services.warm_up()
-        return reports
-
-    jobs.queue("sync", run)
+    _jobs(request).add(match, removes=True)
     return redirect(request, "/documents")
+
+
+async def uploaded_files(request: Request) -> dict[str, bytes]:
+    """A route declares no such field, because FastAPI would then read the files before checking the sign-in."""
+    given = [field for field in (await request.form()).getlist("files") if isinstance(field, UploadFile)]
+    return {file.filename: await file.read() for file in given if file.filename}
+
+
+def publish_files(request: Request, site: Site, me: Member, files: dict[str, bytes]) -> Response:
+    uploads.save(site.settings, files)
+    site.staff.record(me.name, f"Uploaded {len(files)} file{'s' if len(files) > 1 else ''}")
+    return start_sync(request, uploads.SOURCE)
+
+
+def start_sync(request: Request, source: SourceRecord) -> Response:
+    _jobs(request).add(source)
+    return redirect(request, "/documents")
+
+
+def _jobs(request: Request) -> SyncJobs:
+    jobs: SyncJobs = request.app.state.sync_jobs
+    return jobs

@@ -1,4 +1,4 @@
-"""Work that may take longer than a page should."""
+"""Work that may take longer than a page should, and that changes no source."""
 
 import logging
 import threading
@@ -40,23 +40,18 @@ class Jobs:
 
     def __init__(self) -> None:
         self.last: dict[str, Job] = {}
-        self._guard = threading.RLock()
+        self._guard = threading.Lock()
 
     def start(self, name: str, work: Callable[[Progress], object]) -> Job:
         """Start a job, unless a job of that name is still running. Return whichever runs."""
         with self._guard:
-            return job if (job := self.last.get(name)) and not job.outcome.done() else self.queue(name, work)
-
-    def queue(self, name: str, work: Callable[[Progress], object]) -> Job:
-        """Run a job once the earlier jobs of that name are done."""
-        with self._guard:
-            earlier, self.last[name] = self.last.get(name), Job()
-            threading.Thread(target=_run, args=(self.last[name], work, earlier), daemon=True).start()
+            if name not in self.last or self.last[name].outcome.done():
+                self.last[name] = Job()
+                threading.Thread(target=_run, args=(self.last[name], work), daemon=True).start()
             return self.last[name]
 
 
-def _run(job: Job, work: Callable[[Progress], object], earlier: Job | None) -> None:
-    wait([earlier.outcome] if earlier else [])
+def _run(job: Job, work: Callable[[Progress], object]) -> None:
     try:
         job.outcome.set_result(work(lambda *stage: setattr(job, "stage", stage)))
     except Exception as error:

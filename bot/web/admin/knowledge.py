@@ -58,10 +58,10 @@ def download(request: Request, text: Field = "") -> Response:
 
 
 @router.post("/gaps/publish", dependencies=ADMINS_ONLY)
-def publish(request: Request, site: ThisSite, jobs: TheJobs, me: Me, text: Field = "") -> Response:
+def publish(request: Request, site: ThisSite, me: Me, text: Field = "") -> Response:
     try:
         path = articles.save(site.services, text)
     except InputError as error:  # what was typed stays in the form
         return page(request, "article", 400, text=text, fault=in_plain_words(error))
     site.staff.record(me.name, f"Published the page {path}")
-    return start_sync(request, site, jobs, uploads.SOURCE)
+    return start_sync(request, uploads.SOURCE)

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, Query, Request, Response
 
 from bot.desk import Desk
 from bot.desk.gaps import questions_of
-from bot.desk.teaching import applies, duplicates_of
+from bot.desk.teaching import applies, duplicates_of, reviewed
 from bot.lessons.book import Kind, Lesson
 from bot.web.admin.access import Field, TheDesk
 from bot.web.admin.jobs import TheJobs
@@ -63,8 +63,9 @@ def lesson(
     questions = questions_of(site.services.database, gap) if gap else [*filter(None, [wording])]
     turns = desk.conversation(turn).turns if turn else []
     questions += [past.answer.query or past.message for past in turns if past.answer.id == turn]
-    lines = (" ".join(question.split()) for question in questions)
-    return lesson_form(request, site, Lesson(id=NEW, question="\n".join(lines)))
+    # The other questions of a gap may be about something else, such as another country, so staff tick them.
+    first, *others = [" ".join(question.split()) for question in questions] or [""]
+    return lesson_form(request, site, Lesson(id=NEW, question=first), others=others)
 
 
 @router.post("/lessons/{lesson_id}")
@@ -78,7 +79,9 @@ def save_lesson(
     text: Field = "",
     path: Field = "",
     excluded: Field = "",
+    also: Annotated[list[str] | None, Form()] = None,
 ) -> Response:
+    question = "\n".join([question.strip(), *(also or ())])
     stored = Lesson(id=NEW, question="") if lesson_id == NEW else site.services.lessons.get(lesson_id)
     edited = replace(stored, question=question, text=text, kind=kind, path=path, excluded=excluded)
     return save(request, desk, site, edited)
@@ -94,7 +97,9 @@ def sort_wording(
         "\n".join([*(line for line in lines.splitlines() if line != wording), *([wording] if is_its_place else [])])
         for lines, is_its_place in [(stored.question, wanted), (stored.excluded or "", not wanted)]
     )
-    return save(request, desk, site, replace(stored, question=question, excluded=excluded), then_show=True)
+    return save(
+        request, desk, site, replace(stored, question=question, excluded=excluded), then_show=True, is_reworded=True
+    )
 
 
 @router.post("/lessons/{lesson_id}/delete")
@@ -103,11 +108,15 @@ def delete_lesson(request: Request, desk: TheDesk, lesson_id: str) -> Response:
     return redirect(request, "/lessons")
 
 
-def save(request: Request, desk: Desk, site: Site, lesson: Lesson, then_show: bool = False) -> Response:
+def save(
+    request: Request, desk: Desk, site: Site, lesson: Lesson, then_show: bool = False, is_reworded: bool = False
+) -> Response:
     kind, path, excluded = lesson.kind, lesson.path or "", lesson.excluded or ""
     try:
         if lesson.id == NEW:
             saved = desk.teach(lesson.question, lesson.text, kind=kind, path=path, excluded=excluded)
+        elif is_reworded:
+            saved = desk.approve(lesson.id, question=lesson.question, excluded=excluded)
         else:
             saved = desk.approve(
                 lesson.id, question=lesson.question, text=lesson.text, kind=kind, path=path, excluded=excluded
@@ -121,4 +130,5 @@ def save(request: Request, desk: Desk, site: Site, lesson: Lesson, then_show: bo
 
 def lesson_form(request: Request, site: Site, lesson: Lesson, fault: str = "", **more: object) -> Response:
     shown = {"lesson": lesson, "pages": site.pages(), "fault": fault, "has_llm": bool(site.services.llm)}
+    shown["is_flagged"] = lesson.status == "approved" and reviewed(site.services, [lesson])[0].flagged
     return page(request, "lesson", 400 if fault else 200, **shown, **more)

@@ -1,14 +1,17 @@
 """Answer Chatwoot's events: each once, in order, and never over a person."""
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import Any
+from urllib.parse import unquote
 
 import sqlalchemy as sql
 
 from bot.answer import Answer
+from bot.attachments.store import Attachment, accepted
 from bot.dialogue.receipts import outcome_of
 from bot.dialogue.request import Request
 from bot.handoff.tickets import Ticket, closed
@@ -22,7 +25,7 @@ from bot.web.chatwoot.api import Api, ChatwootError, parts_for
 from bot.web.chatwoot.events import USER_PREFIX, Event
 from bot.web.schemas import public_url
 from knowledge.base.database import now
-from knowledge.base.errors import SupportBotError
+from knowledge.base.errors import InputError, SupportBotError
 from knowledge.language.identify import DEFAULT_LOCALE
 
 LEASE_S = 180
@@ -117,13 +120,21 @@ class Agent:
 
     def _reply_to(self, row: Any) -> str:
         services, text = self._services, row.details["text"]
-        if not text:  # a picture, or a voice note
+        if not (text or row.details.get("files")):  # such as a sticker
             past = StoredConversation(services.database, row.subject, row.conversation).last(1)
             locale = next((turn.locale for turn in past if turn.locale), DEFAULT_LOCALE)
             return services.catalogues.get(locale).say("only_text")
         services.counters.limit("messages", row.subject, services.settings.messages_per_minute, "minute")
-        request = Request.of(services.settings, text, user_of(row.subject), row.conversation, request_id=row.id)
+        files = [*map(self._file, row.details.get("files", ()))]
+        request = Request.of(services.settings, text, user_of(row.subject), row.conversation, None, row.id, files)
         return self._with_links(services.chain.ask(replace(request, is_reachable=True, sent=row.time)))
+
+    def _file(self, url: str) -> Attachment:
+        """A voice note or a video is not taken, and the bot says that it can't read it. Staff have it in Chatwoot."""
+        megabytes = self._services.settings.attachment_megabytes
+        with suppress(ChatwootError, InputError):
+            return accepted(unquote(url.partition("?")[0]), self._api.download(url, megabytes * 2**20), megabytes)
+        return Attachment(name="file")
 
     def _with_links(self, answer: Answer) -> str:
         urls = dict.fromkeys(public_url(source, self._services.settings.base_url) for source in answer.sources)

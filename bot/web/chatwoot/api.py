@@ -29,6 +29,7 @@ class Api:
         assert settings.chatwoot_token
         headers = {"Api-Access-Token": settings.chatwoot_token.get_secret_value()}  # nginx drops underscores
         base = f"{str(settings.chatwoot_url).rstrip('/')}/api/v1/"
+        self._origin = httpx.URL(base)
         self._http = httpx.Client(base_url=base, headers=headers, timeout=TIMEOUT_S)
 
     def say(self, conversation: str, text: str, private: bool = False) -> int:
@@ -38,6 +39,19 @@ class Api:
 
     def hand_off(self, conversation: str) -> None:
         self._call("POST", f"{conversation}/toggle_status", {"status": "open"})
+
+    def download(self, url: str, max_bytes: int) -> bytes:
+        """Fetch a file's path from Chatwoot itself, whatever host the event names. It may redirect to its storage."""
+        content = bytearray()
+        try:
+            target = self._origin.copy_with(raw_path=httpx.URL(url).raw_path)
+            with httpx.stream("GET", target, timeout=TIMEOUT_S, follow_redirects=True) as reply:
+                for chunk in reply.raise_for_status().iter_bytes():
+                    if len(content := content + chunk) > max_bytes:
+                        break
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise ChatwootError(f"a file can't be fetched ({type(error).__name__})") from error
+        return bytes(content)
 
     def is_ours(self, conversation: str) -> bool:
         """Whether the bot still has the conversation. Older Chatwoots don't let a bot ask, which counts as yes."""

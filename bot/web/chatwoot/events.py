@@ -1,10 +1,11 @@
 """Which of Chatwoot's events concern the bot, and whom they are about."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from bot.attachments.store import MAX_FILES
 from bot.language.masking import mask_secrets
 from bot.store.subjects import user_subject
 from knowledge.base.errors import InputError
@@ -38,11 +39,16 @@ class _Conversation(BaseModel):
     account: _Reference | None = None
 
 
+class _Attachment(BaseModel):
+    data_url: str | None = None
+
+
 class _Message(BaseModel):
     id: Id
     content: str | None = None
     message_type: str
     private: bool | None = False
+    attachments: list[_Attachment] | None = None
     sender: _Reference | None = None
     account: _Reference
     conversation: _Conversation
@@ -59,7 +65,7 @@ class Event:
     conversation: str  # its path in the API
     number: int  # the id of the message, or of the last one before
     subject: str
-    details: dict[str, str]
+    details: dict[str, Any]
 
     @property
     def id(self) -> str:
@@ -90,7 +96,8 @@ def _of_message(message: _Message, max_characters: int) -> Event | None:
         return None
     if message.message_type == "incoming":
         text = mask_secrets(storable(message.content or "").strip()[:max_characters])
-        return Event("message", *place, {"text": text, "channel": conversation.channel or ""})
+        files = [storable(attachment.data_url or "") for attachment in message.attachments or ()][:MAX_FILES]
+        return Event("message", *place, {"text": text, "channel": conversation.channel or "", "files": files})
     is_by_staff = message.message_type == "outgoing" and message.sender and message.sender.type == "user"
     return Event("interruption", *place, {}) if is_by_staff else None
 

@@ -1,4 +1,6 @@
 const TIMEOUT_MS = 45_000; // A request that is silent for this long has failed.
+const UPLOAD_TIMEOUT_MS = 300_000;
+const IDLE_MS = 3_600_000; // After this, whoever signs in may not be the visitor who was typing.
 const ANONYMOUS = "anonymous";
 
 // What this browser keeps for one identity. It is read anew each time, since another tab may have changed it.
@@ -19,12 +21,14 @@ class BrowserStore {
 
   keep(changes) {
     this.#held = { ...this.kept, ...changes };
+    if (changes.typed) this.#held.chat ??= randomId(); // A tab notes which chat it was typed in.
     attempt(() => localStorage.setItem(this.key, JSON.stringify(this.#held)));
+    if (changes.typed) attempt(() => sessionStorage.setItem(this.key, this.#held.chat));
   }
 
   clear() {
     this.#held = {};
-    attempt(() => localStorage.removeItem(this.key));
+    attempt(() => (localStorage.removeItem(this.key), sessionStorage.removeItem(this.key)));
   }
 }
 
@@ -32,10 +36,10 @@ class BrowserStore {
 class Client {
   #aborter = new AbortController();
 
-  constructor(server, signedToken) {
+  constructor(server, signedToken, identity = identityOf(signedToken)) {
     this.server = server;
     this.signedToken = signedToken;
-    this.identity = identityOf(signedToken);
+    this.identity = identity;
     this.store = new BrowserStore(server, this.identity);
   }
 
@@ -49,7 +53,7 @@ class Client {
 
   // The transcript and the ticket. A signed-in customer's ticket follows them from another device.
   async conversation() {
-    if (this.signedToken) await this.#adopt();
+    if (this.signedToken) await this.adopt();
     let ticket = await this.#read("ticket", null);
     if (this.signedToken && ticket && ticket.session !== this.store.kept.session) {
       if (ticket.state !== "closed" || ticket.unread) this.store.keep({ session: ticket.session });
@@ -85,9 +89,18 @@ class Client {
     return this.#call("POST", "feedback", { body: { answer_id: answer.id, helpful, comment } });
   }
 
-  async ask({ message, id, button, action }, language, { onText, onStatus }) {
+  upload(file) {
+    return this.#call("POST", `attachments?${new URLSearchParams({ name: file.name })}`, { file });
+  }
+
+  download(file) {
+    return this.#call("GET", `attachments/${file.id}`, { asBlob: true });
+  }
+
+  async ask({ message, id, button, action, files = [] }, language, { onText, onStatus }) {
     if (this.signedToken && !this.store.kept.session) this.store.keep({ session: randomId() });
     const body = { message, session: this.store.kept.session, request_id: id, button, action, language, stream: true };
+    body.attachments = files.map((file) => file.id);
     let answer;
     const onEvent = (name, data) => {
       if (name === "answer") answer = data;
@@ -98,16 +111,23 @@ class Client {
     return answer ?? Promise.reject(new Error("The answer was cut off."));
   }
 
-  // What was said before signing in goes on under the customer's name. The server refuses a stale session.
-  async #adopt() {
-    const visitor = new BrowserStore(this.server, ANONYMOUS);
-    const { token, draft, unsent = [] } = visitor.kept;
-    if (token) {
+  // What was said before signing in goes on under the customer's name, but only if it is recent, and no other
+  // customer was the last to use this browser. Otherwise it is dropped. The server checks the chat's age itself.
+  // A chat from another tab may be that of someone who has left, so it waits until the customer says whose it is.
+  async adopt(isConfirmed) {
+    const [visitor, browser] = [ANONYMOUS, "last customer"].map((identity) => new BrowserStore(this.server, identity));
+    const { token, chat, draft, unsent = [], typed = 0 } = visitor.kept;
+    const mayBeTheirs = (browser.kept.identity ?? this.identity) === this.identity && Date.now() - typed < IDLE_MS;
+    const isTheirs = mayBeTheirs && (isConfirmed ?? attempt(() => sessionStorage.getItem(visitor.key)) === chat);
+    this.isInDoubt = Boolean(token) && mayBeTheirs && !isTheirs && isConfirmed === undefined;
+    if (browser.kept.identity !== this.identity) browser.keep({ identity: this.identity });
+    if (this.isInDoubt) return;
+    if (token && isTheirs) {
       if (!this.store.kept.session) this.store.keep({ session: randomId() });
       const body = { token, session: this.store.kept.session };
       await this.#call("POST", "sessions/adopt", { body }).catch((error) => error.status === 404 || Promise.reject(error));
     }
-    if (draft || unsent.length) this.store.keep({ draft, unsent: [...(this.store.kept.unsent ?? []), ...unsent] });
+    if (isTheirs && (draft || unsent.length)) this.store.keep({ draft, unsent: [...(this.store.kept.unsent ?? []), ...unsent] });
     visitor.clear();
   }
 
@@ -134,20 +154,21 @@ class Client {
     }
   }
 
-  async #fetch(method, path, { token, body, signal, onEvent } = {}) {
+  async #fetch(method, path, { token, body, file, asBlob, signal, onEvent } = {}) {
     const stalled = new AbortController();
     let timer;
-    const wait = () => (clearTimeout(timer), (timer = setTimeout(() => stalled.abort(), TIMEOUT_MS)));
+    const wait = () => (clearTimeout(timer), (timer = setTimeout(() => stalled.abort(), file ? UPLOAD_TIMEOUT_MS : TIMEOUT_MS)));
     wait();
     try {
       const response = await fetch(`${this.server}v1/${path}`, {
         method,
         headers: { ...(token && { Authorization: `Bearer ${token}` }), ...(body && { "Content-Type": "application/json" }) },
-        body: body && JSON.stringify(body),
+        body: file ?? (body && JSON.stringify(body)),
         cache: "no-store",
         signal: AbortSignal.any([this.#aborter.signal, stalled.signal, ...(signal ? [signal] : [])]),
       });
       if (!response.ok) throw Object.assign(new Error(await response.text()), { status: response.status });
+      if (asBlob) return await response.blob();
       if (!onEvent) return response.status === 204 ? null : await response.json();
       for await (const [name, data] of eventsOf(response)) wait(), onEvent(name, data);
     } catch (error) {

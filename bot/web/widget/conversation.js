@@ -1,5 +1,6 @@
 const PAUSE_MS = 3000; // before waiting for a change is tried again
 const ERASED = "[forgotten]";
+const FILES_MARK = "📎"; // It starts a message that has only files.
 
 // One customer's conversation: the server's transcript, then what is not yet sent, and the ticket.
 class Conversation {
@@ -13,15 +14,17 @@ class Conversation {
   #seen;
   #pressed; // the button whose request is under way
 
-  // `host` has isOpen(), onUnread(count), onLoad(language), onRefused(message) and onDecide().
+  // `host` has the welcome and the suggested questions, isOpen(), onUnread(count), onLoad(language), onRefused(message) and onDecide().
   constructor(client, locale, say, host) {
     Object.assign(this, { client, locale, say, host });
     this.transcript = el("div", { class: "group" });
     this.unsent = el("div", { class: "group" });
     this.fault = el("div", { class: "group" });
     this.bar = el("div", { class: "bar", role: "status" });
-    const welcome = el("div", { class: "bot" }, bubble(say.said, say.welcome));
-    this.log = el("div", { class: "log", role: "log", "aria-label": say.log, tabindex: 0 }, welcome, this.transcript, this.unsent, this.fault);
+    const welcome = el("div", { class: "bot" }, bubble(say.said, host.welcome || say.welcome));
+    const onclick = ({ target }) => !this.starters.hidden && (this.send(target.textContent), host.onDecide());
+    this.starters = el("div", { class: "starters", role: "group", "aria-label": say.suggested }, host.questions.map((text) => el("button", { type: "button", onclick }, text)));
+    this.log = el("div", { class: "log", role: "log", "aria-label": say.log, tabindex: 0 }, welcome, this.starters, this.transcript, this.unsent, this.fault);
   }
 
   get isHandedOver() {
@@ -42,10 +45,10 @@ class Conversation {
   }
 
   // A `button` says what is meant, whatever its label's words.
-  send(message, button) {
+  send(message, button, files) {
     if (button && this.#pressed === button) return; // a double tap
     // A yes counts only for the action that was on show when it was given.
-    const entry = { message, button, id: randomId(), after: this.#lastAnswer?.id, action: this.#lastAnswer?.pending?.id ?? "" };
+    const entry = { message, button, files, id: randomId(), after: this.#lastAnswer?.id, action: this.#lastAnswer?.pending?.id ?? "" };
     for (const buttons of this.log.querySelectorAll(".decide")) buttons.remove();
     this.#updateUnsent((unsent) => [...unsent, entry]);
     this.#request(entry);
@@ -66,7 +69,7 @@ class Conversation {
       this.client.markSeen(this.#lastAnswer).catch(() => (this.#seen = null));
     }
     this.host.onUnread(ticket.unread);
-    this.#hasWatched ||= ticket.state !== "closed"; // staff may reopen one that has just been closed
+    this.#hasWatched ||= ticket.state !== "closed" || isSeen; // staff may reopen a closed one
     if (this.#hasWatched && !document.hidden) this.#watch(ticket, (this.#watching = new AbortController()).signal);
   }
 
@@ -115,7 +118,7 @@ class Conversation {
     const hasNews = exchanges.length && !this.#exchanges.has(exchanges.at(-1).answer.id);
     let next = null;
     for (const exchange of exchanges.toReversed()) {
-      if (!this.#exchanges.has(exchange.answer.id)) this.#show(exchange, this.transcript.insertBefore(this.#turnView(exchange.message), next));
+      if (!this.#exchanges.has(exchange.answer.id)) this.#show(exchange, this.transcript.insertBefore(this.#turnView(exchange.message, exchange.attachments), next));
       next = this.#exchanges.get(exchange.answer.id).node;
     }
     this.#lastAnswer = exchanges.at(-1)?.answer;
@@ -187,19 +190,19 @@ class Conversation {
     }
     node.lastChild.replaceChildren(failure(error, this.say, "failed", error.status !== 413 && (() => this.#request(entry))));
     const onclick = () => (this.#updateUnsent((unsent) => unsent.filter(({ id }) => id !== entry.id)), node.remove(), this.#announce());
-    node.lastChild.firstChild.append(" ", el("button", { type: "button", onclick }, this.say.discard));
+    node.lastChild.firstChild.append(" ", el("button", { type: "button", class: "discard", onclick }, this.say.discard));
     this.scroll(node);
   }
 
-  #pending({ id, message }) {
-    if (!this.#sending.has(id)) this.#sending.set(id, this.unsent.appendChild(this.#turnView(message)));
+  #pending({ id, message, files }) {
+    if (!this.#sending.has(id)) this.#sending.set(id, this.unsent.appendChild(this.#turnView(message, files)));
     return this.#sending.get(id);
   }
 
   #updateUnsent(change) {
     const before = this.client.store.kept.unsent ?? [];
     const unsent = change(before);
-    if (unsent.length !== before.length) this.client.store.keep({ unsent });
+    if (unsent.length !== before.length) this.client.store.keep({ unsent, typed: Date.now() });
     return unsent;
   }
 
@@ -208,8 +211,11 @@ class Conversation {
     this.client.store.keep({ changed: randomId() });
   }
 
-  #turnView(message) {
-    const asked = message && message !== ERASED && el("div", { class: "customer" }, bubble(this.say.you, message));
+  #turnView(message, files = []) {
+    this.starters.hidden = true;
+    const hasWords = message && message !== ERASED && !(files.length && message.startsWith(FILES_MARK));
+    const shown = files.filter((file) => file.media_type).map((file) => fileView(file, this.client));
+    const asked = (hasWords || shown.length) && el("div", { class: "customer" }, shown, hasWords && bubble(this.say.you, message));
     return el("div", { class: "group" }, asked, el("div", { class: "bot" }));
   }
 

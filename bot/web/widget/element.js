@@ -1,11 +1,13 @@
 const SCRIPT = document.currentScript;
 const SERVER = new URL(".", SCRIPT.src).href;
+const PHONE = matchMedia("(max-width: 480px)"); // where the panel fills the screen
 const OPEN = `supportbot ${SERVER} open`;
 
 class SupportBot extends HTMLElement {
-  static observedAttributes = ["token", "color", "open"];
+  static observedAttributes = ["token", "color", "open", "heading", "logo", "welcome", "questions"];
   #conversation;
   #memory;
+  #tray;
   #locale;
   #wanted; // the locale whose words may still be on their way
   #say;
@@ -23,6 +25,7 @@ class SupportBot extends HTMLElement {
     this.#paint();
     this.#follow(locale);
     addEventListener("storage", (event) => this.#onOtherTab(event));
+    addEventListener("popstate", () => PHONE.matches && !this.hasAttribute("preview") && !history.state?.supportbot && this.hasAttribute("open") && this.#setOpen(false));
     addEventListener("online", () => this.#conversation.refresh());
     document.addEventListener("visibilitychange", () => (document.hidden ? this.#conversation.attend() : this.#conversation.refresh()));
   }
@@ -33,6 +36,12 @@ class SupportBot extends HTMLElement {
     if (name === "token") this.#identify();
     if (name === "color") this.#paint();
     if (name === "open") this.#toggle();
+    if (["heading", "logo", "welcome", "questions"].includes(name)) this.#speak(this.#locale);
+  }
+
+  // The tag's own attribute wins over what the server's settings say.
+  #look(name) {
+    return this.getAttribute(name) ?? LOOK[name] ?? "";
   }
 
   // Build the widget anew in a language whose words are at hand. The draft and the transcript are read again.
@@ -51,34 +60,44 @@ class SupportBot extends HTMLElement {
   async #follow(locale) {
     this.#wanted = locale;
     const words = locale !== this.#locale && (await wordsFor(SERVER, locale));
-    if (words && this.#wanted === locale && locale !== this.#locale && !this.#conversation.isBusy) this.#speak(locale);
+    if (words && this.#wanted === locale && locale !== this.#locale && !this.#conversation.isBusy && this.#tray.isEmpty) this.#speak(locale);
   }
 
   #build() {
     const say = this.#say;
-    const title = this.getAttribute("heading") || say.title;
+    const title = this.#look("heading") || say.title;
     const button = (name, label, onclick) => el("button", { type: "button", class: name, "aria-label": label, onclick }, icon(name));
-    const oninput = () => this.#conversation.client.store.keep({ draft: ui.input.value });
+    const oninput = () => this.#conversation.client.store.keep({ draft: ui.input.value, typed: Date.now() });
+    const attach = (event, { files }) => FILES.megabytes && files.length && (event.preventDefault(), this.#tray.add([...files]));
+    const onpaste = (event) => event.clipboardData.getData("text/plain") || attach(event, event.clipboardData);
+    const picker = el("input", { type: "file", hidden: true, multiple: true, accept: "image/jpeg,image/png,image/webp,image/gif,application/pdf" });
+    picker.onchange = () => (this.#tray.add([...picker.files]), (picker.value = ""), ui.input.focus());
+    const logo = this.#look("logo") && el("img", { src: this.#look("logo"), alt: "", onerror: ({ target }) => target.remove() });
     const ui = (this.#ui = {
       launcher: button("chat", say.open, () => this.#setOpen(true)),
       unread: el("span", { class: "unread", hidden: true }),
       elsewhere: el("p", { class: "bar", hidden: true }, say.elsewhere),
+      question: el("div", { class: "bar", role: "status" }),
+      end: el("button", { type: "button", class: "end", hidden: true, onclick: () => this.#ask(say.confirmEnd, (isSure) => isSure && this.#endChat()) }, say.endChat),
       log: el("div", { class: "group" }),
-      input: el("textarea", { rows: 1, dir: "auto", placeholder: say.placeholder, "aria-label": say.placeholder, oninput, onkeydown: (e) => this.#onKey(e) }),
+      input: el("textarea", { rows: 1, dir: "auto", placeholder: say.placeholder, "aria-label": say.placeholder, oninput, onpaste, onkeydown: (e) => this.#onKey(e) }),
       person: el("button", { type: "button", onclick: () => (this.#conversation.send(say.askPerson, "person"), ui.input.focus()) }, say.person),
       recall: el("button", { type: "button", onclick: () => this.#showMemory(true) }, say.memory),
       memory: el("div", { class: "group" }),
+      tray: el("div", { class: "group" }),
     });
     ui.launcher.append(ui.unread);
-    ui.talk = el("div", { class: "talk" },
+    ui.talk = el("div", { class: "talk", ondragover: (event) => event.preventDefault(), ondrop: (event) => attach(event, event.dataTransfer) },
       ui.elsewhere,
+      ui.question,
       ui.log,
-      el("div", { class: "composer" }, ui.input, button("send", say.send, () => this.#submit())),
+      ui.tray,
+      el("div", { class: "composer" }, FILES.megabytes && [picker, button("attach", say.attach, () => picker.click())], ui.input, button("send", say.send, () => this.#submit())),
       el("div", { class: "footer" }, ui.person, ui.recall),
     );
     const onkeydown = (event) => event.key === "Escape" && !event.isComposing && this.#setOpen(false);
     ui.panel = el("section", { class: "panel", role: "dialog", "aria-label": title, onkeydown },
-      el("header", {}, el("div", {}, el("h2", {}, title), el("p", {}, say.bot)), button("close", say.close, () => this.#setOpen(false))),
+      el("header", {}, logo, el("div", {}, el("h2", {}, title), el("p", {}, say.bot)), ui.end, button("close", say.close, () => this.#setOpen(false))),
       ui.talk,
       ui.memory,
     );
@@ -86,7 +105,7 @@ class SupportBot extends HTMLElement {
   }
 
   #paint() {
-    const color = this.getAttribute("color");
+    const color = this.#look("color");
     if (!color || !CSS.supports("color", color)) return;
     const canvas = el("canvas").getContext("2d");
     canvas.fillStyle = color;
@@ -100,6 +119,11 @@ class SupportBot extends HTMLElement {
     const isOpen = this.hasAttribute("open");
     this.#ui.panel.hidden = !isOpen;
     this.#ui.launcher.hidden = isOpen;
+    if (PHONE.matches && !this.hasAttribute("preview") && isOpen !== Boolean(history.state?.supportbot)) {
+      // A phone's Back button closes the panel, and stays on the page.
+      if (isOpen) history.pushState({ ...history.state, supportbot: true }, "");
+      else history.back();
+    }
     this.#conversation.scroll();
     this.#conversation.attend();
   }
@@ -122,42 +146,66 @@ class SupportBot extends HTMLElement {
   }
 
   #identify() {
-    const [ui, token] = [this.#ui, this.#token()];
+    const isPreview = this.hasAttribute("preview"); // It shows nobody's conversation.
+    const [ui, token] = [this.#ui, isPreview ? null : this.#token()];
     if (this.#conversation?.client.identity === identityOf(token)) {
       this.#conversation.client.signedToken = token; // it was only renewed
       return this.#conversation.refresh();
     }
     this.#conversation?.end();
-    const client = new Client(SERVER, token);
+    const client = new Client(SERVER, token, isPreview ? "preview" : undefined);
     const conversation = (this.#conversation = new Conversation(client, this.#locale, this.#say, {
-      isOpen: () => this.hasAttribute("open"),
-      onUnread: (count) => this.#showUnread(count),
-      onRefused: (message) => (ui.input.value ||= message),
+      welcome: this.#look("welcome"),
+      questions: this.#look("questions").split("\n").filter((line) => line.trim()),
+      isOpen: () => this.hasAttribute("open") && !ui.talk.hidden,
+      onUnread: (count) => (count && ui.talk.hidden ? this.#showMemory(false) : this.#showUnread(count)),
+      onRefused: (message) => client.store.keep({ draft: (ui.input.value ||= message), typed: Date.now() }),
       onDecide: () => conversation.log.focus(), // the button that had the focus is gone
       onLoad: (language) => {
         if (language) this.#follow(language);
         ui.input.value ||= client.store.kept.draft ?? "";
         ui.person.hidden = conversation.isHandedOver;
+        ui.end.hidden = Boolean(token) || !conversation.transcript.hasChildNodes();
+        if (client.isInDoubt) this.#ask(this.#say.isYours, (isTheirs) => client.adopt(isTheirs).catch(() => {}).then(() => conversation.refresh()));
+        else if (token) ui.question.replaceChildren();
       },
     }));
     const onErased = (isAll) => {
       if (isAll) ui.input.value = "";
-      client.store.keep({ changed: randomId(), ...(isAll && { draft: "", unsent: [] }) });
+      client.store.keep({ changed: randomId(), ...(isAll && { draft: "", unsent: [], files: [] }) });
       return conversation.refresh();
     };
     this.#memory = new Memory(client, this.#say, { onBack: () => this.#showMemory(false), onErased });
     ui.input.value = client.store.kept.draft ?? "";
     ui.log.replaceChildren(conversation.log, conversation.bar);
     ui.memory.replaceChildren(this.#memory.node);
+    ui.tray.replaceChildren((this.#tray = new Tray(client, this.#say)).node);
     ui.talk.hidden = ui.person.hidden = false;
+    ui.end.hidden = true;
+    ui.question.replaceChildren();
     this.#showUnread(0);
     conversation.refresh();
   }
 
+  // Put a yes-or-no question of the widget's own above the conversation.
+  #ask(question, onAnswer) {
+    const { question: bar, input } = this.#ui;
+    const choice = (label, answer) => el("button", { type: "button", onclick: () => (bar.replaceChildren(), onAnswer(answer), input.focus()) }, label);
+    bar.replaceChildren(el("span", {}, question), choice(this.#say.agree, true), choice(this.#say.disagree, false));
+  }
+
+  // A visitor leaves nothing for the next person at this device. Their other tabs follow.
+  #endChat() {
+    this.#conversation.client.store.clear();
+    this.#speak(this.#locale);
+  }
+
   #onOtherTab({ key, oldValue, newValue }) {
-    const changed = (value) => attempt(() => JSON.parse(value).changed);
+    const [before, after] = [oldValue, newValue].map((value) => attempt(() => JSON.parse(value)) ?? {});
     if (key === this.#signIn.key && !this.hasAttribute("token")) this.#identify();
-    if (key === this.#conversation.client.store.key && changed(oldValue) !== changed(newValue)) this.#conversation.refresh();
+    if (key !== this.#conversation.client.store.key) return;
+    if (before.chat && before.chat !== after.chat) this.#speak(this.#locale); // It was ended, or has passed on.
+    else if (before.changed !== after.changed) this.#conversation.refresh();
   }
 
   #onKey(event) {
@@ -167,12 +215,16 @@ class SupportBot extends HTMLElement {
     this.#submit();
   }
 
-  #submit() {
-    const message = this.#ui.input.value.trim();
+  async #submit() {
+    const conversation = this.#conversation;
+    this.#tray.fault.textContent = "";
+    const files = this.#tray.isEmpty ? [] : await this.#tray.take();
+    if (!files || conversation !== this.#conversation) return;
+    const message = this.#ui.input.value.trim() || (files.length ? `${FILES_MARK} ${files.map(({ name }) => name).join(", ")}` : "");
     this.#ui.input.value = "";
     this.#ui.input.focus();
     this.#conversation.client.store.keep({ draft: "" });
-    if (message) this.#conversation.send(message);
+    if (message) conversation.send(message, undefined, files);
   }
 
   #showUnread(count) {
@@ -184,6 +236,7 @@ class SupportBot extends HTMLElement {
     [this.#ui.talk.hidden, this.#memory.node.hidden] = [isShown, !isShown];
     if (isShown) return this.#memory.show();
     this.#conversation.scroll();
+    this.#conversation.attend();
     this.#ui.recall.focus();
   }
 }

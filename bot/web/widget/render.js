@@ -12,6 +12,7 @@ function el(tag, attributes = {}, ...children) {
 const ICONS = {
   chat: "M4 5h16v11H10l-5 4v-4H4z",
   close: "M6 6l12 12M18 6L6 18",
+  attach: "M20 11l-8 8a5 5 0 0 1-7-7l8-8a3.3 3.3 0 0 1 5 5l-8 8a1.7 1.7 0 0 1-2.5-2.5l7-7",
   send: "M12 19V5M6 11l6-6 6 6",
   up: "M7 11v9H4v-9zM7 11l4-7c2 0 3 1 2.5 3L13 10h6l1 2-2 7-1 1H7",
   down: "M7 13V4H4v9zM7 13l4 7c2 0 3-1 2.5-3L13 14h6l1-2-2-7-1-1H7",

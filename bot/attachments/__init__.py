@@ -1,0 +1,1 @@
+"""The pictures and PDFs that customers send."""
