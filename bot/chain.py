@@ -14,6 +14,7 @@ from bot.memory.customers import Customers
 from bot.recorder import Recorder
 from bot.responder import Responder
 from bot.store.concurrency import Semaphore
+from bot.store.erasure_log import key_of
 from bot.tracing import Span
 
 
@@ -82,6 +83,8 @@ class Chain:
             else:
                 answer = yield from self.turn(request, span)
             span.outputs.update(text=answer.text, status=answer.status)
+            span.operation.set(_attributes_of(request, answer))
+            span.operation.capture_messages(request.message, answer.text)
         yield answer
 
     def stream(self, request: Request) -> Generator[str | Answer]:
@@ -93,3 +96,13 @@ class Chain:
         *_, answer = self.run(request)
         assert isinstance(answer, Answer)
         return answer
+
+
+def _attributes_of(request: Request, answer: Answer) -> dict[str, str | bool]:
+    return {
+        "gen_ai.conversation.id": key_of(repr((request.subject, request.session))),  # A session's name is a secret.
+        "supportbot.answer.id": answer.id,
+        "supportbot.answer.status": answer.status,
+        "supportbot.answer.cached": answer.cached,
+        "supportbot.answer.fallback": bool(answer.fallback),
+    }

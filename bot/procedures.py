@@ -77,7 +77,7 @@ def _read(place: Path) -> Iterator[Procedure]:
     )
     for file in files:
         try:
-            before, *parts = re.split(r"(?m)^# +(.*)$", file.read_text(encoding="utf-8-sig"))
+            before, *parts = re.split(r"(?m)^#[^\S\n]+(.*)$", file.read_text(encoding="utf-8-sig"))
             if before.strip() or not parts:
                 raise InputError("Start it with a title that says when it applies, as in “# An item arrived damaged”.")
             yield from (_checked(title, steps, file.name) for title, steps in zip(parts[::2], parts[1::2], strict=True))

@@ -33,6 +33,7 @@ from bot.memory.customers import Customers
 from bot.memory.erasure import Eraser
 from bot.memory.facts import FactStore, NoFactStore, Profiles, SqlFactStore
 from bot.memory.history import Conversations, HistoryStrategy, LastRounds
+from bot.memory.retention import Retention
 from bot.memory.summary import Summarising
 from bot.procedures import Procedures
 from bot.providers.budget import Budget
@@ -109,7 +110,8 @@ class Services:
         self.profiles = Profiles(self._fact_store(), database, settings)
         mentions = self.knowledge_base.catalogue.mentions
         self.eraser = Eraser(database, self.profiles, self.counters, self.tickets, self._key_words, mentions, settings)
-        self.customers = Customers(database, self.profiles, self.eraser, self.tickets, self.background)
+        self.retention = Retention(database, self.profiles.store, self.tickets, self.counters, settings)
+        self.customers = Customers(database, self.profiles, self.eraser, self.retention, self.tickets, self.background)
         self.replay = Replay(LocalEngine(self.packs, settings), self.profiles)
         self.calls = ActionCalls(database)
         self.runner = Runner(

@@ -13,6 +13,7 @@ from pydantic import (
     BeforeValidator,
     DirectoryPath,
     Field,
+    FilePath,
     HttpUrl,
     IPvAnyNetwork,
     Secret,
@@ -165,6 +166,7 @@ class Settings(KnowledgeSettings):
     smtp_url: (
         Secret[Annotated[AnyUrl, UrlConstraints(allowed_schemes=["smtp", "smtps"], host_required=True)]] | None
     ) = None
+    smtp_ca: FilePath | None = None
     ticket_from: Address | None = None
     ticket_to: CommaList[Address] = ()
     tickets_per_hour: int = Field(10, ge=0)

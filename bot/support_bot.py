@@ -99,7 +99,7 @@ class SupportBot:
         toolbox = Toolbox(loaded, tools, actions) if tools or actions else None
         overrides = Overrides(**objects, retriever=retriever, toolbox=toolbox, callbacks=callbacks)
         self._services = services = Services(loaded, overrides)
-        services.eraser.tidy()
+        services.retention.tidy()
         services.outbox.resume()
         services.runner.start()
         services.redis.start()

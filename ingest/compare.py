@@ -34,6 +34,10 @@ Depth = int
 QUICK, THOROUGH = 1, 2  # A thorough comparison also finds the loose opposites that only an LLM can judge.
 
 
+def is_compare_due(publisher: Publisher) -> bool:
+    return any(record.compared < QUICK for record in publisher.catalogue.documents().values())
+
+
 def find_conflicts(publisher: Publisher, settings: KnowledgeSettings, progress: Progress, depth: Depth = QUICK) -> None:
     """Compare the pages that are new or changed, and drop the pairs that an edit has ended."""
     documents, stored = publisher.catalogue.documents(), publisher.conflicts.all()
@@ -90,7 +94,10 @@ class _Comparison:
             if likeness >= least and is_comparable:
                 first, second = sorted((line.statement, other.statement), key=lambda side: side.path)
                 score = likeness - WEIGHTS["doubt"] * self._doubts(line, other)
-                score += self._prominence(line, other) if score >= WEIGHTS["possible_figure"] else 0
+                # Prominence embeds many more lines, so it is worked out only where it could get the pair listed.
+                at_most = score + self._cosine(line, other) - (1 + WEIGHTS["own_page"]) * WEIGHTS["background"]
+                if score >= WEIGHTS["possible_figure"] and max(score, at_most) >= WEIGHTS["likely"]:
+                    score += self._prominence(line, other)
                 conflicts.append(Conflict(first, second, round(score, 3)))
         return conflicts
 

@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 from functools import partial
 
+from ingest.compare import find_conflicts, is_compare_due
 from ingest.report import Progress, silent
 from knowledge.base.errors import ModelError
 from knowledge.base.settings import KnowledgeSettings
@@ -42,12 +43,13 @@ def refine(publisher: Publisher, settings: KnowledgeSettings, progress: Progress
     before = IndexConfiguration.of(publisher.current)
     configuration = replace(before, models=replace(before.models, encoder=name))
     publisher.publish(configuration, list(publisher.catalogue.documents().values()), passages, [])
+    find_conflicts(publisher, settings, progress)  # A large first ingest has left that for later too.
 
 
 def refine_in_background(settings: KnowledgeSettings) -> bool:
     """Return whether there is anything to refine. The process reads the same variables and config file as this one."""
     with Publisher.open(settings) as publisher:
-        if not _better_encoder(publisher, settings):
+        if not (_better_encoder(publisher, settings) or is_compare_due(publisher)):
             return False
     command, quiet = [sys.executable, "-P", "-m", __name__, str(settings.home)], subprocess.DEVNULL
     subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
@@ -60,3 +62,4 @@ if __name__ == "__main__":
     own_settings = KnowledgeSettings.load(home=sys.argv[1])
     with Publisher.open(own_settings) as own_publisher:
         refine(own_publisher, own_settings)
+        find_conflicts(own_publisher, own_settings, silent)

@@ -1,5 +1,6 @@
 """Bring the index in line with one source, and leave the others alone."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -9,7 +10,7 @@ from importlib import import_module
 from typing import Any
 
 from ingest import chunking
-from ingest.compare import find_conflicts
+from ingest.compare import find_conflicts, is_compare_due
 from ingest.document import Document
 from ingest.marks import internal_notice
 from ingest.readers import has_ocr
@@ -34,7 +35,10 @@ from knowledge.links import without_links
 from knowledge.publisher import IndexConfiguration, Publisher
 
 MAX_REMOVALS = 10
+MAX_PAGES_COMPARED_AT_ONCE = 300  # If a sync adds more, the search for conflicts is left for later.
 MIN_LANGUAGE_SHARE = 0.01  # a stray page doesn't make a large folder take the slower multilingual models
+
+log = logging.getLogger("supportbot")
 
 
 def sync(
@@ -59,9 +63,12 @@ def sync(
             if stored.location == source.location:
                 publisher.catalogue.note_failure(source, storable(str(error)))
             raise
-        find_conflicts(publisher, settings, progress)
+        if len(report.added) <= MAX_PAGES_COMPARED_AT_ONCE or report.changed or report.removed:
+            find_conflicts(publisher, settings, progress)
         if guarded and refines:
             refine(publisher, settings, progress)
+            if is_compare_due(publisher):
+                log.info("The pages are not compared yet. `serve`, `conflicts` or the next sync does that.")
         pages = {path: access.audiences for path, access in publisher.access.pages().items()}
         return replace(report, conflicts=sum(pair.is_open for pair in publisher.conflicts.current(pages)))
 
@@ -70,7 +77,7 @@ def sync_each(
     settings: KnowledgeSettings, force: bool, progress: Progress, refines: bool = True
 ) -> Iterator[IngestReport]:
     if not stored_sources(settings):
-        raise NoIndexError(f"{settings.home} has no source yet. Name a folder or an address to ingest.")
+        raise NoIndexError("The bot has no source yet. Name a folder or an address to ingest.")
     for source in fetchable_sources(settings):
         try:
             yield sync(source, settings, force, progress, refines=refines)
@@ -212,10 +219,11 @@ class _Sync:
         return IndexConfiguration(languages, models, chunking_version)
 
     def _publish(self, configuration: IndexConfiguration, removed: list[str], save: Callable[[], None]) -> int:
-        encoder = load_encoder(configuration.models.encoder, self.settings.device)
-        load_reranker(configuration.models.reranker, self.settings.device)  # fail now, not at a customer's question
-        for language in () if self.settings.encoder else configuration.languages:
-            prepare(phrase_encoder(language), "encoder")
+        models = configuration.models
+        phrase_encoders = [] if self.settings.encoder else [*map(phrase_encoder, configuration.languages)]
+        prepare((models.reranker, "reranker"), *((name, "encoder") for name in [models.encoder, *phrase_encoders]))
+        encoder = load_encoder(models.encoder, self.settings.device)
+        load_reranker(models.reranker, self.settings.device)  # fail now, not at a customer's question
         chunker = chunking.Chunker(encoder.count_tokens, min(encoder.token_limit, self.settings.passage_tokens))
         passages = []
         for done, (name, (record, document)) in enumerate(self.fresh.items(), 1):

@@ -20,6 +20,7 @@ from bot.dialogue.receipts import label_of
 from bot.language.masking import mask_secrets
 from bot.providers.client import ToolSchema
 from bot.store.concurrency import CALLERS_LOOP
+from bot.telemetry import OPERATION
 from bot.tracing import Span
 from knowledge.base.errors import SettingsError
 from knowledge.base.text import fold, storable
@@ -130,6 +131,15 @@ class Tool:
 
     def call(self, arguments: Arguments, customer: Customer, key: str, timeout: float, span: Span) -> Result:
         """Call it once, in a thread that is abandoned after the `timeout`. `key` is the idempotency key."""
+        attributes = {OPERATION: "execute_tool", "gen_ai.tool.name": self.name, "gen_ai.tool.call.id": key}
+        with span.within(f"execute_tool {self.name}", attributes) as step:
+            step.operation.capture("gen_ai.tool.call.arguments", arguments)
+            result = self._call(arguments, customer, key, timeout, step)
+            if result.state != "done":
+                step.operation.fail(result.state)
+        return result
+
+    def _call(self, arguments: Arguments, customer: Customer, key: str, timeout: float, span: Span) -> Result:
         from langchain_core.tools import ToolException
 
         if not self.is_open_to(customer):

@@ -1,13 +1,15 @@
 """The commands about what is remembered of a customer."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from bot.answer import fact_as_dict
 from bot.cli.app import AUTHOR, Demo, Home, Json, open_bot
-from bot.cli.show import say, show_facts, show_json
+from bot.cli.show import counted, say, show_facts, show_json
+from bot.store import erasure_log
 from bot.support_bot import services_of
 
 app = typer.Typer(help="See, set, erase or export what is held about a customer.", no_args_is_help=True)
@@ -61,6 +63,24 @@ def forget(
         show_json(erased)
     else:
         say(f"Erased {gone}." if gone else f"Nothing of the kind is held about {user}.")
+
+
+@app.command()
+def erasures(
+    apply: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="This command's output, or the server's log.")
+    ] = None,
+    home: Home = None,
+) -> None:
+    """List every erasure, with no names. After a restore, --apply erases the same customers and facts again."""
+    with open_bot(home, False) as bot:
+        services = services_of(bot)
+        if not apply:
+            typer.echo("".join(f"{erasure}\n" for erasure in erasure_log.recorded(services.database)), nl=False)
+            return
+        listed = erasure_log.erasures_in(apply.read_bytes().replace(b"\0", b"").decode("latin-1"))  # UTF-16 too
+        count = services.customers.erase_again(listed)
+    say(f"{apply} lists {counted(len(set(listed)), 'erasure')}. Applied the {count:,} that this store had not had.")
 
 
 @app.command()

@@ -72,12 +72,17 @@ def _keep_in_sync(services: Services, stop: threading.Event, with_folder: bool) 
     def sources() -> list[SourceRecord]:
         return [source for source in catalogue.sources() if source.kind in kinds]
 
-    for report in watch(sources, services.settings, stop, outdated_sources(catalogue)):
+    def compare(asks_llm: bool) -> None:
+        try:
+            with stopping(stop) as progress:
+                conflicts.check(services, progress, asks_llm)
+        except SupportBotError as error:
+            log.warning("The pages were not checked for conflicts. %s", error)
+
+    if not (outdated := outdated_sources(catalogue)):
+        compare(asks_llm=False)  # A large first ingest may have left that.
+    for report in watch(sources, services.settings, stop, outdated):
         counts = {kind: len(getattr(report, kind)) for kind in ("added", "changed", "removed")}
         problems = [vars(problem) for problem in report.problems]
         log.info("synced", extra={"fields": counts | {"source": report.source, "problems": problems}})
-        try:
-            with stopping(stop) as progress:
-                conflicts.check(services, progress)
-        except SupportBotError as error:
-            log.warning("The pages were not checked for conflicts. %s", error)
+        compare(asks_llm=True)

@@ -26,7 +26,8 @@ err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr
 
 class StatusLines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        err.print(self.format(record), style="yellow" if record.levelno > logging.INFO else "dim")
+        if not hasattr(record, "fields"):  # Those are for the server's log.
+            err.print(self.format(record), style="yellow" if record.levelno > logging.INFO else "dim")
 
 
 def say(text: str = "", style: str | None = None, end: str = "\n") -> None:

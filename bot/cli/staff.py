@@ -45,9 +45,8 @@ def list_staff(home: Home = None, demo: Demo = False, as_json: Json = False) -> 
     """List the accounts."""
     with open_staff(home, demo) as staff:
         members = staff.members()
-    show_listing(
-        members, as_json, ["Name", "Role"], [(member.name, member.role) for member in members], "There are no accounts."
-    )
+    rows = [(member.name, f"{member.role}, locked" if member.is_locked else member.role) for member in members]
+    show_listing(members, as_json, ["Name", "Role"], rows, "There are no accounts.")
 
 
 @app.command("role")
@@ -63,6 +62,13 @@ def set_password(name: Name, home: Home = None, demo: Demo = False) -> None:
     password = _new_password()
     with open_staff(home, demo, f"Changed the password of {name}") as staff:
         staff.set_password(name, password)
+
+
+@app.command()
+def unlock(name: Name, home: Home = None, demo: Demo = False) -> None:
+    """Confirm an account that a restore has locked. It keeps the password that it had in the backup."""
+    with open_staff(home, demo, f"Unlocked {name}") as staff:
+        staff.unlock(name)
 
 
 @app.command()

@@ -14,7 +14,15 @@ def backup(file: Path, home: Home = None, as_json: Json = False) -> None:
 
 def restore(file: Path, home: Home = None, as_json: Json = False) -> None:
     """Fill an empty store, of any kind, from a backup."""
-    _report(f"Restored {{}} from {file}.", copying.restore(load_settings(home), file), as_json)
+    _report(f"Restored {{}} from {file}.", rows := copying.restore(load_settings(home), file), as_json)
+    if as_json:
+        return
+    say(
+        "If customers were erased after this backup was made, they are back. List them in the old store with "
+        "`supportbot memory erasures > FILE`, and then run `supportbot memory erasures --apply FILE` in this one."
+    )
+    if rows["staff"]:
+        say("Staff accounts are locked, since some may have left. Confirm each with `supportbot staff unlock NAME`.")
 
 
 def _report(sentence: str, rows: dict[str, int], as_json: bool) -> None:
@@ -22,4 +30,4 @@ def _report(sentence: str, rows: dict[str, int], as_json: bool) -> None:
         show_json(rows)
     else:
         kinds = ("document", "turn", "fact", "ticket", "lesson")
-        say(sentence.replace("{}", ", ".join(counted(rows[f"{kind}s"], kind) for kind in kinds), 1))
+        say(sentence.replace("{}", ", ".join(counted(rows.get(f"{kind}s", 0), kind) for kind in kinds), 1))

@@ -56,9 +56,9 @@ class ListedConflict:
     decision: Decision | None
 
 
-def check(services: Services, progress: Progress) -> None:
+def check(services: Services, progress: Progress, asks_llm: bool = True) -> None:
     """Compare the pages that have changed, and ask the LLM about the new pairs. Both results are stored."""
-    llm, knowledge = services.condense_llm, services.knowledge_base
+    llm, knowledge = services.condense_llm if asks_llm else None, services.knowledge_base
     depth = THOROUGH if llm else QUICK
     if any(record.compared < depth for record in knowledge.catalogue.documents().values()):
         with Publisher.open(services.settings) as publisher:

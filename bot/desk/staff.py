@@ -31,6 +31,7 @@ class Member:
     name: str
     role: Role
     has_account: bool = True
+    is_locked: bool = False  # A restore locks every account, until an admin confirms it.
 
 
 TOKEN_HOLDER = Member("Admin token", "admin", has_account=False)
@@ -56,10 +57,11 @@ class Staff:
     admin_token: SecretStr | None
 
     def members(self) -> list[Member]:
-        return [Member(row.name, row.role) for row in self.database.rows(sql.select(staff).order_by(staff.c.id))]
+        rows = self.database.rows(sql.select(staff).order_by(staff.c.id))
+        return [Member(row.name, row.role, is_locked=row.is_locked) for row in rows]
 
     def can_sign_in(self) -> bool:
-        return bool(self.admin_token or self.database.rows(sql.select(staff.c.id).limit(1)))
+        return bool(self.admin_token or self.database.rows(sql.select(staff.c.id).where(~staff.c.is_locked).limit(1)))
 
     def add(self, name: str, password: str, role: Role) -> Member:
         member = Member(checked_name(name), _checked_role(role))
@@ -76,6 +78,9 @@ class Staff:
     def set_password(self, name: str, password: str) -> None:
         """Set a password. That ends the member's sign-ins, since each is bound to the old password's hash."""
         self._change(name, staff.update().values(password=_hashed(password)))
+
+    def unlock(self, name: str) -> None:
+        self._change(name, staff.update().values(is_locked=False))
 
     def remove(self, name: str) -> None:
         """Their tickets go back to the queue, and the bot speaks in them again."""
@@ -104,6 +109,7 @@ class Staff:
             if not self.is_invited(token):
                 raise NotFoundError("This link has been used, or has expired.")
             connection.execute(sign_ins.delete())
+            connection.execute(staff.delete().filter_by(id=id_of(name)))  # After a restore, it may be there and locked.
             return self.add(name, password, "admin")
 
     def knows(self, name: str, password: str) -> bool:

@@ -97,9 +97,10 @@ def _mail(settings: Settings, delivery_id: str, headers: dict[str, str], text: s
     for name, value in (defaults | headers).items():
         message[name] = value
     message.set_content(text, cte="quoted-printable")
-    url, context = settings.smtp_url.get_secret_value(), ssl.create_default_context()
-    connect = partial(smtplib.SMTP_SSL, context=context) if url.scheme == "smtps" else smtplib.SMTP
+    url = settings.smtp_url.get_secret_value()
     try:
+        context = ssl.create_default_context(cafile=settings.smtp_ca)
+        connect = partial(smtplib.SMTP_SSL, context=context) if url.scheme == "smtps" else smtplib.SMTP
         with connect(url.host or "", url.port or 0, timeout=TIMEOUT_S) as server:
             server.ehlo()
             if url.scheme == "smtp" and (url.username or server.has_extn("starttls")):
@@ -107,6 +108,12 @@ def _mail(settings: Settings, delivery_id: str, headers: dict[str, str], text: s
             if url.username:
                 server.login(unquote(url.username), unquote(url.password or ""))
             server.send_message(message)
+    except ssl.SSLError as error:
+        raise DeliveryError(
+            "the mail server's certificate is not trusted. Name its authority's PEM file in SUPPORTBOT_SMTP_CA"
+            if isinstance(error, ssl.SSLCertVerificationError) or error.library == "X509"
+            else "TLS with the mail server failed. Check the port and the scheme in SUPPORTBOT_SMTP_URL"
+        ) from error
     except OSError as error:
         refused = error.recipients.values() if isinstance(error, smtplib.SMTPRecipientsRefused) else ()
         if refused and all(code >= 500 for code, _ in refused) and headers["To"] not in ", ".join(settings.ticket_to):

@@ -112,9 +112,12 @@ class Tickets:
     redis: Redis
 
     def get(self, ticket_id: str) -> Ticket:
-        if matching := self._where(tickets.c.id == storable(ticket_id)):
+        if matching := self.find(ticket_id):
             return matching[0]
         raise NotFoundError(f"There is no ticket {storable(ticket_id)}.")
+
+    def find(self, ticket_id: str) -> list[Ticket]:
+        return self._where(tickets.c.id == storable(ticket_id))
 
     def latest(self, subject: str, session: str | None, named: Sequence[str] = ()) -> Ticket | None:
         """Return the open ticket, or else the last closed one. With no `session`, look in all of the subject's.

@@ -92,7 +92,8 @@ class Verifier:
         if has_content and all(self.is_copied(sentence) or bare(sentence) in self.approved for sentence in sentences):
             return Verdict(unsupported=[])
         content = self._content(shown, sentences)
-        reply = self.llm.complete(INSTRUCTIONS, content, MAX_VERDICT_TOKENS, self.context.meter, self.context.span)
+        with self.context.span.within("verify") as span:
+            reply = self.llm.complete(INSTRUCTIONS, content, MAX_VERDICT_TOKENS, self.context.meter, span)
         try:
             verdict = Verdict.model_validate(json_in(reply))
         except ValidationError as error:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import sqlalchemy as sql
@@ -11,8 +11,11 @@ from bot.answer import Fact
 from bot.handoff.tickets import Tickets
 from bot.memory.erasure import Erased, Eraser, personal_tables
 from bot.memory.facts import Profiles
-from bot.store import tables
+from bot.memory.retention import Retention
+from bot.store import erasure_log, tables
 from bot.store.concurrency import Background
+from bot.store.erasure_log import Erasure
+from bot.store.subjects import prefix_of_browsers
 from knowledge.base.database import Database
 from knowledge.base.text import fold
 
@@ -24,6 +27,7 @@ class Customers:
     database: Database
     profiles: Profiles
     eraser: Eraser
+    retention: Retention
     tickets: Tickets
     background: Background
 
@@ -34,7 +38,7 @@ class Customers:
     def catch_up(self, subject: str) -> None:
         """Wait for the subject's background jobs, and now and then delete whatever has expired, anyone's."""
         self.background.wait(subject)
-        self.eraser.tidy()
+        self.retention.tidy()
 
     def remember(self, subject: str, concept: str, value: str, **options: Any) -> Fact:
         with self.database.write(about=subject):
@@ -43,6 +47,32 @@ class Customers:
         return fact
 
     def forget(self, subject: str, concept: str | None = None) -> Erased:
+        prefix = prefix_of_browsers(subject)
+        erased = [self._forget(own, concept) for own in [subject, *(self._subjects(prefix) if prefix else ())]]
+        return Erased(*map(sum, zip(*map(astuple, erased), strict=True)))
+
+    def erase_again(self, erasures: Sequence[Erasure]) -> int:
+        """Apply the erasures that this store has not had, as after a restore. Return how many there were."""
+        known = {erasure.id for erasure in erasure_log.recorded(self.database)}
+        subjects = {erasure_log.key_of(subject): subject for subject in self._subjects()}
+        new = [erasure for erasure in dict.fromkeys(erasures) if erasure.id not in known]
+        for erasure in new:
+            with self.database.write():
+                subject, ids = subjects.get(erasure.key), erasure.what.split(",")
+                if subject and erasure.what in (erasure_log.ALL, erasure_log.STATED):
+                    self.eraser.erase(subject, keep_host_facts=erasure.what == erasure_log.STATED)
+                elif subject:
+                    self.forget_facts(subject, [fact for fact in self.profiles.store.load(subject) if fact.id in ids])
+                erasure_log.record(self.database, erasure)
+        return len(new)
+
+    def _subjects(self, prefix: str = "") -> list[str]:
+        columns = [table.c.subject for table in [*personal_tables(), tables.facts]]
+        query = sql.union(*(sql.select(column).where(column.startswith(prefix)) for column in columns))
+        with self.database.no_timeout():
+            return [subject for (subject,) in self.database.rows(query)]
+
+    def _forget(self, subject: str, concept: str | None) -> Erased:
         self.catch_up(subject)
         if concept is None:
             return self.eraser.erase(subject)

@@ -1,11 +1,10 @@
-"""Forget a fact or a whole customer, export what is held about one, and expire what is old."""
+"""Forget a fact or a whole customer, and export what is held about one."""
 
 import base64
 import re
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -17,13 +16,12 @@ from bot.language.contacts import PHONE
 from bot.language.masking import FORGOTTEN
 from bot.memory.facts import Profiles, SqlFactStore
 from bot.settings import Settings
-from bot.store import scratch, tables
+from bot.store import erasure_log, scratch, tables
 from bot.store.counters import Counters
-from knowledge.base.database import Database, now
+from knowledge.base.database import Database
 from knowledge.base.text import fold, fold_in_place, whole_words
 from knowledge.language.terms import STOP_WORDS, words
 
-TIDYING_INTERVAL_S = 3600
 SUBSCRIBER_DIGITS = 8  # the end of a phone number, which is the same with any prefix
 _NOT_THEIR_WORDS = frozenset(
     {"id", "role", "kind", "path", "concept", "noted", "lessons", "author", "acts", "media_type"}
@@ -87,7 +85,7 @@ class Redactor:
         return row
 
 
-@dataclass
+@dataclass(frozen=True)
 class Eraser:
     database: Database
     profiles: Profiles
@@ -96,7 +94,6 @@ class Eraser:
     key_words: Callable[[Fact], str | None]  # Such as "jazz", of "I like jazz".
     documents_mention: Callable[[str], bool]
     settings: Settings
-    _tidy_at: float = 0
 
     def erase(self, subject: str, keep_host_facts: bool = False) -> Erased:
         """With `keep_host_facts`, what the host set stays: a customer can't undo it by asking to be forgotten."""
@@ -108,7 +105,7 @@ class Eraser:
                 for table in personal_tables()
                 if not (keep_host_facts and table is tables.members)
             }
-            self._finish(subject, facts)
+            self._finish(subject, facts, erasure_log.STATED if keep_host_facts else erasure_log.ALL)
         counts["tickets"] += closed
         named = {name: counts.pop(name) for name in ("turns", "summaries", "tickets")}
         return Erased(len(facts), **named, derived=sum(counts.values()))
@@ -135,32 +132,8 @@ class Eraser:
             others = [fact for fact in self.profiles.store.load(subject) if fact.id not in gone]
             if quoting := [fact for fact in others if redactor.text(fact.quote) != fact.quote]:
                 self.profiles.store.save([replace(fact, quote=redactor.text(fact.quote)) for fact in quoting])
-            self._finish(subject, redactor.facts)
+            self._finish(subject, redactor.facts, ",".join(fact.id for fact in redactor.facts) or "none")
         return redactor
-
-    def tidy(self) -> None:
-        """Now and then, delete what has expired."""
-        if time.monotonic() >= self._tidy_at:
-            days = self.settings.retention_days
-            self._tidy_at = time.monotonic() + min(TIDYING_INTERVAL_S, (days or 1) * 86400 / 10)
-            self.counters.sweep()
-            scratch.sweep(self.settings.home)
-            if days:
-                self._expire(now() - timedelta(days=days))
-
-    def _expire(self, before: datetime) -> None:
-        self.profiles.store.expire(before)
-        with self.database.no_timeout(), self.database.write() as connection:
-            # A summary holds the words of its session's oldest turns, so it goes when they do.
-            sessions = sql.select(tables.turns.c.subject, tables.turns.c.session).where(tables.turns.c.time < before)
-            summaries = tables.summaries
-            connection.execute(
-                summaries.delete().where(sql.tuple_(summaries.c.subject, summaries.c.session).in_(sessions))
-            )
-            for table in personal_tables():
-                if "time" in table.c:
-                    connection.execute(table.delete().where(table.c.time < before, table.c.subject.is_not(None)))
-        self.database.scrub()
 
     def export(self, subject: str) -> dict[str, list[dict[str, Any]]]:
         held = {"facts": [vars(fact) for fact in self.profiles.store.load(subject)]}
@@ -183,13 +156,14 @@ class Eraser:
         recitals = {line for turn in turns for line in _recitals(turn, facts)}
         return Redactor(facts, sorted(values - common), sorted(common), sorted(recitals))
 
-    def _finish(self, subject: str, facts: Sequence[Fact]) -> None:
+    def _finish(self, subject: str, facts: Sequence[Fact], what: str) -> None:
         """A host's store is outside the transaction. Its facts go last, so that a retry still finds them."""
         delete = partial(self.profiles.store.delete, [fact.id for fact in facts])
         if isinstance(self.profiles.store, SqlFactStore):
             delete()
         else:
             self.database.after_commit(delete)
+        erasure_log.record(self.database, erasure_log.Erasure(key=erasure_log.key_of(subject), what=what))
         self.counters.stamp_erasure(subject)
         self.database.after_commit(self.database.scrub)
         self.database.after_commit(partial(scratch.sweep, self.settings.home))

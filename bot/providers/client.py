@@ -11,6 +11,7 @@ import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from bot.answer import Usage
@@ -27,6 +28,7 @@ from bot.providers.prompts import count_tokens
 from bot.providers.thinking import CLOSING, after_reasoning, without_blocks
 from bot.settings import Settings
 from bot.store.concurrency import Semaphore
+from bot.telemetry import OPERATION
 from bot.tracing import Span
 from knowledge.base.breaker import Breaker
 from knowledge.base.errors import LLMError
@@ -43,6 +45,8 @@ MAX_TIMEOUTS = 4  # A reply that keeps trickling in is given this many time-outs
 MAX_REASONING_TOKENS = 8000  # From a model whose reasoning comes with no opening tag.
 # These models' servers say why a reply ends, so a stream without a reason has broken off.
 _ALWAYS_SAY_WHY = ("AzureChatOpenAI", "ChatAnthropic", "ChatGoogleGenerativeAI", "ChatOllama")
+# OpenTelemetry's names for the providers, where they differ from LangChain's.
+_PROVIDER_NAMES = {"azure": "azure.ai.openai", "google_genai": "gcp.gemini", "mistral": "mistral_ai", "xai": "x_ai"}
 
 log = logging.getLogger("supportbot")
 
@@ -107,8 +111,22 @@ class LLM:
             raise explain(TimeoutError())
         if not self._breaker.allows_call() and (failure := self._last_failure):
             raise type(failure)(*failure.args)
+        with call.span.within(f"chat {self._attributes['gen_ai.request.model']}", self._attributes) as span:
+            yield from self._metered(call, span)
+
+    @cached_property
+    def _attributes(self) -> dict[str, str]:
+        names = self.model._get_ls_params()
+        provider = names.get("ls_provider", "unknown")
+        return {
+            OPERATION: "chat",
+            "gen_ai.provider.name": _PROVIDER_NAMES.get(provider, provider),
+            "gen_ai.request.model": names.get("ls_model_name") or self.name,
+        }
+
+    def _metered(self, call: Call, span: Span) -> Generator[str]:
         try:
-            with closing(self._chunks(call)) as chunks:
+            with closing(self._chunks(call, span)) as chunks:
                 yield from self._within_limit(without_blocks(chunks), call)
             self._record(None)
         except UnavailableError as error:
@@ -118,7 +136,14 @@ class LLM:
             raise
         finally:
             if call.reply is not None:
-                call.meter.add(priced(_usage(call.messages, call.reply), self.name, self._settings))
+                call.meter.add(usage := priced(_usage(call.messages, call.reply), self.name, self._settings))
+                span.operation.set(
+                    {
+                        "gen_ai.usage.input_tokens": usage.input_tokens,
+                        "gen_ai.usage.cache_read.input_tokens": usage.cached_tokens,
+                        "gen_ai.usage.output_tokens": usage.output_tokens,
+                    }
+                )
 
     def _within_limit(self, pieces: Iterator[str], call: Call) -> Iterator[str]:
         """Hang up on a reply that runs on. The estimate of tokens is on the high side, so twice as many are read."""
@@ -141,12 +166,12 @@ class LLM:
         else:
             self._breaker.record_success()
 
-    def _chunks(self, call: Call) -> Generator[str]:
+    def _chunks(self, call: Call, span: Span) -> Generator[str]:
         """The model runs in a thread, since not every model has a time-out of its own."""
         inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         abandoned, has_ended = threading.Event(), False
         threading.Thread(
-            target=contextvars.copy_context().run, args=(self._run, call, inbox, abandoned), daemon=True
+            target=contextvars.copy_context().run, args=(self._run, call, span, inbox, abandoned), daemon=True
         ).start()
         try:
             for chunk in self._await_each(inbox, call.meter.stop):
@@ -176,11 +201,11 @@ class LLM:
             yield item
         raise LLMError("The customer left before the answer was complete.")
 
-    def _run(self, call: Call, inbox: queue.SimpleQueue[Any], abandoned: threading.Event) -> None:
+    def _run(self, call: Call, span: Span, inbox: queue.SimpleQueue[Any], abandoned: threading.Event) -> None:
         from bot.providers.connect import bound
 
         try:
-            with call.span.langchain_call() as config:
+            with span.langchain_call() as config:
                 chunks: Any = bound(self.model, call.tools, call.may_call_tools).stream(call.messages, config)
                 with closing(chunks):
                     for chunk in chunks:

@@ -3,7 +3,7 @@
 import logging
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import sqlalchemy as sql
@@ -20,6 +20,7 @@ from knowledge.publisher import Publisher, new_collection
 
 log = logging.getLogger("supportbot")
 
+MIGRATIONS = {"knowledge": catalogue.MIGRATIONS, "bot": conversations.MIGRATIONS}
 # A restore must not revive a sign-in that has been ended since, and a backup holds no key.
 LEFT_OUT = ("sign_ins", "saved_keys", "sync_jobs")
 TABLES = [
@@ -28,17 +29,23 @@ TABLES = [
 
 
 def back_up(settings: KnowledgeSettings, file: Path) -> dict[str, int]:
-    """Write a snapshot of the store, which others may go on using. Return the number of rows in each table."""
+    """Write a snapshot of the store, which others may go on using. Return the number of rows in each table.
+
+    The store is only read. An older one stays as it is, and its backup is in its own format.
+    """
     if file.exists() or not file.parent.is_dir():
         raise InputError(f"{file} exists already, or its folder doesn't. Name a new file.")
-    with _opened(settings) as live, live.explained(), scratch_in(file.parent) as scratch:
-        if not _holds_anything(live):
-            raise InputError("There is nothing to back up. Check SUPPORTBOT_HOME and SUPPORTBOT_DATABASE_URL.")
-        with _opened(_embedded_in(scratch, settings)) as copy, copy.write() as connection:
-            counts = copy_tables(live, connection, TABLES)
+    with closing(Database(settings)) as live, live.explained(), scratch_in(file.parent) as scratch:
+        with closing(Database(_embedded_in(scratch, settings))) as copy:
+            tables = _tables_like(live, copy)
+            if not _holds_anything(live, tables):
+                raise InputError("There is nothing to back up. Check SUPPORTBOT_HOME and SUPPORTBOT_DATABASE_URL.")
+            with copy.write() as connection:
+                counts = copy_tables(live, connection, tables)
         Path(scratch, FILE_NAME).chmod(0o600)
         Path(scratch, FILE_NAME).rename(file)
-        live.scrub()  # The snapshot kept what was erased meanwhile in the write-ahead log.
+        with suppress(StoreError):  # The store's disk may be full.
+            live.scrub()  # The snapshot kept what was erased meanwhile in the write-ahead log.
     return counts
 
 
@@ -47,7 +54,7 @@ def restore(settings: KnowledgeSettings, file: Path) -> dict[str, int]:
     if not file.is_file():
         raise InputError(f"{file} is missing. Name a file that `supportbot backup` wrote.")
     with _opened(settings) as live, live.lock("ingest"), scratch_in(settings.home) as scratch:
-        if _holds_anything(live):
+        if _holds_anything(live, TABLES):
             other = "home" if live.is_embedded else "database"
             raise StoreError(f"Can't restore: {live.dialect.name} is not empty. Name a new {other}.")
         shutil.copyfile(file, Path(scratch, FILE_NAME))  # opening would migrate the backup itself
@@ -56,6 +63,7 @@ def restore(settings: KnowledgeSettings, file: Path) -> dict[str, int]:
             counts = copy_tables(backup, connection, TABLES)
             # The store that was backed up may still be using its vectors on the same server.
             connection.execute(documents.generations.update().values(collection=new_collection()))
+            connection.execute(conversations.staff.update().values(is_locked=True))  # Some may have left since.
             live.dialect.resume_numbering(connection, conversations.turns.c.number)
     try:
         with Publisher.open(settings) as publisher:
@@ -72,9 +80,22 @@ def _embedded_in(folder: Path, settings: KnowledgeSettings) -> KnowledgeSettings
 @contextmanager
 def _opened(settings: KnowledgeSettings) -> Iterator[Database]:
     with closing(Database(settings)) as database:
-        database.migrate("knowledge", catalogue.MIGRATIONS)
-        database.migrate("bot", conversations.MIGRATIONS)
+        for owner, migrations in MIGRATIONS.items():
+            database.migrate(owner, migrations)
         yield database
+
+
+def _tables_like(live: Database, copy: Database) -> list[sql.Table]:
+    """Give the empty copy the tables of the live store's version, and return those that a backup fills."""
+    for owner, migrations in MIGRATIONS.items():
+        copy.migrate(owner, migrations, to=live.known_version(owner, migrations) or "0001")
+    with live.read() as connection:  # A store that has only been ingested into lacks the bot's tables.
+        present = {name for name in sql.inspect(connection).get_table_names() if not name.endswith("_version")}
+    metadata = sql.MetaData()
+    sql.event.listen(metadata, "column_reflect", lambda _, __, column: column.update(type=column["type"].as_generic()))
+    with copy.read() as connection:
+        metadata.reflect(connection, only=lambda name, _: name in present and name not in LEFT_OUT)
+    return metadata.sorted_tables
 
 
 def _require_backup(settings: KnowledgeSettings, file: Path) -> None:
@@ -87,8 +108,8 @@ def _require_backup(settings: KnowledgeSettings, file: Path) -> None:
         raise InputError(f"{file} is damaged, or no backup. Name a file that `supportbot backup` wrote.")
 
 
-def _holds_anything(database: Database) -> bool:
-    return any(database.rows(sql.select(table).limit(1)) for table in TABLES)
+def _holds_anything(database: Database, tables: Sequence[sql.Table]) -> bool:
+    return any(database.rows(sql.select(table).limit(1)) for table in tables)
 
 
 def copy_tables(source: Database, target: sql.Connection, tables: Sequence[sql.Table]) -> dict[str, int]:

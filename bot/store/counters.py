@@ -1,11 +1,11 @@
 """Counts over fixed periods, shared by every process: rate limits, the day's tokens, and erasures."""
 
-import hashlib
 import secrets
 import time
 
 import sqlalchemy as sql
 
+from bot.store.erasure_log import key_of
 from bot.store.redis import Redis
 from bot.store.tables import counters
 from knowledge.base.database import Database
@@ -19,11 +19,11 @@ class Counters:
         self._database, self._redis = database, redis
 
     def count(self, name: str, period: str) -> int:
-        rows = self._database.rows(sql.select(counters.c["count"]).filter_by(**_key_of(name, period)))
+        rows = self._database.rows(sql.select(counters.c["count"]).filter_by(**_row_of(name, period)))
         return int(rows[0][0]) if rows else 0
 
     def add(self, name: str, period: str, amount: int = 1) -> int:
-        count, place = counters.c["count"], _key_of(name, period)
+        count, place = counters.c["count"], _row_of(name, period)
 
         def add() -> int:
             with self._database.write() as connection:
@@ -46,7 +46,7 @@ class Counters:
     def stamp_erasure(self, subject: str) -> None:
         """Record the erasure for a day, which is longer than a turn or anything in Redis lasts."""
         self._redis.erase(subject)
-        row = _key_of(f"erased {subject}", "day") | {
+        row = _row_of(f"erased {subject}", "day") | {
             "ends": int(time.time()) + PERIODS["day"],
             "count": secrets.randbits(62),
         }
@@ -54,15 +54,14 @@ class Counters:
 
     def erasures(self, subject: str) -> frozenset[int]:
         """Return a value that changes with each erasure, so that a turn in flight or a copy can be found stale."""
-        query = sql.select(counters.c["count"]).filter_by(key=_key_of(f"erased {subject}", "day")["key"])
+        query = sql.select(counters.c["count"]).filter_by(key=_row_of(f"erased {subject}", "day")["key"])
         return frozenset(row[0] for row in self._database.rows(query))
 
     def sweep(self) -> None:
-        self._redis.tidy()
         self._database.change(counters.delete().where(counters.c.ends < int(time.time())))
 
 
-def _key_of(name: str, period: str) -> dict[str, str | int]:
+def _row_of(name: str, period: str) -> dict[str, str | int]:
     """A name may hold a user's id or address, so only its hash is stored."""
     seconds = PERIODS[period]
-    return {"key": hashlib.sha256(name.encode()).hexdigest()[:32], "ends": (int(time.time()) // seconds + 1) * seconds}
+    return {"key": key_of(name), "ends": (int(time.time()) // seconds + 1) * seconds}

@@ -1,6 +1,5 @@
 """The optional Redis cache. SQL stays the source of truth, so a failure of Redis costs only time."""
 
-import hashlib
 import json
 import logging
 import math
@@ -12,10 +11,8 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-import sqlalchemy as sql
-
 from bot.settings import Settings
-from bot.store.tables import erasures
+from bot.store.erasure_log import key_of, recorded
 from knowledge.base.breaker import Breaker
 from knowledge.base.database import Database, now
 from knowledge.base.errors import SettingsError, StoreError, first_line, needing
@@ -34,7 +31,7 @@ class Redis:
         self.listeners: list[Callable[[], None]] = []  # told when a ticket changes on any replica
         self._database, self._breaker = database, Breaker()
         # Several bots can share a server, and a database's replicas may know it by different hosts.
-        self._prefix = f"supportbot:{_hashed(str(database.dialect.engine.url.database))[:8]}:"
+        self._prefix = f"supportbot:{key_of(str(database.dialect.engine.url.database))[:8]}:"
         self._thread: threading.Thread | None = None
         self._guard, self._stopping = threading.Lock(), threading.Event()
         url = settings.redis_url.get_secret_value()
@@ -47,12 +44,12 @@ class Redis:
         return self._client is not None
 
     def get(self, subject: str, field: str) -> Any:
-        return self._read(_hashed(subject), field)
+        return self._read(key_of(subject), field)
 
     def put(self, subject: str, field: str, value: object) -> None:
-        key, text = self._prefix + _hashed(subject), json.dumps(value, ensure_ascii=False)
+        key, text = self._prefix + key_of(subject), json.dumps(value, ensure_ascii=False)
         self._call(
-            lambda redis: redis.pipeline().hset(key, _hashed(field), text).expire(key, LIFETIME_S, nx=True).execute()
+            lambda redis: redis.pipeline().hset(key, key_of(field), text).expire(key, LIFETIME_S, nx=True).execute()
         )
 
     def find(self, field: str) -> Any:
@@ -62,11 +59,11 @@ class Redis:
 
     def share(self, subject: str, field: str, value: object) -> None:
         self.put(subject, field, value)
-        self._call(lambda redis: redis.set(f"{self._prefix}shared:{field}", _hashed(subject), LIFETIME_S))
+        self._call(lambda redis: redis.set(f"{self._prefix}shared:{field}", key_of(subject), LIFETIME_S))
 
     def count(self, name: str, seconds: int) -> int | None:
         """Add one to a counter that expires after that many seconds."""
-        key = f"{self._prefix}count:{_hashed(name)}"
+        key = f"{self._prefix}count:{key_of(name)}"
         counted = self._call(lambda redis: redis.pipeline().incr(key).expire(key, seconds).execute())
         return counted[0] if counted else None
 
@@ -74,14 +71,21 @@ class Redis:
         self._call(lambda redis: redis.publish(self._prefix, ""))
 
     def erase(self, subject: str) -> None:
-        """Call this in the erasing transaction. It records the erasure in SQL, so that any replica can complete it."""
-        self._database.put(erasures, {"key": _hashed(subject), "time": now()})
-        self._database.after_commit(partial(self._delete, [_hashed(subject)]))
+        """Call this in the erasing transaction. If Redis is down, any replica completes it from the erasure log."""
+        self._database.after_commit(partial(self._delete, [key_of(subject)]))
 
     def check(self) -> None:
+        if not self._client:
+            return
         try:
-            if self._client:
-                self._client.expire(self._prefix, 1, nx=True)  # an older server lacks this
+            if (
+                self._client.info("cluster").get("cluster_enabled")
+                and int(self._client.cluster("info")["cluster_size"]) > 1
+            ):
+                raise StoreError(
+                    "Can't use a Redis cluster of several shards. Name one server in SUPPORTBOT_REDIS_URL."
+                )
+            self._client.expire(self._prefix, 1, nx=True)  # an older server lacks this
         except self._failure as error:
             raise StoreError(_explained(error)) from error
 
@@ -99,9 +103,6 @@ class Redis:
             self._thread.join()
         if self._client:
             self._client.close()
-
-    def tidy(self) -> None:
-        self._database.change(erasures.delete().where(erasures.c.time < now() - timedelta(seconds=2 * LIFETIME_S)))
 
     def _run(self) -> None:
         swept_at = -math.inf
@@ -121,14 +122,19 @@ class Redis:
     def _sweep(self) -> None:
         """Delete erased subjects again: Redis may have been down, restored from a dump, or written to late."""
         with suppress(StoreError):
-            if keys := [row.key for row in self._database.rows(sql.select(erasures.c.key))]:
-                self._delete(keys)
+            if recent := recorded(self._database, since=now() - timedelta(seconds=2 * LIFETIME_S)):
+                self._delete([erasure.key for erasure in recent])
 
     def _delete(self, keys: list[str]) -> None:
-        self._call(lambda redis: redis.delete(*(self._prefix + key for key in keys)))
+        """Each command has one key, since a server in cluster mode refuses keys of different slots."""
+        if self._client:
+            pipeline = self._client.pipeline(transaction=False)
+            for key in set(keys):
+                pipeline.delete(self._prefix + key)
+            self._call(lambda _: pipeline.execute())
 
     def _read(self, owner: str, field: str) -> Any:
-        text = self._call(lambda redis: redis.hget(self._prefix + owner, _hashed(field)))
+        text = self._call(lambda redis: redis.hget(self._prefix + owner, key_of(field)))
         return text and json.loads(text)
 
     def _call(self, command: Callable[[Any], Any]) -> Any:
@@ -170,7 +176,3 @@ def _explained(error: Exception) -> str:
         f"Can't use Redis: {first_line(error)}. "
         "Check that version 7 or newer is up, and SUPPORTBOT_REDIS_URL, where rediss:// means TLS."
     )
-
-
-def _hashed(name: str) -> str:
-    return hashlib.sha256(name.encode()).hexdigest()[:32]

@@ -1,5 +1,7 @@
 """Whom something is stored about. The prefixes keep users, visitors and organisations from ever colliding."""
 
+import re
+
 from knowledge.base.errors import InputError
 from knowledge.base.text import storable
 
@@ -29,6 +31,11 @@ def subject_of(user: str | None, session: str) -> str:
 
 def organisation_subject(organisation: str) -> str:
     return f"organisation:{checked_id('organisation', organisation)}"
+
+
+def prefix_of_browsers(subject: str) -> str | None:
+    """Each unverified browser of a Chatwoot contact is a user of its own. Return how their subjects start."""
+    return f"{subject}:" if re.fullmatch(r"user:chatwoot:\d+:\d+", subject) else None
 
 
 def user_of(subject: str) -> str | None:

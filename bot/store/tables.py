@@ -265,6 +265,7 @@ staff = Table(
     Column("role", String(16), nullable=False),
     Column("password", Text, nullable=False),  # its hash
     Column("time", Timestamp, nullable=False),
+    Column("is_locked", Boolean, nullable=False, server_default=false()),  # by a restore, until an admin confirms it
 )
 
 sign_ins = Table(
@@ -353,7 +354,12 @@ actions = Table(
     Column("action", Text, nullable=False),
 )
 
-# Who has been erased lately, by a hash, until Redis is sure to have nothing of theirs.
-erasures = Table(
-    "erasures", metadata, Column("key", String(32), primary_key=True), Column("time", Timestamp, nullable=False)
+# Each erasure, under the hash of its subject. Redis and a restored backup are cleaned from it.
+erasure_log = Table(
+    "erasure_log",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("time", Timestamp, nullable=False, index=True),
+    Column("key", String(32), nullable=False),
+    Column("what", Text, nullable=False),
 )

@@ -8,12 +8,19 @@ from bot.web.admin import console
 from bot.web.dependencies import Site
 from bot.web.guards import Guards, LiveCors
 from bot.web.long_poll import LongPoll
-from bot.web.observing import Observer, Observing
+from bot.web.observing import NO_TELEMETRY, Observer, Observing
 
 
 def create_app(bot: SupportBot, *, metrics: bool = True, syncs: bool = False) -> FastAPI:
     """Return an ASGI app, to be served alone or mounted in another. Closing the bot is left to the caller."""
-    app = FastAPI(title="supportbot", version="1", responses=errors.RESPONSES, redoc_url=None, docs_url=None)
+    app = FastAPI(
+        title="supportbot",
+        version="1",
+        responses=errors.RESPONSES,
+        redoc_url=None,
+        docs_url=None,
+        telemetry=NO_TELEMETRY,
+    )
     app.state.site = site = Site(bot, Observer(), LongPoll(services_of(bot).tickets.versions), syncs)
     site.services.redis.listeners.append(site.long_poll.notify)
     for routes in (api, attachments, handoff, openai, mcp, health, pages):

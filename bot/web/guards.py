@@ -86,7 +86,8 @@ class Guards:
         # Refuse a turn here, because reaching its route takes several threads, which an overloaded server lacks.
         is_overloaded = scope["path"].endswith(TURNS) and self._cpu.wait_s > self._settings.queue_seconds
         if is_overloaded or self._in_flight > self._settings.concurrent_requests:
-            return refusal(503, "The bot is busy. Try again shortly.", {"Retry-After": "1"})
+            status = 429 if scope["path"].endswith("/v1/chatwoot") else 503  # Chatwoot never retries after a 503.
+            return refusal(status, "The bot is busy. Try again shortly.", {"Retry-After": "1"})
         return None
 
 

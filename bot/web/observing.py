@@ -2,12 +2,16 @@
 
 import logging
 import time
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bot.answer import Answer
 from bot.dialogue.request import Request
+
+# FastAPI's own spans and logs would hold each URL's query, with customers' ids and the first admin's token.
+NO_TELEMETRY: Any = {"tracing": False, "logs": False, "operation_spans": False}
 
 log = logging.getLogger("supportbot.web")
 

@@ -4,7 +4,7 @@ COPY pyproject.toml README.md /src/
 COPY bot /src/bot
 COPY ingest /src/ingest
 COPY knowledge /src/knowledge
-RUN pip install --no-cache-dir "/src[postgres,mysql,redis,qdrant,milvus]" && useradd --create-home supportbot
+RUN pip install --no-cache-dir "/src[llms,mcp,postgres,mysql,redis,qdrant,milvus]" && useradd --create-home supportbot
 USER supportbot
 WORKDIR /home/supportbot
 # So that a new replica doesn't have to.

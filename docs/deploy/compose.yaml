@@ -36,6 +36,8 @@ x-supportbot: &supportbot
     SUPPORTBOT_ZENDESK_CLIENT_ID:
     SUPPORTBOT_ZENDESK_CLIENT_SECRET:
     OPENAI_API_KEY:
+    ANTHROPIC_API_KEY:
+    GOOGLE_API_KEY:
   volumes: ["${DOCUMENTS:?}:/documents:ro"]
 
 services:
@@ -59,6 +61,7 @@ services:
 
   database:
     image: pgvector/pgvector:pg17
+    restart: unless-stopped
     environment:
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?}
     volumes: ["data:/var/lib/postgresql/data"]
@@ -67,6 +70,7 @@ services:
   mysql:
     profiles: [mysql]
     image: mysql:8.4
+    restart: unless-stopped
     command: --max-allowed-packet=128M
     environment: {MYSQL_ROOT_PASSWORD: "${POSTGRES_PASSWORD:?}", MYSQL_DATABASE: support}
     volumes: ["mysql:/var/lib/mysql"]
@@ -75,18 +79,21 @@ services:
   redis:
     profiles: [redis]
     image: redis:8
+    restart: unless-stopped
     command: ["redis-server", "--save", "", "--maxmemory", "256mb", "--maxmemory-policy", "allkeys-lru"]
 
   qdrant:
     profiles: [qdrant]
-    image: qdrant/qdrant
+    image: qdrant/qdrant:v1.20.2
+    restart: unless-stopped
     volumes: ["qdrant:/qdrant/storage"]
 
   milvus:
     profiles: [milvus]
-    image: milvusdb/milvus:v2.5.14
+    image: milvusdb/milvus:v3.0.5
+    restart: unless-stopped
     command: milvus run standalone
-    environment: {ETCD_USE_EMBED: "true", ETCD_DATA_DIR: /var/lib/milvus/etcd, COMMON_STORAGETYPE: local}
+    environment: {DEPLOY_MODE: STANDALONE, ETCD_USE_EMBED: "true", ETCD_DATA_DIR: /var/lib/milvus/etcd, COMMON_STORAGETYPE: local}
     security_opt: ["seccomp:unconfined"]
     volumes: ["milvus:/var/lib/milvus"]
     healthcheck: {test: "curl -f http://localhost:9091/healthz", interval: 5s, retries: 40}

@@ -35,6 +35,7 @@ def read(data: bytes) -> Document:
 def document_of(source: str, metadata: dict[str, Any]) -> Document:
     """`metadata` adds to the page's own front matter."""
     front_matter, text = split_front_matter(source)
+    text = re.sub(r"(?m)^(#{1,6})[\xa0\u3000]", r"\1 ", text)  # Some keyboards put another kind of space there.
     fields, settings = [*_leaves(front_matter), *metadata.items()], front_matter | metadata
     if is_unpublished(fields):
         return Document([], warnings=[UNPUBLISHED])

@@ -155,15 +155,18 @@ class Database:
 
     def migrate(self, owner: str, migrations: Path, to: str | None = None) -> None:
         """Bring `owner`'s tables up to date, or only as far as version `to`."""
-        known = versions_in(migrations)
+        with self.explained():
+            self.dialect.require_sessions()
         # The lock also covers the switch of a new file to WAL mode, which fails rather than waits.
         with self.lock("migrate"):
-            version = self.version(owner)
-            if version is not None and version not in known:
-                raise StoreError(f"A newer supportbot wrote {self.dialect.name}. Upgrade to open it.")
-            if version != (to or known[-1]):
+            if self.known_version(owner, migrations) != (to or versions_in(migrations)[-1]):
                 with self.no_timeout(), self.write() as connection:
                     _upgrade(connection, migrations, f"{owner}_version", to or "head")
+
+    def known_version(self, owner: str, migrations: Path) -> str | None:
+        if (version := self.version(owner)) not in (None, *versions_in(migrations)):
+            raise StoreError(f"A newer supportbot wrote {self.dialect.name}. Upgrade to open it.")
+        return version
 
     def version(self, owner: str) -> str | None:
         table = sql.table(f"{owner}_version", sql.column("version_num"))

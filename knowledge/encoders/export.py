@@ -1,7 +1,8 @@
-"""Make a model's int8 ONNX copy and check it against the original. Run as: export NAME ROLE FOLDER."""
+"""Make a model's int8 ONNX copy and check it against the original. Run as: export NAME ROLE [NAME ROLE ...]."""
 
 import logging
 import re
+import shutil
 import sys
 import tempfile
 import warnings
@@ -16,7 +17,7 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 from knowledge.base.errors import ModelError, first_line
 from knowledge.encoders.card import CARD_FILE, ONNX_FILE, TOKENIZER_FILE, Card, Role
 from knowledge.encoders.original import load_original, run_original
-from knowledge.encoders.runtime import Input, Runtime
+from knowledge.encoders.runtime import Input, Runtime, folder_of
 
 MIN_COSINE = 0.97
 MAX_LOGIT_GAP = 0.07  # on average, as a share of the logits' range
@@ -106,12 +107,25 @@ def _check(model: Any, role: Role, copy: Runtime) -> None:
         raise ModelError("its int8 copy disagrees with the original")
 
 
+def main(names: list[str], roles: list[Role]) -> None:
+    for number, (name, role) in enumerate(zip(names, roles, strict=True), 1):
+        print(f"Model {number} of {len(names)}: {name}", file=sys.stderr)
+        draft = Path(f"{folder_of(name, role)}.draft")
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        try:
+            prepare(name, role, draft)
+            draft.rename(folder_of(name, role))
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
 if __name__ == "__main__":
     logging.getLogger("supportbot").addHandler(logging.StreamHandler(sys.stdout))  # for the process that started this
     logging.getLogger().addHandler(logging.NullHandler())  # the exporter's chatter
     warnings.simplefilter("ignore")
     try:
-        prepare(sys.argv[1], "encoder" if sys.argv[2] == "encoder" else "reranker", Path(sys.argv[3]))
+        main(sys.argv[1::2], ["encoder" if role == "encoder" else "reranker" for role in sys.argv[2::2]])
     except ModelError as error:
         print(error)
         sys.exit(1)

@@ -4,14 +4,14 @@ import hashlib
 import logging
 import os
 import re
-import shutil
 import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache, lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -136,8 +136,8 @@ def folder_of(name: str, role: Role) -> Path:
 
 def open_runtime(name: str, role: Role, device: str) -> Runtime:
     folder = folder_of(name, role)
+    prepare((name, role))
     try:
-        prepare(name, role)
         return Runtime(folder, device)
     except ModelError:
         raise
@@ -148,28 +148,30 @@ def open_runtime(name: str, role: Role, device: str) -> Runtime:
         ) from error
 
 
-def prepare(name: str, role: Role) -> None:
-    """Download and export a model, in a process of its own, so that torch is never imported into this one."""
-    if (folder := folder_of(name, role)).exists():
-        return
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):
-        if folder.exists():
+def prepare(*models: tuple[str, Role]) -> None:
+    """Download and export the models that are not cached. One other process does it, which alone imports torch."""
+    wanted = {folder: model for model in models if not (folder := folder_of(*model)).exists()}
+    with ExitStack() as locks:
+        try:
+            for folder in sorted(wanted):
+                locks.enter_context(FileLock(f"{folder}.lock"))
+        except OSError as error:
+            raise ModelError(
+                f"Can't keep models: {first_line(error)}. Set SUPPORTBOT_CACHE to a writable folder."
+            ) from error
+        if not (missing := [model for folder, model in wanted.items() if not folder.exists()]):
             return
-        log.info("Downloading and preparing %s. This happens once on each machine.", name)
-        draft = Path(f"{folder}.draft")
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir()
-        command = [sys.executable, "-P", "-m", "knowledge.encoders.export", name, role, str(draft)]
-        search_path = {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
-        progress = None if sys.stderr and sys.stderr.isatty() else subprocess.DEVNULL
+        names = " and ".join(name for name, _ in missing)
+        log.info("Downloading and preparing %s. This happens once on each machine.", names)
         export = subprocess.run(
-            command, env=os.environ | search_path, stdout=subprocess.PIPE, stderr=progress, check=False
+            [sys.executable, "-P", "-m", "knowledge.encoders.export", *chain(*missing)],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            stdout=subprocess.PIPE,
+            stderr=None if sys.stderr and sys.stderr.isatty() else subprocess.DEVNULL,  # Its progress.
+            check=False,
         )
-        last_words = export.stdout.decode(errors="replace").strip().rpartition("\n")[2]
-        if export.returncode:
-            shutil.rmtree(draft)
-            raise ModelError(last_words or f"Preparing {name} was cut short. It needs 3 GB of free memory.")
-        if last_words:
-            log.warning("%s", last_words)
-        draft.rename(folder)
+    last_words = export.stdout.decode(errors="replace").strip().rpartition("\n")[2]
+    if export.returncode:
+        raise ModelError(last_words or f"Preparing {names} was cut short. It needs 3 GB of free memory.")
+    if last_words:
+        log.warning("%s", last_words)

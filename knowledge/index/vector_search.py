@@ -14,7 +14,7 @@ from knowledge.encoders.runtime import Vectors
 from knowledge.index.vectors import VectorIndex
 
 COOLDOWN_S = 5  # For which a server that failed is left alone.
-MAX_FETCHED = 1000
+MAX_FETCHED = 300  # Chroma Cloud returns no more.
 
 Ids = NDArray[np.int64]  # Ascending.
 

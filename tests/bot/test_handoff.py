@@ -121,7 +121,7 @@ def test_a_ticket_goes_by_mail_and_the_customers_text_stays_in_its_body(make_bot
 
 
 @pytest.mark.parametrize(("scheme", "option"), [("smtp", "tls_context"), ("smtps", "ssl_context")])
-def test_a_customer_who_has_left_is_mailed_over_tls_once_the_server_is_trusted(make_bot, monkeypatch, scheme, option):
+def test_a_customer_who_has_left_is_mailed_over_tls_once_the_server_is_trusted(make_bot, scheme, option):
     authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(context)
     options = {option: context, "auth_require_tls": scheme == "smtp"}
@@ -129,9 +129,10 @@ def test_a_customer_who_has_left_is_mailed_over_tls_once_the_server_is_trusted(m
     with mail_server(scheme, **options) as (mailbox, settings):
         desk = Desk(bot := make_bot(**settings))
         talk(bot, "I want a person, my email is ken@example.com")
-        eventually(lambda: "SSLCertVerificationError" in desk.tickets()[0].delivery)
+        eventually(lambda: "SUPPORTBOT_SMTP_CA" in desk.tickets()[0].delivery)
         authority.cert_pem.write_to_path("authority.pem")
-        monkeypatch.setenv("SSL_CERT_FILE", "authority.pem")
+        bot.close()
+        desk = Desk(bot := make_bot(**settings, smtp_ca="authority.pem"))
         desk.reply(tickets(bot)[0].id, "It is refunded.", author="Dana")
         (message,) = eventually(lambda: [message for to, message in mailbox if to == ["ken@example.com"]])
     assert message["Subject"].startswith("Dana has replied")
@@ -244,6 +245,7 @@ def test_export_erasure_backup_and_retention_cover_a_reply(make_bot, home):
     assert "Ghent" not in json.dumps(bot.export("ken"))
     bot.forget("ken")
     assert (readable_in(home, "dear ken"), readable_in(home, "dear ann")) == (False, True)
+    Desk(bot).close_ticket(Desk(bot).tickets()[0].ticket.id)
     make_bot(retention_days=1e-9)
     assert not readable_in(home, "dear ann")
 

@@ -122,3 +122,8 @@ def test_a_merged_cell_belongs_to_each_row_that_it_spans():
 def test_a_link_from_the_folders_top_keeps_the_path_of_base_url(target):
     text = with_links(marked("form", target), "https://example.com/help/a", base_url="https://example.com/help/")
     assert text == "[form](https://example.com/help/forms/waiver)"
+
+
+@pytest.mark.parametrize("space", ["\xa0", "\u3000"])
+def test_a_heading_may_have_another_kind_of_space_after_its_marks(space):
+    assert sections(".md", f"# Help\n\n##{space}Returns\n\nWithin 30 days.") == [("Returns", "Within 30 days.")]

@@ -2,15 +2,18 @@
 
 import json
 import re
+import subprocess
 
 import pytest
 from playwright.sync_api import expect
 
+from bot import SupportBot
 from bot.desk import Desk
 from ingest import ingest_folder
-from tests.support import command, edit, write
+from tests.support import command, edit, eventually, write
 from tests.support.browser import click, faults_of, go, staff_page
 from tests.support.llm import Failure, asking
+from tests.support.web import server_process
 
 QUESTION = "How long do I have to return an item?"
 RETURNS = "# {}\n\nYou can return an item within {} days of delivery. {}"
@@ -162,3 +165,13 @@ def test_the_console_shows_them_side_by_side_to_choose_dismiss_and_undo(serve, n
     staff.get_by_role("link", name="Show the decided ones").click()
     pair.get_by_role("button", name="Undo").click()
     expect(pair).to_contain_text("Newer")
+
+
+def test_a_large_first_ingest_leaves_the_comparison_to_the_next_sync_or_to_serve(docs, monkeypatch, caplog):
+    monkeypatch.setattr("ingest.sync.MAX_PAGES_COMPARED_AT_ONCE", 3)
+    caplog.set_level("INFO", "supportbot")
+    assert [ingest_folder(docs, "synced").conflicts for _ in range(2)] == [0, 2]
+    assert caplog.text.count("not compared yet") == 1
+    ingest_folder(docs, "served")
+    with server_process(log=subprocess.DEVNULL, home="served"), SupportBot("served") as bot:
+        eventually(lambda: len(Desk(bot).conflicts(refresh=False)) == 2)

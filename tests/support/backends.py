@@ -17,6 +17,7 @@ from pathlib import Path
 import httpx
 import pymysql
 import pytest
+import redis
 import trustme
 
 from tests.support import eventually, free_port, is_listening, require
@@ -70,6 +71,16 @@ class Postgres:
         self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "test", name)
         return f"postgresql://test@127.0.0.1:{self.port}/{name}"
 
+    def new_user(self):
+        """An ordinary user with all privileges on a database that is not theirs. Returns its URL, and a superuser's."""
+        superuser = self.new_database()
+        name = superuser.rpartition("/")[2]
+        self.run(superuser, f"CREATE USER {name}; GRANT ALL PRIVILEGES ON DATABASE {name} TO {name}")
+        return superuser.replace("test@", f"{name}@"), superuser
+
+    def run(self, url, statements):
+        self._run("psql", url, "-c", statements)
+
     def _run(self, program, *arguments):
         line = [self._bin / program, *arguments]
         subprocess.run(line, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
@@ -122,10 +133,37 @@ class ChromaServer(Server):
 
 class RedisServer(Server):
     url = property(lambda self: f"redis://127.0.0.1:{self.port}")
+    options = ()
 
     def line(self):
         program = require(shutil.which("redis-server"), "Redis")
-        return [program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        return [program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", "", *self.options]
+
+
+class RedisCluster(RedisServer):
+    """One shard, in cluster mode."""
+
+    def __enter__(self):
+        self.options = ["--cluster-enabled", "yes", "--cluster-port", str(free_port())]
+        self.start()
+        with redis.Redis(port=self.port) as client:
+            client.execute_command("CLUSTER ADDSLOTSRANGE 0 16383")
+            eventually(lambda: client.cluster("info")["cluster_state"] == "ok")
+        return self
+
+
+class PgBouncer(Server):
+    def __init__(self, folder, postgres, mode):
+        super().__init__(folder)
+        (folder / "users").write_text('"test" ""')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+            f"listen_port = {self.port}\nunix_socket_dir =\nauth_type = trust\nauth_file = users\npool_mode = {mode}\n"
+        )
+
+    def line(self):
+        as_user = ["--user=nobody"] if os.geteuid() == 0 else []  # It refuses to run as root.
+        return [require(shutil.which("pgbouncer"), "PgBouncer"), *as_user, "pgbouncer.ini"]
 
 
 class MySqlServer(Server):

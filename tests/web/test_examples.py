@@ -1,6 +1,7 @@
-"""Run the examples of the docs as they are written."""
+"""Run the programs in examples/, and the code in the docs as it is written."""
 
 import re
+import runpy
 import subprocess
 import sys
 
@@ -12,6 +13,8 @@ from knowledge.base.cache import cache_folder
 from tests.support import ROOT, eventually, free_port, is_listening, talk, variables, write
 from tests.support.llm import Tool
 from tests.support.web import KEYS, bearer, serving
+
+EXAMPLES = ROOT / "examples"
 
 
 def example(page, words):
@@ -31,10 +34,31 @@ def test_the_readme(docs, capsys):
     assert "10% discount" in capsys.readouterr().out
 
 
+def test_langchain(home, capsys):
+    runpy.run_path(EXAMPLES / "langchain_chain.py")
+    assert re.search(r"\$35.*\$59.*rider-guide.pdf", capsys.readouterr().out, re.DOTALL)
+
+
+def test_the_library_page(docs, capsys):
+    docs.rename("help")
+    run("docs/library.md", "bot.stream")
+    assert "$59" in capsys.readouterr().out
+
+
+def test_every_link_of_the_docs_leads_to_a_file_and_a_heading():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *EXAMPLES.glob("README.md")]:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8"))
+                assert anchor in [re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in headings], page.name
+
+
 def test_fastapi_with_the_mounted_app(home, monkeypatch):
     for name, value in variables(**KEYS).items():
         monkeypatch.setenv(name, value)
-    with serving(run("docs/library.md", "FastAPI(")["app"]) as client:
+    with serving(runpy.run_path(EXAMPLES / "fastapi_app.py")["app"]) as client:
         *_, reply = (client.post("/ask", json={"question": one}) for one in ("What does Basic cost?", "and Plus?"))
         assert ("$59" in reply.json()["text"], reply.json()["sources"][0]["title"]) == (True, "The Plus plan")
         assert client.post("/ask", json={"question": ""}).status_code == 400
@@ -53,26 +77,32 @@ from types import SimpleNamespace
 
 def signed_in(get_response):
     def middleware(request):
-        request.user, request.session = SimpleNamespace(pk=7), SimpleNamespace(session_key="s1")
+        request.user = SimpleNamespace(pk=7)
         return get_response(request)
     return middleware
 
-settings.configure(ROOT_URLCONF="example", ALLOWED_HOSTS=["*"], MIDDLEWARE=["project.signed_in"])
+settings.configure(
+    ROOT_URLCONF="example",
+    ALLOWED_HOSTS=["*"],
+    SECRET_KEY="x",
+    SESSION_ENGINE="django.contrib.sessions.backends.cache",
+    MIDDLEWARE=["django.contrib.sessions.middleware.SessionMiddleware", "project.signed_in"],
+)
 app = get_wsgi_application()
 """
 
 
 @pytest.mark.parametrize(
-    ("words", "project"),
+    ("file", "project"),
     [
-        ("Flask(", "from example import app"),
-        ("Flask(", "from example import app, bot; bot.ask('Can I get a helmet?')"),
-        ("django", DJANGO_PROJECT),
+        ("flask_app.py", "from example import app"),
+        ("flask_app.py", "from example import app, bot; bot.ask('Can I get a helmet?')"),
+        ("django_urls.py", DJANGO_PROJECT),
     ],
     ids=["flask", "flask, asked before the fork", "django"],
 )
-def test_flask_and_django_under_gunicorn_with_preload(home, tmp_path, words, project):
-    write(tmp_path, {"example.py": example("docs/library.md", words), "project.py": project})
+def test_flask_and_django_under_gunicorn_with_preload(home, tmp_path, file, project):
+    write(tmp_path, {"example.py": (EXAMPLES / file).read_text(), "project.py": project})
     port = free_port()
     line = [
         sys.executable,

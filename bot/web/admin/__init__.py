@@ -23,11 +23,12 @@ from bot.web.admin.jobs import Jobs
 from bot.web.admin.rendering import in_plain_words, own_path, page
 from bot.web.dependencies import Site
 from bot.web.errors import refusal_for
+from bot.web.observing import NO_TELEMETRY
 from knowledge.base.errors import NoIndexError, SupportBotError
 
 
 def console(site: Site) -> FastAPI:
-    app = FastAPI(openapi_url=None)
+    app = FastAPI(openapi_url=None, telemetry=NO_TELEMETRY)
     app.state.site, app.state.jobs, app.state.sync_jobs = site, Jobs(), SyncJobs(site.services)
     app.include_router(access.open_router)
     app.include_router(rendering.router)

@@ -33,6 +33,8 @@ def sign_in(
     count_try(request, site, name)
     if name and not site.staff.knows(name, password):
         raise HTTPException(401, "The name or the password is wrong.")
+    if any(member.is_locked and id_of(member.name) == id_of(name) for member in site.staff.members()):
+        raise HTTPException(401, "Your account is locked, since a backup was restored. Ask an admin to confirm it.")
     if not name and not is_secret(token, site.settings.admin_token):
         raise HTTPException(401, "That is not the admin token.")
     return signed_in(request, site, name or None, within_console(then))
@@ -103,7 +105,7 @@ def signed_in(request: Request, site: Site, name: str | None, path: str = "/") -
 
 def require_console(site: ThisSite) -> None:
     if not site.staff.can_sign_in():
-        raise HTTPException(404, "There is no account yet. Open the link that the server printed when it started.")
+        raise HTTPException(404, "Nobody can sign in yet. Open the link that the server printed when it started.")
 
 
 async def require_staff(request: Request, site: ThisSite) -> Member:

@@ -53,6 +53,13 @@ def change(
     return redirect(request, "/staff")
 
 
+@router.post("/staff/unlock", dependencies=ADMINS_ONLY)
+def unlock(request: Request, site: ThisSite, me: Me, name: Field) -> Response:
+    site.staff.unlock(name)
+    site.staff.record(me.name, f"Unlocked {checked_name(name)}")
+    return redirect(request, "/staff")
+
+
 @router.post("/staff/remove", dependencies=ADMINS_ONLY)
 def remove(request: Request, site: ThisSite, me: Me, name: Field) -> Response:
     site.staff.remove(name := _other_member(name, me))

@@ -1,6 +1,7 @@
 """Serve as a Chatwoot agent bot: take its webhook at once, then answer through its API."""
 
 import hmac
+import logging
 import time
 
 from fastapi import APIRouter, HTTPException, Request
@@ -10,8 +11,11 @@ from starlette.concurrency import run_in_threadpool
 from bot.services import Services
 from bot.web.chatwoot.agent import Agent
 from bot.web.chatwoot.events import event_of
+from knowledge.base.errors import StoreError
 
 MAX_SIGNATURE_AGE_S = 300
+
+log = logging.getLogger("supportbot")
 
 
 def router_for(services: Services) -> APIRouter:
@@ -25,7 +29,11 @@ def router_for(services: Services) -> APIRouter:
         if not _is_signed(request, body := await request.body(), services.settings.chatwoot_secret):
             raise HTTPException(401, "The signature is wrong or old. Check SUPPORTBOT_CHATWOOT_SECRET, and the clock.")
         if event := event_of(body, services.settings.longest_message):
-            await run_in_threadpool(agent.take, event)
+            try:
+                await run_in_threadpool(agent.take, event)
+            except StoreError as error:  # Chatwoot tries again only after a 500 or a 429.
+                log.warning("%s", error)
+                raise HTTPException(500, "The event could not be stored.") from error
         return {"status": "ok"}
 
     return router

@@ -1,6 +1,7 @@
 """Answer Chatwoot's events: each once, in order, and never over a person."""
 
 import logging
+import time
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -11,7 +12,7 @@ from urllib.parse import unquote
 import sqlalchemy as sql
 
 from bot.answer import Answer
-from bot.attachments.store import Attachment, accepted
+from bot.attachments.store import MAX_FILES, Attachment, accepted
 from bot.dialogue.receipts import outcome_of
 from bot.dialogue.request import Request
 from bot.handoff.tickets import Ticket, closed
@@ -19,7 +20,7 @@ from bot.memory.history import StoredConversation
 from bot.services import Services
 from bot.store.jobs import JobQueue, Poller
 from bot.store.subjects import user_of, user_subject
-from bot.store.tables import action_calls
+from bot.store.tables import action_calls, turns
 from bot.store.tables import chatwoot_events as events
 from bot.web.chatwoot.api import Api, ChatwootError, parts_for
 from bot.web.chatwoot.events import USER_PREFIX, Event
@@ -29,6 +30,7 @@ from knowledge.base.errors import InputError, SupportBotError
 from knowledge.language.identify import DEFAULT_LOCALE
 
 LEASE_S = 180
+QUIET_S = 2  # An event waits this long for others: the rest of a burst of messages, or a "resolve" after a reply.
 MAX_ATTEMPTS = 10  # over about half an hour
 RETENTION = timedelta(days=7)  # Events are kept this long, so that a late redelivery is recognised.
 
@@ -83,10 +85,13 @@ class Agent:
         """Handle the conversation's events in order. Stop at one that is postponed, or that another replica has."""
         undone = sql.select(events).where(events.c.conversation == conversation, events.c.due.is_not(None))
         while rows := self._database.rows(undone.order_by(events.c.number).limit(1)):
-            if (row := rows[0]).due > now() or not self._queue.claim(row):
+            row = rows[0]
+            if not row.attempts:
+                time.sleep(min(QUIET_S, max(0, QUIET_S - (now() - row.time).total_seconds())))
+            if row.due > now() or not self._queue.claim(row):
                 return
             try:
-                self._answer(row) if row.kind == "message" else self._api.hand_off(conversation)
+                self._answer(row) if row.kind == "message" else self._leave_to_staff(row)
             except ChatwootError as error:
                 log.warning("A message for Chatwoot is not sent: %s.", error)
                 if row.attempts + 1 < MAX_ATTEMPTS:
@@ -95,8 +100,27 @@ class Agent:
             # An interruption's new time marks all the messages so far as written to the person.
             self._queue.update(row, due=None, details={}, time=now())
 
+    def _leave_to_staff(self, row: Any) -> None:
+        """Open the conversation that a person has written in, unless they have opened or resolved it themselves."""
+        since = sql.select(events.c.id).filter_by(conversation=row.conversation, kind="takeover")
+        if not self._database.rows(since.where(events.c.number >= row.number)) and self._api.is_ours(row.conversation):
+            self._api.hand_off(row.conversation)
+
+    def _joins_next(self, row: Any) -> bool:
+        """Put a message in front of the next one, if that is waiting already, so that a burst gets one reply."""
+        later = sql.select(events).filter_by(conversation=row.conversation, kind="message", attempts=0)
+        with self._database.write():
+            for other in self._database.rows(later.where(events.c.number > row.number).order_by(events.c.number))[:1]:
+                text = f"{row.details['text']}\n{other.details['text']}".strip()
+                files = [*row.details.get("files", ()), *other.details.get("files", ())]
+                if len(text) <= self._services.settings.longest_message and len(files) <= MAX_FILES:
+                    self._queue.update(other, details=row.details | {"text": text, "files": files})
+                    self._queue.update(row, due=None, details={})
+                    return True
+        return False
+
     def _answer(self, row: Any) -> None:
-        if self._is_overtaken(row):
+        if self._is_overtaken(row) or (not row.attempts and self._joins_next(row)):
             return
         services = self._services
         try:
@@ -120,6 +144,8 @@ class Agent:
 
     def _reply_to(self, row: Any) -> str:
         services, text = self._services, row.details["text"]
+        if row.details.get("title") and self._is_first(row):  # Later emails only repeat the subject.
+            text = f"{row.details['title']}\n{text}".strip()[: services.settings.longest_message]
         if not (text or row.details.get("files")):  # such as a sticker
             past = StoredConversation(services.database, row.subject, row.conversation).last(1)
             locale = next((turn.locale for turn in past if turn.locale), DEFAULT_LOCALE)
@@ -128,6 +154,11 @@ class Agent:
         files = [*map(self._file, row.details.get("files", ()))]
         request = Request.of(services.settings, text, user_of(row.subject), row.conversation, None, row.id, files)
         return self._with_links(services.chain.ask(replace(request, is_reachable=True, sent=row.time)))
+
+    def _is_first(self, row: Any) -> bool:
+        """Whether the conversation had no turn before this message. A retry must get the same result."""
+        earlier = sql.select(turns.c.id).filter_by(subject=row.subject, session=row.conversation)
+        return not self._database.rows(earlier.where(turns.c.time < row.time).limit(1))
 
     def _file(self, url: str) -> Attachment:
         """A voice note or a video is not taken, and the bot says that it can't read it. Staff have it in Chatwoot."""

@@ -43,9 +43,26 @@ class _Attachment(BaseModel):
     data_url: str | None = None
 
 
+class _Body(BaseModel):
+    quoted: str | None = None  # Despite its name, this is the new text, without the thread that it quotes.
+
+
+class _Email(BaseModel):
+    subject: str | None = None
+    auto_reply: bool | None = False
+    text_content: _Body | None = None
+    html_content: _Body | None = None
+
+
+class _ContentAttributes(BaseModel):
+    email: _Email | None = None
+    external_echo: bool | None = False  # Staff wrote it in Facebook's or Instagram's own app.
+
+
 class _Message(BaseModel):
     id: Id
     content: str | None = None
+    content_attributes: _ContentAttributes | None = None
     message_type: str
     private: bool | None = False
     attachments: list[_Attachment] | None = None
@@ -92,14 +109,18 @@ def event_of(body: bytes, max_characters: int) -> Event | None:
 def _of_message(message: _Message, max_characters: int) -> Event | None:
     account, conversation = message.account.id, message.conversation
     place = _path(account, conversation), message.id, _subject(account, conversation)
-    if message.private or conversation.status != "pending":
+    attributes = message.content_attributes or _ContentAttributes()
+    email = attributes.email or _Email()
+    if message.private or conversation.status != "pending" or email.auto_reply:
         return None
     if message.message_type == "incoming":
-        text = mask_secrets(storable(message.content or "").strip()[:max_characters])
+        bodies = (body.quoted for body in (email.text_content, email.html_content) if body and body.quoted is not None)
+        said = {"text": next(bodies, message.content), "title": email.subject}
+        details = {name: mask_secrets(storable(text or "").strip()[:max_characters]) for name, text in said.items()}
         files = [storable(attachment.data_url or "") for attachment in message.attachments or ()][:MAX_FILES]
-        return Event("message", *place, {"text": text, "channel": conversation.channel or "", "files": files})
-    is_by_staff = message.message_type == "outgoing" and message.sender and message.sender.type == "user"
-    return Event("interruption", *place, {}) if is_by_staff else None
+        return Event("message", *place, details | {"channel": conversation.channel or "", "files": files})
+    is_by_staff = attributes.external_echo or (message.sender and message.sender.type == "user")
+    return Event("interruption", *place, {}) if message.message_type == "outgoing" and is_by_staff else None
 
 
 def _path(account: int, conversation: _Conversation) -> str:

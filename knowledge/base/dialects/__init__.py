@@ -35,6 +35,10 @@ class Dialect(ABC):
     def take_advisory_lock(self, connection: sql.Connection, name: str) -> None:
         """Wait for an advisory lock, which is held until the connection's transaction ends."""
 
+    def require_sessions(self) -> None:
+        """Refuse a pooler that shares a server's session among clients, since locks belong to a session."""
+        return
+
     def release_advisory_locks(self, connection: sql.Connection) -> None:
         """Release the advisory locks, on a database where they would outlast the transaction."""
         return

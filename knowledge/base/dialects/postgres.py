@@ -7,13 +7,13 @@ from sqlalchemy.exc import DBAPIError
 
 from knowledge.base.dialects import Dialect, digest
 from knowledge.base.dialects.server import CONNECT_TIMEOUT_S, Server, parse_url
-from knowledge.base.errors import needing
+from knowledge.base.errors import SettingsError, first_line, needing
 from knowledge.base.settings import KnowledgeSettings
 
 with needing("PostgreSQL", "postgres"):
     import psycopg
 
-DEADLOCK = "40P01"
+DEADLOCK, NOT_PERMITTED = "40P01", "42501"
 
 
 class _Connection(psycopg.Connection[Any]):
@@ -43,6 +43,24 @@ class Postgres(Server):
 
     def take_advisory_lock(self, connection: sql.Connection, name: str) -> None:
         connection.execute(sql.select(sql.func.pg_advisory_xact_lock(_key(name))))
+
+    def require_sessions(self) -> None:
+        """While one client is in a transaction, such a pooler has lent it the other's session, or moves the other."""
+        session = sql.select(sql.func.pg_backend_pid())
+        with self._lock_engine.connect() as idle:
+            first = idle.scalar(session)
+            with self.engine.connect() as busy:
+                if busy.scalar(session) == first or idle.scalar(session) != first:
+                    raise SettingsError(
+                        "SUPPORTBOT_DATABASE_URL names a pooler in transaction mode, in which locks don't hold. "
+                        "Name the database itself, or set PgBouncer's pool_mode to session."
+                    )
+
+    def explanation(self, error: BaseException) -> str:
+        if getattr(error, "sqlstate", None) != NOT_PERMITTED:
+            return super().explanation(error)
+        url = self.engine.url
+        return f'{first_line(error)}. As a superuser, run: ALTER DATABASE "{url.database}" OWNER TO "{url.username}";'
 
     def resume_numbering(self, connection: sql.Connection, column: sql.Column[int]) -> None:
         sequence = sql.func.pg_get_serial_sequence(column.table.name, column.name)

@@ -14,14 +14,14 @@ from knowledge.base.errors import StoreError, first_line
 from knowledge.catalogue import batches
 from knowledge.encoders.runtime import Vectors
 
-BATCH_SIZE = 5000  # Chroma refuses more than 5,461
-
 # Chroma's clients share unguarded state, so one mutex covers every call in the process.
 _mutex = threading.RLock()
 _opened_by: set[int] = set()
 
 
 class Chroma(ABC):
+    batch_size = 1000  # Records in one call.
+
     def __init__(self, name: str) -> None:
         self._name = name
         self._client: Any = None
@@ -37,17 +37,17 @@ class Chroma(ABC):
 
     def ids(self) -> set[int]:
         with self._using():
-            starts = range(0, self._collection.count(), BATCH_SIZE)
-            pages = [self._collection.get(include=[], limit=BATCH_SIZE, offset=start)["ids"] for start in starts]
+            starts = range(0, self._collection.count(), self.batch_size)
+            pages = [self._collection.get(include=[], limit=self.batch_size, offset=start)["ids"] for start in starts]
         return {int(passage_id) for page in pages for passage_id in page}
 
     def add(self, vectors: Mapping[int, Vectors]) -> None:
-        for ids in batches(list(vectors), BATCH_SIZE // 5):
+        for ids in batches(list(vectors), self.batch_size):
             with self._using():
                 self._collection.upsert(ids=list(map(str, ids)), embeddings=np.stack([vectors[i] for i in ids]))
 
     def remove(self, ids: Sequence[int]) -> None:
-        for batch in batches(ids, BATCH_SIZE):
+        for batch in batches(ids, self.batch_size):
             with self._using():
                 self._collection.delete(ids=list(map(str, batch)))
 

@@ -16,6 +16,8 @@ from knowledge.index.vectors.chroma import Chroma, chroma_settings
 
 
 class ChromaServer(Chroma):
+    batch_size = 300  # Chroma Cloud's limit, for a read and for a write.
+
     def __init__(self, settings: KnowledgeSettings, name: str) -> None:
         super().__init__(name)
         self._settings, self._connecting = settings, threading.Lock()

@@ -15,7 +15,9 @@ with needing("Milvus", "milvus"):
 
 BATCH_SIZE = 2000
 WRITE_TIMEOUT_S = 300
-STRONG_CONSISTENCY = {"consistency_level": "Strong"}  # by default, a read may miss what has just been published
+# By default, a read may miss what has just been written. This level costs a server 0.2 s or more, so only counts and
+# lists ask for it. A generation is counted before its first search, which brings the server up to date.
+STRONG_CONSISTENCY = {"consistency_level": "Strong"}
 
 
 class Milvus(ClientIndex):
@@ -51,9 +53,7 @@ class Milvus(ClientIndex):
             with self._using() as client:
                 if not client.has_collection(self._name, **self._timeout_option):
                     size = len(vectors[ids[0]])
-                    client.create_collection(
-                        self._name, size, metric_type="COSINE", timeout=WRITE_TIMEOUT_S, **STRONG_CONSISTENCY
-                    )
+                    client.create_collection(self._name, size, metric_type="COSINE", timeout=WRITE_TIMEOUT_S)
                 rows = [{"id": passage_id, "vector": vectors[passage_id].tolist()} for passage_id in ids]
                 client.upsert(self._name, rows, timeout=WRITE_TIMEOUT_S)
 
@@ -65,7 +65,7 @@ class Milvus(ClientIndex):
     def nearest(self, vector: Vectors, count: int) -> list[int]:
         with self._using() as client:
             (hits,) = client.search(
-                self._name, [vector.tolist()], limit=count, **STRONG_CONSISTENCY, **self._timeout_option
+                self._name, [vector.tolist()], limit=count, consistency_level="Bounded", **self._timeout_option
             )
         return [hit["id"] for hit in hits]
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import sqlalchemy as sql
 from sqlalchemy.exc import SQLAlchemyError
 
-from knowledge.base.dialects.postgres import Postgres
+from knowledge.base.dialects.postgres import NOT_PERMITTED, Postgres
 from knowledge.base.errors import StoreError, first_line
 from knowledge.base.settings import KnowledgeSettings
 from knowledge.encoders.runtime import Vectors
@@ -85,7 +85,10 @@ class Pgvector:
                 self._server.set_timeout(connection, timeout)
                 yield connection
         except SQLAlchemyError as error:
-            raise StoreError(
-                f"Can't use pgvector: {first_line(getattr(error, 'orig', error))}. "
-                "Check that the server is up and has the extension, and SUPPORTBOT_VECTOR_URL."
-            ) from error
+            cause = getattr(error, "orig", error)
+            explanation = f"{first_line(cause)}. Check that the server is up, and SUPPORTBOT_VECTOR_URL."
+            if "extension" in str(cause):
+                explanation = f"{first_line(cause)}. As a superuser, in that database, run: CREATE EXTENSION vector;"
+            elif getattr(cause, "sqlstate", None) == NOT_PERMITTED:
+                explanation = self._server.explanation(cause)
+            raise StoreError(f"Can't use pgvector: {explanation}") from error

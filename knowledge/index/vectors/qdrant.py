@@ -18,6 +18,7 @@ with needing("Qdrant", "qdrant"):
 
 BATCH_SIZE = 256  # Points per request, which may be 32 MB at most.
 PAGE_SIZE = 10_000
+WRITE_TIMEOUT_S = 300
 
 
 class Qdrant(ClientIndex):
@@ -40,16 +41,17 @@ class Qdrant(ClientIndex):
             with self._using() as client:
                 if not client.collection_exists(self._name):
                     shape = models.VectorParams(size=len(vectors[ids[0]]), distance=models.Distance.COSINE)
-                    client.create_collection(self._name, shape)
+                    client.create_collection(self._name, shape, timeout=WRITE_TIMEOUT_S)
                 client.upsert(
                     self._name,
                     models.Batch(ids=list(ids), vectors=[vectors[passage_id].tolist() for passage_id in ids]),
+                    timeout=WRITE_TIMEOUT_S,
                 )
 
     def remove(self, ids: Sequence[int]) -> None:
         for batch in batches(ids, PAGE_SIZE):
             with self._using() as client:
-                client.delete(self._name, list(batch))
+                client.delete(self._name, list(batch), timeout=WRITE_TIMEOUT_S)
 
     def nearest(self, vector: Vectors, count: int) -> list[int]:
         with self._using() as client:
@@ -58,7 +60,7 @@ class Qdrant(ClientIndex):
 
     def drop(self) -> None:
         with self._using() as client:
-            client.delete_collection(self._name)
+            client.delete_collection(self._name, timeout=WRITE_TIMEOUT_S)
 
     def _connect(self, origin: str, path: str, user: str, password: str) -> Any:
         settings = self._settings
