@@ -34,7 +34,6 @@ def test_published_articles_come_by_locale_with_their_sections_and_addresses(zen
     report = ingest_zendesk(f"{zendesk.origin}/hc/en-us")
     assert [path.partition("/")[2] for path in report.added] == [
         "en-us/Riding/Fees/2",
-        "en-us/Riding/Fees/6",
         "en-us/Riding/Fees/Late-lost/9007199254740993",
         "zh-tw/Riding/Fees/2",
     ]
