@@ -21,6 +21,9 @@ PAGES = [
     "gaps",
     "lessons",
     "lessons/new",
+    "conflicts",
+    "replies",
+    "actions",
     "preview",
     "outdated",
 ]

@@ -14,11 +14,11 @@ TOPICS = ["kayaks", "tents", "skis", "boots", "maps", "gloves", "socks", "canoes
 
 
 def fill(bot, turns, users):
-    """Over 30 days, one turn in eight is declined and one in eight states a fact."""
+    """The turns spread over 30 days, and each user gets one fact."""
     for message in ["I live in Ghent", *QUESTIONS, "Do you sell kayaks?", "thanks"]:
         bot.ask(message, "model", "s")
     database, start = services_of(bot).database, now()
-    models, citations, (miss,), (fact,) = (
+    models, citations, (*_, miss), (fact,) = (
         [dict(row._mapping) for row in database.rows(sql.select(table))]
         for table in (tables.turns, tables.citations, tables.misses, tables.facts)
     )

@@ -64,7 +64,7 @@ if __name__ == "__main__":
             for talk in talks:
                 talk.result()
             with SupportBot(**store) as bot:
-                eventually(lambda: all("Delivered" in state.delivery for state in Desk(bot).tickets(limit=999)), 120)
+                eventually(lambda: all("was told" in state.delivery for state in Desk(bot).tickets(limit=999)), 120)
                 stored = [
                     turn.answer.id for user in users for n in range(ROUNDS) for turn in bot.transcript(user, str(n))
                 ]

@@ -77,7 +77,7 @@ def indexed(count):
         documents = [DocumentRecord(f"{n}.md", "", "en", []) for n in range(count // 10)]
         report(
             f"indexing {count}",
-            s=seconds(publisher.publish, IndexConfiguration("", ["en"], MODELS, ""), documents, passages, []),
+            s=seconds(publisher.publish, IndexConfiguration(["en"], MODELS, ""), documents, passages, []),
         )
     return SupportBot(f"index{count}")
 

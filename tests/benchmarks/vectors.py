@@ -46,7 +46,7 @@ def compare(data):
         }
         baseline = None
         for name, url in urls.items():
-            figures = ingest(data / "docs", home=name, vector_url=url)
+            figures = ingest(data / "docs", home=name, vector_url=url, search_quality="quick")
             with SupportBot(name, vector_url=url) as bot:
                 times, found = search(bot, cases)
             figures |= times
