@@ -43,7 +43,7 @@ def refine(publisher: Publisher, settings: KnowledgeSettings, progress: Progress
     before = IndexConfiguration.of(publisher.current)
     configuration = replace(before, models=replace(before.models, encoder=name))
     publisher.publish(configuration, list(publisher.catalogue.documents().values()), passages, [])
-    find_conflicts(publisher, settings, progress)  # A large first ingest has left that for later too.
+    find_conflicts(publisher, settings, progress)  # A large first ingest skips this.
 
 
 def refine_in_background(settings: KnowledgeSettings) -> bool:

@@ -78,7 +78,8 @@ def erasures(
         if not apply:
             typer.echo("".join(f"{erasure}\n" for erasure in erasure_log.recorded(services.database)), nl=False)
             return
-        listed = erasure_log.erasures_in(apply.read_bytes().replace(b"\0", b"").decode("latin-1"))  # UTF-16 too
+        # The lines are ASCII, so dropping zero bytes also reads the UTF-16 that PowerShell's > writes.
+        listed = erasure_log.erasures_in(apply.read_bytes().replace(b"\0", b"").decode("latin-1"))
         count = services.customers.erase_again(listed)
     say(f"{apply} lists {counted(len(set(listed)), 'erasure')}. Applied the {count:,} that this store had not had.")
 

@@ -80,7 +80,7 @@ def _keep_in_sync(services: Services, stop: threading.Event, with_folder: bool) 
             log.warning("The pages were not checked for conflicts. %s", error)
 
     if not (outdated := outdated_sources(catalogue)):
-        compare(asks_llm=False)  # A large first ingest may have left that.
+        compare(asks_llm=False)  # A large first ingest skips the search for conflicts.
     for report in watch(sources, services.settings, stop, outdated):
         counts = {kind: len(getattr(report, kind)) for kind in ("added", "changed", "removed")}
         problems = [vars(problem) for problem in report.problems]

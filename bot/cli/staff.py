@@ -66,7 +66,7 @@ def set_password(name: Name, home: Home = None, demo: Demo = False) -> None:
 
 @app.command()
 def unlock(name: Name, home: Home = None, demo: Demo = False) -> None:
-    """Confirm an account that a restore has locked. It keeps the password that it had in the backup."""
+    """Unlock an account that a restore has locked. It keeps the password that it had in the backup."""
     with open_staff(home, demo, f"Unlocked {name}") as staff:
         staff.unlock(name)
 

@@ -22,7 +22,7 @@ def restore(file: Path, home: Home = None, as_json: Json = False) -> None:
         "`supportbot memory erasures > FILE`, and then run `supportbot memory erasures --apply FILE` in this one."
     )
     if rows["staff"]:
-        say("Staff accounts are locked, since some may have left. Confirm each with `supportbot staff unlock NAME`.")
+        say("Staff accounts are locked, since some may have left. Unlock each with `supportbot staff unlock NAME`.")
 
 
 def _report(sentence: str, rows: dict[str, int], as_json: bool) -> None:

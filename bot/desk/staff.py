@@ -31,7 +31,7 @@ class Member:
     name: str
     role: Role
     has_account: bool = True
-    is_locked: bool = False  # A restore locks every account, until an admin confirms it.
+    is_locked: bool = False  # A restore locks every account, until an admin unlocks it.
 
 
 TOKEN_HOLDER = Member("Admin token", "admin", has_account=False)

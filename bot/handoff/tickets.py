@@ -112,12 +112,12 @@ class Tickets:
     redis: Redis
 
     def get(self, ticket_id: str) -> Ticket:
-        if matching := self.find(ticket_id):
-            return matching[0]
+        if ticket := self.find(ticket_id):
+            return ticket
         raise NotFoundError(f"There is no ticket {storable(ticket_id)}.")
 
-    def find(self, ticket_id: str) -> list[Ticket]:
-        return self._where(tickets.c.id == storable(ticket_id))
+    def find(self, ticket_id: str) -> Ticket | None:
+        return next(iter(self._where(tickets.c.id == storable(ticket_id))), None)
 
     def latest(self, subject: str, session: str | None, named: Sequence[str] = ()) -> Ticket | None:
         """Return the open ticket, or else the last closed one. With no `session`, look in all of the subject's.

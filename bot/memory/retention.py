@@ -64,7 +64,7 @@ class Retention:
         rows = self.database.rows(old.where(is_ticketed, turns.c.time < before))
         kept = {row.number for row in rows if row.time >= row.opened - lead_in}
         for ticket_id in {row.id for row in rows if row.time < row.opened - lead_in}:
-            for ticket in self.tickets.find(ticket_id):
+            if ticket := self.tickets.find(ticket_id):
                 trim = partial(_without_messages, min(before, ticket.time - lead_in))
                 self.tickets.change(ticket, trim, quietly=True)
         for numbers in batches(sorted({row.number for row in rows} - kept), 500):

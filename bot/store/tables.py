@@ -265,7 +265,7 @@ staff = Table(
     Column("role", String(16), nullable=False),
     Column("password", Text, nullable=False),  # its hash
     Column("time", Timestamp, nullable=False),
-    Column("is_locked", Boolean, nullable=False, server_default=false()),  # by a restore, until an admin confirms it
+    Column("is_locked", Boolean, nullable=False, server_default=false()),  # by a restore, until an admin unlocks it
 )
 
 sign_ins = Table(

@@ -185,4 +185,4 @@ def test_nothing_acknowledged_is_lost_nothing_crosses_and_nothing_erased_returns
     lounge = f"---\naudience: vip\n---\n# The lounge\n\nThe door code of the lounge is {VIP_CODE}."
     ingest_folder(write(docs, {"lounge.md": lounge}), home)
     machine = partial(Support, home, docs, redis_server.url, tmp_path)
-    run_state_machine_as_test(machine, settings=settings(max_examples=5, stateful_step_count=30))
+    run_state_machine_as_test(machine, settings=settings(max_examples=8, stateful_step_count=30))

@@ -34,7 +34,7 @@ def sign_in(
     if name and not site.staff.knows(name, password):
         raise HTTPException(401, "The name or the password is wrong.")
     if any(member.is_locked and id_of(member.name) == id_of(name) for member in site.staff.members()):
-        raise HTTPException(401, "Your account is locked, since a backup was restored. Ask an admin to confirm it.")
+        raise HTTPException(401, "Your account is locked, since a backup was restored. Ask an admin to unlock it.")
     if not name and not is_secret(token, site.settings.admin_token):
         raise HTTPException(401, "That is not the admin token.")
     return signed_in(request, site, name or None, within_console(then))

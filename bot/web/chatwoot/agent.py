@@ -106,21 +106,24 @@ class Agent:
         if not self._database.rows(since.where(events.c.number >= row.number)) and self._api.is_ours(row.conversation):
             self._api.hand_off(row.conversation)
 
-    def _joins_next(self, row: Any) -> bool:
-        """Put a message in front of the next one, if that is waiting already, so that a burst gets one reply."""
-        later = sql.select(events).filter_by(conversation=row.conversation, kind="message", attempts=0)
+    def _merge_into_next(self, row: Any) -> bool:
+        """Merge a message into the next one that is waiting, so that a burst gets one reply. Return whether it did."""
+        waiting = sql.select(events).filter_by(conversation=row.conversation, kind="message", attempts=0)
+        query = waiting.where(events.c.number > row.number).order_by(events.c.number).limit(1)
         with self._database.write():
-            for other in self._database.rows(later.where(events.c.number > row.number).order_by(events.c.number))[:1]:
-                text = f"{row.details['text']}\n{other.details['text']}".strip()
-                files = [*row.details.get("files", ()), *other.details.get("files", ())]
-                if len(text) <= self._services.settings.longest_message and len(files) <= MAX_FILES:
-                    self._queue.update(other, details=row.details | {"text": text, "files": files})
-                    self._queue.update(row, due=None, details={})
-                    return True
-        return False
+            if not (rows := self._database.rows(query)):
+                return False
+            following = rows[0]
+            text = f"{row.details['text']}\n{following.details['text']}".strip()
+            files = [*row.details.get("files", ()), *following.details.get("files", ())]
+            if len(text) > self._services.settings.longest_message or len(files) > MAX_FILES:
+                return False
+            self._queue.update(following, details=row.details | {"text": text, "files": files})
+            self._queue.update(row, due=None, details={})
+        return True
 
     def _answer(self, row: Any) -> None:
-        if self._is_overtaken(row) or (not row.attempts and self._joins_next(row)):
+        if self._is_overtaken(row) or (not row.attempts and self._merge_into_next(row)):
             return
         services = self._services
         try:

@@ -45,7 +45,7 @@ class Postgres(Server):
         connection.execute(sql.select(sql.func.pg_advisory_xact_lock(_key(name))))
 
     def require_sessions(self) -> None:
-        """While one client is in a transaction, such a pooler has lent it the other's session, or moves the other."""
+        """Behind a pooler in transaction mode, two connections share a server process, or one changes its process."""
         session = sql.select(sql.func.pg_backend_pid())
         with self._lock_engine.connect() as idle:
             first = idle.scalar(session)
