@@ -2,9 +2,10 @@
 
 import logging
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sql
 
@@ -27,6 +28,8 @@ TABLES = [
     table for part in (documents, conversations) for table in part.metadata.sorted_tables if table.name not in LEFT_OUT
 ]
 
+Row = dict[str, Any]
+
 
 def back_up(settings: KnowledgeSettings, file: Path) -> dict[str, int]:
     """Write a snapshot of the store, which others may go on using. Return the number of rows in each table.
@@ -35,15 +38,13 @@ def back_up(settings: KnowledgeSettings, file: Path) -> dict[str, int]:
     """
     if file.exists() or not file.parent.is_dir():
         raise InputError(f"{file} exists already, or its folder doesn't. Name a new file.")
-    with closing(Database(settings)) as live, live.explained(), scratch_in(file.parent) as scratch:
-        with closing(Database(_embedded_in(scratch, settings))) as copy:
+    with closing(Database(settings)) as live:
+        with _writing(file, settings) as copy:
             tables = _tables_like(live, copy)
             if not _holds_anything(live, tables):
                 raise InputError("There is nothing to back up. Check SUPPORTBOT_HOME and SUPPORTBOT_DATABASE_URL.")
             with copy.write() as connection:
                 counts = copy_tables(live, connection, tables)
-        Path(scratch, FILE_NAME).chmod(0o600)
-        Path(scratch, FILE_NAME).rename(file)
         with suppress(StoreError):  # The store's disk may be full.
             live.scrub()  # The snapshot kept what was erased meanwhile in the write-ahead log.
     return counts
@@ -75,6 +76,23 @@ def restore(settings: KnowledgeSettings, file: Path) -> dict[str, int]:
 
 def _embedded_in(folder: Path, settings: KnowledgeSettings) -> KnowledgeSettings:
     return settings.model_copy(update=EMBEDDED | {"home": folder})
+
+
+@contextmanager
+def _writing(file: Path, settings: KnowledgeSettings) -> Iterator[Database]:
+    """Yield an empty store, which becomes the file once it is whole. Its errors name the file, and not the home."""
+    advice = "Check that its folder is writable and has free space, or name a file elsewhere."
+    try:
+        with scratch_in(file.parent) as scratch:
+            with closing(Database(_embedded_in(scratch, settings))) as copy:
+                copy.dialect.name, copy.dialect.advice = str(file), advice
+                yield copy
+                # Closing also moves the write-ahead log into the file, but says nothing if the disk is too full for it.
+                copy.rows(sql.text("PRAGMA wal_checkpoint(TRUNCATE)"))
+            Path(scratch, FILE_NAME).chmod(0o600)
+            Path(scratch, FILE_NAME).rename(file)
+    except OSError as error:
+        raise StoreError(f"Can't use {file}: {error.strerror}. {advice}") from error
 
 
 @contextmanager
@@ -114,9 +132,16 @@ def _holds_anything(database: Database, tables: Sequence[sql.Table]) -> bool:
 
 def copy_tables(source: Database, target: sql.Connection, tables: Sequence[sql.Table]) -> dict[str, int]:
     counts = dict.fromkeys((table.name for table in tables), 0)
+    with closing(_batches(source, tables)) as batches:
+        for table, rows in batches:
+            target.execute(table.insert(), rows)
+            counts[table.name] += len(rows)
+    return counts
+
+
+def _batches(source: Database, tables: Sequence[sql.Table]) -> Generator[tuple[sql.Table, list[Row]], None, None]:
+    """Read one snapshot. It is a generator so that a failure to write the rows isn't reported as the source's."""
     with source.frozen() as connection:
         for table in tables:
             for rows in connection.execute(sql.select(table).execution_options(yield_per=2000)).mappings().partitions():
-                target.execute(table.insert(), [dict(row) for row in rows])
-                counts[table.name] += len(rows)
-    return counts
+                yield table, [dict(row) for row in rows]

@@ -52,6 +52,21 @@ for number in itertools.count():
     support.ask(f"my order number is {sys.argv[1]}{number:04}", "ken", "s1")
     print(f"{sys.argv[1]}{number:04}", flush=True)
 """
+# It backs up, and the disk is full from one event on: the first insert ("before_execute"), or the commit ("checkin").
+CRAMPED_BACKUP = """
+import resource, sys, pathlib, sqlalchemy, bot, bot.settings
+from bot.store import backup
+def fill_the_disk(*_):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+def copy_tables(source, target, tables, copy=backup.copy_tables):
+    sqlalchemy.event.listen(target if sys.argv[2] == "before_execute" else target.engine, sys.argv[2], fill_the_disk)
+    return copy(source, target, tables)
+backup.copy_tables = copy_tables
+try:
+    backup.back_up(bot.settings.Settings.load(), pathlib.Path(sys.argv[1]))
+except bot.SupportBotError as error:
+    print(error)
+"""
 
 
 def edition(folder, name):
@@ -127,6 +142,16 @@ def test_a_full_disk_gives_a_clear_error_and_loses_nothing(home, docs, make_bot,
     bot = make_bot()
     assert ("$400" in bot.ask(QUESTION).text, values(bot)) == (True, ["Ken"])
     assert ingest_folder(docs, home).added == ["new.md"]
+
+
+@pytest.mark.parametrize("event", ["before_execute", "checkin"])
+def test_a_backup_that_runs_out_of_room_names_its_file_and_leaves_none(home, tmp_path, event):
+    file = tmp_path / "backups" / "today.backup"
+    file.parent.mkdir()
+    with python(CRAMPED_BACKUP, file, event) as process:
+        error = process.stdout.read()
+    assert (str(file) in error, "free space" in error, "SUPPORTBOT_HOME" in error) == (True, True, False)
+    assert list(file.parent.iterdir()) == []
 
 
 def test_a_read_only_home_gives_a_clear_error(home):
