@@ -139,7 +139,7 @@ def status(home: Home = None, demo: Demo = False, as_json: Json = False) -> None
                 )
                 for source in fields["sources"]
             ]
-            show_table(["Source", "Kind", "Documents", "Synced", ""], rows)
+            show_table(["Source", "Kind", "Documents", "Synced", "Options or error"], rows)
         for check in services_of(bot).optional_stores.values():
             check()
         bot.check()
