@@ -1,10 +1,12 @@
 import json
 import random
+import subprocess
 
 import pytest
 
 from bot.desk import Desk
-from tests.support import readable_in, talk, values
+from knowledge.base.cache import cache_folder
+from tests.support import SUPPORTBOT, readable_in, talk, values
 from tests.support.llm import citing
 
 
@@ -74,3 +76,12 @@ def test_interleaved_users_sessions_and_restarts_leak_nothing(make_bot, seed):
             answer = bot.ask("what's my email?" if action == "ask" else "what do you know about me?", user, session)
             seen = answer.text + str(bot.transcript(user, session))
             assert {owner for owner, email in emails.items() if email in seen} == {who} & emails.keys()
+
+
+def test_a_question_leaves_no_device_id_or_usage_reports(home, tmp_path):
+    """onnxruntime keeps both under the user's folder, unless it is told not to or a variable says that this is CI."""
+    (user := tmp_path / "user").mkdir()
+    variables = {"HOME": str(user), "SUPPORTBOT_CACHE": str(cache_folder())}
+    result = subprocess.run([SUPPORTBOT, "ask", "What is the lost bike fee?"], env=variables, capture_output=True)
+    assert b"$400" in result.stdout
+    assert [path for path in user.rglob("*") if path.is_file()] == []
