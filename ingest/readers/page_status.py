@@ -36,7 +36,8 @@ _IS_MISSING = re.compile(
     r"|no longer (?:exists|available|here)|is(?:n.t| not) (?:here|available)|(?:gone|is) missing)"
     r"|\b(?:can.?(?:no)?t|could ?n.t|unable to) (?:seem to )?find "
     r"(?:th(?:e|at|is) (?:page|article)|what you)|nothing (?:was found|here)|page introuvable|p.gina no encontrada"
-    r"|seite (?:wurde )?nicht gefunden|找不到.{0,8}[頁页]|[頁页]面.{0,4}不存在|ページが見つかりません",
+    r"|找不到.{0,8}[頁页]|(?:[頁页]面|文章|[內内]容|連結|链接).{0,4}不存在"
+    r"|seite (?:wurde )?nicht gefunden|ページが見つかりません",
     re.IGNORECASE,
 )
 _TROUBLE = re.compile(
@@ -151,9 +152,8 @@ def inspect(data: bytes, content_type: str, url: str, agent: str) -> Page:
 
 def _is_missing(titles: list[str], text: str) -> bool:
     """An article may explain such a message, but then it quotes the words, or has an "if"."""
-    plain = [
-        line for line in [*titles, *split_sentences(text)[:2]] if not re.search(r'(?i)["“?]|\b(?:if|when)\b', line)
-    ]
+    lines = [*titles, *split_sentences(text)[:2]]
+    plain = [line for line in lines if not re.search(r'(?i)["“「?？]|\b(?:if|when)\b|如果|若', line)]
     return any(map(_NOT_FOUND.search, titles)) or any(map(_IS_MISSING.search, plain))
 
 

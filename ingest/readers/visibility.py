@@ -1,6 +1,7 @@
 """Remove the HTML that a visitor can't see. What a click reveals, such as a tab or an accordion, stays."""
 
 import re
+from collections.abc import Iterator
 
 import tinycss2
 from lxml.html import HtmlElement
@@ -18,7 +19,8 @@ _SCREEN_READER_CLASS = re.compile(r"sr-only|visually-?hidden|screen-reader-(?:te
 # Shopify's themes print every part of a price, and show each in one state. The regular price is hidden in that state.
 _SHOPIFY_PRICE_PARTS = dict.fromkeys(["price__regular", "price__sale", "price__badge-sale"], "price--on-sale")
 _SHOPIFY_PRICE_PARTS["price__badge-sold-out"] = "price--sold-out"
-_SIMPLE_SELECTOR = re.compile(r"\w*([.#][\w-]+)")
+_PLAIN_SELECTOR = re.compile(r"\w*[.#][\w-]+(?:\s+\w*[.#][\w-]+)*")  # Such as "p.note" or "#contact .sent".
+_CLASS_OR_ID = re.compile(r"[.#][\w-]+")
 _PANEL_NAME = re.compile(
     r"accordion|collaps|expand|spoiler|toggle|disclosure|(?:read|show)[_-]?more"
     r"|(?<![a-z])(?:faqs?|answer|tabs?|tab(?:pane|panel|content|item))(?![a-z])"
@@ -31,6 +33,8 @@ _TOGGLE_TARGETS = (
 )
 _HEADINGS = ("h2", "h3", "h4", "h5", "h6")
 _BODY_TEXT = ("p", "ul", "ol", "table", "pre", "h1")
+
+Selector = tuple[str, ...]  # A class or id of each ancestor that it names, and then the element's own.
 
 
 def drop_hidden(root: HtmlElement) -> None:
@@ -52,29 +56,28 @@ def drop_hidden(root: HtmlElement) -> None:
 
 
 def apply_stylesheets(root: HtmlElement) -> None:
-    """Mark what the page's own styles hide or strike out by one class or id, unless another rule may show it."""
-    css, hiding, striking, showing = "".join(root.xpath("//style/text()")), set[str](), set[str](), set[str]()
+    """Mark what the page's own styles hide or strike out by classes and ids, unless another rule may show it."""
+    css = "".join(root.xpath("//style/text()"))
+    hiding, striking, showing = set[Selector](), set[Selector](), set[str]()
     for rule in tinycss2.parse_stylesheet(css) if re.search("none|hidden|line-through", css) else ():
         if rule.type not in ("qualified-rule", "at-rule") or not rule.content:
             continue
-        selectors, body = tinycss2.serialize(rule.prelude), tinycss2.serialize(rule.content).lower()
-        simple = {match[1] for part in selectors.split(",") if (match := _SIMPLE_SELECTOR.fullmatch(part.strip()))}
-        if re.search(r"display\s*:\s*(?!none|\s)|visibility\s*:\s*visible", body):
-            showing.update(
-                re.findall(
-                    r"[.#][\w-]+", selectors + (tinycss2.serialize(rule.content) if rule.type == "at-rule" else "")
-                )
-            )
-        elif re.search(r"display\s*:\s*none|(?<!-)visibility\s*:\s*hidden", body):
-            hiding |= simple
-        if "line-through" in body:
-            striking |= simple
-    for element in root.xpath("//body//*[@class or @id]") if hiding or striking else ():
-        names = {f"#{element.get('id')}", *(f".{name}" for name in element.classes)}
-        if names & (hiding - showing):
-            element.set("hidden", "")
-        if names & striking:
-            element.tag = "del"
+        selectors, body = tinycss2.serialize(rule.prelude), tinycss2.serialize(rule.content)
+        plain = {
+            tuple(_CLASS_OR_ID.findall(part))
+            for part in selectors.split(",")
+            if _PLAIN_SELECTOR.fullmatch(part.strip())
+        }
+        if re.search(r"(?i)display\s*:\s*(?!none|\s)|visibility\s*:\s*visible", body):
+            showing.update(_CLASS_OR_ID.findall(selectors + (body if rule.type == "at-rule" else "")))
+        elif re.search(r"(?i)display\s*:\s*none|(?<!-)visibility\s*:\s*hidden", body):
+            hiding |= plain
+        if "line-through" in body.lower():
+            striking |= plain
+    for element in _selected(root, {selector for selector in hiding if selector[-1] not in showing}):
+        element.set("hidden", "")
+    for element in _selected(root, striking):
+        element.tag = "del"
 
 
 def place_streamed_parts(root: HtmlElement) -> None:
@@ -87,6 +90,24 @@ def place_streamed_parts(root: HtmlElement) -> None:
         del part.attrib["hidden"]
         if (place := places.get(part.get("id")[2:])) is not None and part not in place.iterancestors():
             place.addnext(part)
+
+
+def _selected(root: HtmlElement, selectors: set[Selector]) -> Iterator[HtmlElement]:
+    """Yield the elements that match. A selector that names ancestors counts only in a form.
+
+    There it hides a message such as "Sent!". Elsewhere it as often hides an answer that a script opens on a click.
+    """
+    targets = {selector[-1] for selector in selectors}
+    for element in root.xpath("//body//*[@class or @id]") if selectors else ():
+        if own := _classes_and_id(element) & targets:
+            is_in_form = element.xpath("ancestor::form[not(.//h1)]")  # Some sites wrap the whole page in one.
+            around = set[str]().union(*map(_classes_and_id, element.iterancestors() if is_in_form else ()))
+            if any(selector[-1] in own and around.issuperset(selector[:-1]) for selector in selectors):
+                yield element
+
+
+def _classes_and_id(element: HtmlElement) -> set[str]:
+    return {f"#{element.get('id')}", *(f".{name}" for name in element.classes)}
 
 
 def _drop_hidden_columns(root: HtmlElement) -> None:

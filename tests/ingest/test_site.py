@@ -360,6 +360,15 @@ def test_error_pages_shells_and_endless_pages_are_left_out_and_reported_but_not_
     assert all(words in str(report.problems) for words in ("not found", "JavaScript", "calendar"))
 
 
+def test_a_chinese_page_that_says_its_content_is_gone_is_left_out_but_not_an_article_about_that(site):
+    site.pages |= {
+        "/help/": page("帮助", "<p>欢迎。</p>", "gone", "advice"),
+        "/help/gone": page("提示信息", "<p>抱歉，您查看的文章不存在或已被删除！</p>"),
+        "/help/advice": page("打不开订单", "<p>如果提示页面不存在，请重新下单。</p>"),
+    }
+    assert site.names(ingest_site(site.url).added) == ["", "advice"]
+
+
 def test_noindex_on_an_unchanged_page_removes_it(site):
     ingest_site(site.url)
     site.pages["/help/deep"] = 304, {"X-Robots-Tag": "noindex"}, ""
