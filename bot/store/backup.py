@@ -80,15 +80,15 @@ def _embedded_in(folder: Path, settings: KnowledgeSettings) -> KnowledgeSettings
 
 @contextmanager
 def _writing(file: Path, settings: KnowledgeSettings) -> Iterator[Database]:
-    """Yield an empty store, which becomes the file once it is whole. Its errors name the file, and not the home."""
+    """Yield an empty store to fill, and then rename it to `file`. Errors name that file instead of the bot's home."""
     advice = "Check that its folder is writable and has free space, or name a file elsewhere."
     try:
         with scratch_in(file.parent) as scratch:
             with closing(Database(_embedded_in(scratch, settings))) as copy:
                 copy.dialect.name, copy.dialect.advice = str(file), advice
                 yield copy
-                # Closing also moves the write-ahead log into the file, but says nothing if the disk is too full for it.
-                copy.rows(sql.text("PRAGMA wal_checkpoint(TRUNCATE)"))
+                # This moves the write-ahead log into the file. Closing would too, but fails silently on a full disk.
+                copy.scrub()
             Path(scratch, FILE_NAME).chmod(0o600)
             Path(scratch, FILE_NAME).rename(file)
     except OSError as error:
@@ -140,7 +140,7 @@ def copy_tables(source: Database, target: sql.Connection, tables: Sequence[sql.T
 
 
 def _batches(source: Database, tables: Sequence[sql.Table]) -> Generator[tuple[sql.Table, list[Row]], None, None]:
-    """Read one snapshot. It is a generator so that a failure to write the rows isn't reported as the source's."""
+    """Yield the rows of one snapshot. The caller writes them, so that a write error isn't blamed on the source."""
     with source.frozen() as connection:
         for table in tables:
             for rows in connection.execute(sql.select(table).execution_options(yield_per=2000)).mappings().partitions():

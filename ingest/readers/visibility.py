@@ -34,7 +34,7 @@ _TOGGLE_TARGETS = (
 _HEADINGS = ("h2", "h3", "h4", "h5", "h6")
 _BODY_TEXT = ("p", "ul", "ol", "table", "pre", "h1")
 
-Selector = tuple[str, ...]  # A class or id of each ancestor that it names, and then the element's own.
+Selector = tuple[str, ...]  # "#contact p.sent" is ("#contact", ".sent").
 
 
 def drop_hidden(root: HtmlElement) -> None:
@@ -93,16 +93,16 @@ def place_streamed_parts(root: HtmlElement) -> None:
 
 
 def _selected(root: HtmlElement, selectors: set[Selector]) -> Iterator[HtmlElement]:
-    """Yield the elements that match. A selector that names ancestors counts only in a form.
+    """Yield the elements that match. A descendant selector, such as ".contact .sent", matches only inside a form.
 
-    There it hides a message such as "Sent!". Elsewhere it as often hides an answer that a script opens on a click.
+    In a form, such a rule hides a message like "Sent!". Elsewhere it often hides an answer that opens on a click.
     """
     targets = {selector[-1] for selector in selectors}
     for element in root.xpath("//body//*[@class or @id]") if selectors else ():
         if own := _classes_and_id(element) & targets:
             is_in_form = element.xpath("ancestor::form[not(.//h1)]")  # Some sites wrap the whole page in one.
-            around = set[str]().union(*map(_classes_and_id, element.iterancestors() if is_in_form else ()))
-            if any(selector[-1] in own and around.issuperset(selector[:-1]) for selector in selectors):
+            of_ancestors = set[str]().union(*map(_classes_and_id, element.iterancestors() if is_in_form else ()))
+            if any(selector[-1] in own and of_ancestors.issuperset(selector[:-1]) for selector in selectors):
                 yield element
 
 

@@ -52,7 +52,7 @@ for number in itertools.count():
     support.ask(f"my order number is {sys.argv[1]}{number:04}", "ken", "s1")
     print(f"{sys.argv[1]}{number:04}", flush=True)
 """
-# It backs up, and the disk is full from one event on: the first insert ("before_execute"), or the commit ("checkin").
+# It makes a backup. The disk fills up before the first insert ("before_execute"), or after the commit ("checkin").
 CRAMPED_BACKUP = """
 import resource, sys, pathlib, sqlalchemy, bot, bot.settings
 from bot.store import backup
